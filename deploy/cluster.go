@@ -1,0 +1,147 @@
+package deploy
+
+import (
+	"context"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/safehelm/safehelm/render/bundle"
+)
+
+// A Cluster is a Kubernetes API server. Package kube has the real one, and
+// package deploytest has one in memory and the suite that both must pass.
+//
+// Errors are the server's own, for package k8s.io/apimachinery/pkg/api/errors
+// to classify. A kind or version that is not served is a NoKindMatchError of
+// package k8s.io/apimachinery/pkg/api/meta, never NotFound. Implementations are
+// safe for concurrent use, and modify no argument.
+type Cluster interface {
+	Reader
+	Writer
+	Migrator
+	Discoverer
+}
+
+// A Reader reads objects. Callers do not modify what it returns, so a cache
+// need not copy. The namespace of a cluster-scoped kind is ignored.
+type Reader interface {
+	Get(ctx context.Context, ref Ref) (*unstructured.Unstructured, error)
+	// List returns every match, each with its apiVersion and kind.
+	List(ctx context.Context, query Query) ([]*unstructured.Unstructured, error)
+}
+
+// A Writer changes objects, and returns them as the server now has them.
+// A resourceVersion in the object is a precondition.
+type Writer interface {
+	Create(ctx context.Context, obj *unstructured.Unstructured, opts WriteOptions) (*unstructured.Unstructured, error)
+	Update(ctx context.Context, obj *unstructured.Unstructured, opts WriteOptions) (*unstructured.Unstructured, error)
+	// Apply is a forced server-side apply.
+	Apply(ctx context.Context, obj *unstructured.Unstructured, opts WriteOptions) (*unstructured.Unstructured, error)
+	// Patch applies an RFC 7386 merge patch.
+	Patch(ctx context.Context, ref Ref, patch []byte, opts WriteOptions) (*unstructured.Unstructured, error)
+	Delete(ctx context.Context, ref Ref, opts DeleteOptions) error
+}
+
+// A Migrator brings objects that were written by client-side patches, as
+// Helm 3 writes them, under server-side apply. Both calls fail with a conflict
+// if the object has changed since live was read.
+type Migrator interface {
+	// Merge sends Helm 3's three-way patch: strategic for built-in kinds and
+	// a merge patch for the rest. Previous is the object as last rendered,
+	// or nil if that is unknown.
+	Merge(ctx context.Context, previous, desired, live *unstructured.Unstructured, opts WriteOptions) (*unstructured.Unstructured, error)
+	// Fold moves the fields that the named managers own, by update or by
+	// apply, into the apply entry of opts.Manager. Subresource entries stay.
+	// With nothing to move, it returns live and makes no request.
+	Fold(ctx context.Context, live *unstructured.Unstructured, managers []string, opts WriteOptions) (*unstructured.Unstructured, error)
+}
+
+// A Discoverer tells what a cluster serves.
+type Discoverer interface {
+	// Discover may answer from a cache unless opts.Fresh is set. A group that
+	// does not answer is no error: it is listed in the result. Callers do not
+	// modify the result.
+	Discover(ctx context.Context, opts DiscoverOptions) (*Discovery, error)
+}
+
+// A LogReader is a [Cluster] that can also read logs, for the report of a
+// failed hook.
+type LogReader interface {
+	// Logs returns the last lines that a container wrote.
+	Logs(ctx context.Context, namespace, pod, container string, lines int) (string, error)
+}
+
+// A Ref is an object's identity and the version in which to address it.
+type Ref struct {
+	bundle.Key
+	Version string `json:"version"`
+}
+
+// RefOf returns the address of obj.
+func RefOf(obj *unstructured.Unstructured) Ref {
+	return Ref{Key: bundle.KeyOf(obj), Version: obj.GroupVersionKind().Version}
+}
+
+// GroupVersionKind returns the type that r addresses.
+func (r Ref) GroupVersionKind() schema.GroupVersionKind {
+	return r.GroupKind().WithVersion(r.Version)
+}
+
+// A Query selects objects of one kind.
+type Query struct {
+	Kind schema.GroupVersionKind
+	// Namespace is empty for all namespaces.
+	Namespace string
+	// Labels must all be present with these values. An invalid label is an
+	// error: it never becomes selector syntax.
+	Labels map[string]string
+	// MetadataOnly says that the caller will read nothing but metadata.
+	MetadataOnly bool
+}
+
+// WriteOptions qualify a write.
+type WriteOptions struct {
+	// Manager is the field manager.
+	Manager string
+	// DryRun has the server compute the result and store nothing.
+	DryRun bool
+}
+
+// DeleteOptions qualify a deletion.
+type DeleteOptions struct {
+	// UID and ResourceVersion, where set, are preconditions.
+	UID             types.UID
+	ResourceVersion string
+	// Propagation defaults to background.
+	Propagation metav1.DeletionPropagation
+	DryRun      bool
+}
+
+// DiscoverOptions qualify discovery.
+type DiscoverOptions struct {
+	Fresh bool
+}
+
+// Discovery is what a cluster serves.
+type Discovery struct {
+	// Version is the server's, as in "v1.34.3".
+	Version string
+	// Kinds has the kinds of top-level resources.
+	Kinds map[schema.GroupKind]KindInfo
+	// APIVersions is the list that Helm gives templates, sorted: each
+	// "group/version" and "group/version/Kind".
+	APIVersions []string
+	// Unavailable lists the groups that did not answer. Nothing can be said
+	// of a kind that is missing from one of these.
+	Unavailable []string
+}
+
+// KindInfo describes a served kind.
+type KindInfo struct {
+	// Versions are the served versions, the preferred one first.
+	Versions   []string
+	Namespaced bool
+}

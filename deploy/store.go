@@ -1,0 +1,157 @@
+package deploy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/safehelm/safehelm/render/bundle"
+)
+
+// A Store keeps releases. Package helmstore keeps them as Helm does, and
+// package deploytest has the suite that any Store must pass.
+//
+// Every write is conditional. Where the condition fails, or the thing asked
+// for is absent, the error is a Conflict, AlreadyExists or NotFound of package
+// k8s.io/apimachinery/pkg/api/errors. What exists and cannot be decoded is
+// [ErrUnreadable], and what does not fit is [ErrTooLarge].
+type Store interface {
+	RecordStore
+	StateStore
+}
+
+// Errors that a [Store] returns, wrapped.
+var (
+	// ErrUnreadable marks something stored that exists and cannot be decoded.
+	ErrUnreadable = errors.New("stored data is unreadable")
+	// ErrTooLarge marks a record or state that exceeds the store's limit.
+	ErrTooLarge = errors.New("too large to store")
+)
+
+// A RecordStore keeps the revisions of releases.
+type RecordStore interface {
+	// Revisions lists revisions without their content, by release name and
+	// then by number. With an empty name it lists those of every release, and
+	// with an empty namespace those of every namespace.
+	Revisions(ctx context.Context, at Location) ([]Revision, error)
+	Record(ctx context.Context, at Location, number int) (*Record, error)
+	// PutRecord creates the record if its ResourceVersion is empty. Otherwise
+	// it updates it on that condition, and keeps whatever the stored record
+	// holds that Record has no field for, such as the templates that Helm
+	// stores. A dry run leaves room for a record to grow by its description
+	// and hook results, and judges size before it asks the cluster.
+	PutRecord(ctx context.Context, record *Record, opts PutOptions) (Revision, error)
+	// DeleteRecord deletes a revision, on condition of its UID and ResourceVersion.
+	DeleteRecord(ctx context.Context, revision Revision) error
+}
+
+// A StateStore keeps one opaque value for each release, where Helm will
+// neither read nor erase it.
+type StateStore interface {
+	// State returns the zero Blob if there is none.
+	State(ctx context.Context, at Location) (Blob, error)
+	// PutState creates the state if its ResourceVersion is empty, or updates
+	// it on that condition, and returns the new ResourceVersion.
+	PutState(ctx context.Context, at Location, state Blob, opts PutOptions) (string, error)
+	DeleteState(ctx context.Context, at Location, resourceVersion string) error
+}
+
+// A CachingStore is a [Store] that can read through [Options.Cache].
+type CachingStore interface {
+	// WithReader returns the same store, reading through r.
+	WithReader(r Reader) Store
+}
+
+// PutOptions qualify a write to a [Store].
+type PutOptions struct {
+	DryRun bool
+}
+
+// A Location is where a release is stored.
+type Location struct {
+	// Namespace holds the records. It need not be the release's namespace.
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+}
+
+// A Blob is a stored value and its version.
+type Blob struct {
+	Data            []byte
+	ResourceVersion string
+}
+
+// A RecordStatus is Helm's status of a revision.
+type RecordStatus string
+
+// Helm's statuses.
+const (
+	StatusDeployed        RecordStatus = "deployed"
+	StatusSuperseded      RecordStatus = "superseded"
+	StatusFailed          RecordStatus = "failed"
+	StatusUninstalling    RecordStatus = "uninstalling"
+	StatusUninstalled     RecordStatus = "uninstalled"
+	StatusPendingInstall  RecordStatus = "pending-install"
+	StatusPendingUpgrade  RecordStatus = "pending-upgrade"
+	StatusPendingRollback RecordStatus = "pending-rollback"
+)
+
+// A Revision is what is known of a [Record] without reading it.
+type Revision struct {
+	Location Location
+	Number   int
+	Status   RecordStatus
+	// UID and ResourceVersion are the store's.
+	UID             types.UID
+	ResourceVersion string
+}
+
+// A Record is one revision of a release, with all that Helm keeps of it. It
+// holds secrets, and package fmt prints only a summary of it.
+type Record struct {
+	Revision
+	// Namespace is the release's.
+	Namespace   string
+	Description string
+	// Labels are the caller's; a store adds and removes its own.
+	Labels                               map[string]string
+	FirstDeployed, LastDeployed, Deleted time.Time
+
+	// Chart has no Digest: Helm does not store one.
+	Chart  bundle.Chart
+	Values map[string]any
+	// Manifest is text, as [bundle.ParseManifest] reads it.
+	Manifest string
+	Hooks    []RecordHook
+	Notes    string
+}
+
+// Format implements [fmt.Formatter].
+func (r Record) Format(f fmt.State, _ rune) {
+	_, _ = fmt.Fprintf(f, "revision %d of %s/%s (%s)", r.Number, r.Location.Namespace, r.Location.Name, r.Status)
+}
+
+// A RecordHook is a hook and its latest run.
+type RecordHook struct {
+	bundle.Hook
+	LastRun HookRun
+}
+
+// A HookRun is one run of a hook. The zero value is a hook that has not run.
+type HookRun struct {
+	Phase     HookPhase `json:"phase,omitempty"`
+	Started   time.Time `json:"started,omitzero"`
+	Completed time.Time `json:"completed,omitzero"`
+}
+
+// A HookPhase is Helm's outcome of a hook.
+type HookPhase string
+
+// Helm's hook phases.
+const (
+	HookRunning   HookPhase = "Running"
+	HookSucceeded HookPhase = "Succeeded"
+	HookFailed    HookPhase = "Failed"
+)

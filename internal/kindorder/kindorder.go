@@ -1,0 +1,34 @@
+// Package kindorder is Helm's install order, for the packages that must not
+// import Helm. A test holds it equal to Helm's own.
+package kindorder
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+var order = strings.Fields(`
+	PriorityClass Namespace NetworkPolicy ResourceQuota LimitRange PodSecurityPolicy
+	PodDisruptionBudget ServiceAccount Secret SecretList ConfigMap StorageClass
+	PersistentVolume PersistentVolumeClaim CustomResourceDefinition
+	ClusterRole ClusterRoleList ClusterRoleBinding ClusterRoleBindingList
+	Role RoleList RoleBinding RoleBindingList Service
+	DaemonSet Pod ReplicationController ReplicaSet Deployment HorizontalPodAutoscaler
+	StatefulSet Job CronJob IngressClass Ingress APIService`)
+
+// Compare orders two kinds for install. Kinds that Helm does not list come
+// last, alphabetically.
+func Compare(a, b string) int {
+	if a == b {
+		return 0
+	}
+	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a, b))
+}
+
+func rank(kind string) int {
+	if i := slices.Index(order, kind); i >= 0 {
+		return i
+	}
+	return len(order)
+}

@@ -1,0 +1,181 @@
+package bundle
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/safehelm/safehelm/internal/envelope"
+)
+
+// ErrInvalid marks a bundle that is zero, incomplete, altered, or meant for
+// another release.
+var ErrInvalid = errors.New("invalid bundle")
+
+var wire = envelope.Format{Kind: "bundle", Version: 1}
+
+// A Bundle is the complete desired state of one release. It is immutable, safe
+// for concurrent use, and prints without its content.
+type Bundle struct {
+	// payload is a function so that no reflective printer can reach the secrets in it.
+	payload func() []byte
+	digest  string
+	header  header
+}
+
+// header is the part of the content that is needed on every reconcile.
+type header struct {
+	name, namespace, input string
+	delivery               *Delivery
+}
+
+// Seal checks that c is complete and that all of its documents are objects,
+// and returns it as a Bundle. It reports every fault, wrapped in [ErrInvalid].
+//
+// A release of no objects is valid, as it is in Helm. It is the deletion gate
+// that keeps one from replacing a release that has some.
+func Seal(c Content) (*Bundle, error) {
+	if err := c.validate(); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
+	}
+	payload, err := json.Marshal(c)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
+	}
+	if len(payload) > envelope.MaxSize {
+		return nil, fmt.Errorf("%w: it is larger than %d MiB", ErrInvalid, envelope.MaxSize>>20)
+	}
+	return sealed(c, payload), nil
+}
+
+func sealed(c Content, payload []byte) *Bundle {
+	return &Bundle{
+		payload: func() []byte { return payload },
+		digest:  envelope.Digest(payload),
+		header:  header{name: c.Name, namespace: c.Namespace, input: c.Input, delivery: c.Delivery.clone()},
+	}
+}
+
+// Unmarshal verifies and opens what [Bundle.MarshalBinary] wrote. The digest
+// proves that the bundle is whole. Who sent it is for the transport to prove.
+func Unmarshal(data []byte) (*Bundle, error) {
+	payload, err := wire.Unwrap(data)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
+	}
+	c, err := unmarshalContent(payload)
+	if err == nil {
+		err = c.validate()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
+	}
+	return sealed(c, payload), nil
+}
+
+func unmarshalContent(payload []byte) (Content, error) {
+	var c Content
+	if json.Unmarshal(payload, &c) != nil {
+		return Content{}, errors.New("its content is not a bundle's JSON")
+	}
+	return c, nil
+}
+
+// MarshalBinary returns the wire format: versioned, compressed, not encrypted.
+func (b *Bundle) MarshalBinary() ([]byte, error) {
+	if err := b.check(); err != nil {
+		return nil, err
+	}
+	return wire.Wrap(b.payload()), nil
+}
+
+// Content returns a copy of what was sealed.
+func (b *Bundle) Content() (Content, error) {
+	if err := b.check(); err != nil {
+		return Content{}, err
+	}
+	return unmarshalContent(b.payload())
+}
+
+// Delivery returns a copy of the hub's instruction, or nil if there is none.
+func (b *Bundle) Delivery() *Delivery {
+	if b == nil {
+		return nil
+	}
+	return b.header.delivery.clone()
+}
+
+// Digest returns the digest of the whole content, or "" for the zero Bundle.
+func (b *Bundle) Digest() string {
+	if b == nil {
+		return ""
+	}
+	return b.digest
+}
+
+// String names the bundle's release and digest.
+func (b *Bundle) String() string {
+	if b.check() != nil {
+		return "unsealed bundle"
+	}
+	return fmt.Sprintf("bundle for %s/%s (%s)", b.header.namespace, b.header.name, b.digest)
+}
+
+func (b *Bundle) check() error {
+	if b.Digest() == "" {
+		return fmt.Errorf("%w: it was never sealed", ErrInvalid)
+	}
+	return nil
+}
+
+func (d *Delivery) clone() *Delivery {
+	if d == nil {
+		return nil
+	}
+	return &Delivery{Sequence: d.Sequence, Remove: d.Remove, Settings: slices.Clone(d.Settings)}
+}
+
+func (c Content) validate() error {
+	errs := []error{ValidateName(c.Name, c.Namespace)}
+	if c.Delivery != nil && c.Delivery.Remove {
+		if len(c.CRDs)+len(c.Manifest)+len(c.Hooks) > 0 {
+			errs = append(errs, errors.New("a removal cannot hold documents"))
+		}
+		return errors.Join(errs...)
+	}
+	if c.Input == "" {
+		errs = append(errs, errors.New("it has no input digest"))
+	}
+	if c.Chart.Name == "" || c.Chart.Version == "" {
+		errs = append(errs, errors.New("it names no chart and version"))
+	}
+	for _, doc := range slices.Concat(c.CRDs, c.Manifest) {
+		errs = append(errs, doc.validate(false))
+	}
+	for _, hook := range c.Hooks {
+		errs = append(errs, hook.validate(true))
+	}
+	return errors.Join(errs...)
+}
+
+func (d Document) validate(hook bool) error {
+	if !utf8.ValidString(d.YAML) {
+		return fmt.Errorf("%q: a document is not UTF-8 text", d.Template)
+	}
+	objects, err := d.Objects()
+	if err != nil {
+		return err
+	}
+	for _, obj := range objects {
+		switch generated := obj.GetGenerateName() != ""; {
+		case obj.GetName() != "", generated && hook:
+		case generated:
+			return fmt.Errorf("%q: a %q has generateName and no name; only a hook may, since an upgrade could not find it again", d.Template, obj.GetKind())
+		default:
+			return fmt.Errorf("%q: a %q has no metadata.name, or one that is not a string", d.Template, obj.GetKind())
+		}
+	}
+	return nil
+}

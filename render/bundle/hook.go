@@ -1,0 +1,74 @@
+package bundle
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// An Event is a point in a release's life at which hooks run.
+type Event string
+
+// Helm's hook events.
+const (
+	PreInstall   Event = "pre-install"
+	PostInstall  Event = "post-install"
+	PreUpgrade   Event = "pre-upgrade"
+	PostUpgrade  Event = "post-upgrade"
+	PreRollback  Event = "pre-rollback"
+	PostRollback Event = "post-rollback"
+	PreDelete    Event = "pre-delete"
+	PostDelete   Event = "post-delete"
+	Test         Event = "test"
+)
+
+// A HookPolicy says when a hook is deleted, or when its logs are wanted.
+type HookPolicy string
+
+// Helm's hook policies.
+const (
+	BeforeHookCreation HookPolicy = "before-hook-creation"
+	HookSucceeded      HookPolicy = "hook-succeeded"
+	HookFailed         HookPolicy = "hook-failed"
+)
+
+// A Hook is a document that runs at events instead of belonging to the release.
+type Hook struct {
+	Document
+	Kind           string       `json:"kind"`
+	Name           string       `json:"name,omitempty"` // empty with generateName
+	Events         []Event      `json:"events"`
+	Weight         int          `json:"weight,omitempty"`
+	DeletePolicies []HookPolicy `json:"deletePolicies,omitempty"`
+	LogPolicies    []HookPolicy `json:"logPolicies,omitempty"`
+}
+
+const hookAnnotation = "helm.sh/hook"
+
+// readAnnotations fills in the hook from Helm's annotations.
+func (h *Hook) readAnnotations(annotations map[string]string) error {
+	for _, event := range splitList[Event](annotations[hookAnnotation]) {
+		switch event {
+		case PreInstall, PostInstall, PreUpgrade, PostUpgrade, PreRollback, PostRollback, PreDelete, PostDelete, Test:
+			h.Events = append(h.Events, event)
+		case "test-success": // Helm 2's name
+			h.Events = append(h.Events, Test)
+		default:
+			return fmt.Errorf("unknown hook event %q", event)
+		}
+	}
+	h.Weight, _ = strconv.Atoi(annotations["helm.sh/hook-weight"]) // Helm reads a bad weight as 0
+	h.DeletePolicies = splitList[HookPolicy](annotations["helm.sh/hook-delete-policy"])
+	h.LogPolicies = splitList[HookPolicy](annotations["helm.sh/hook-output-log-policy"])
+	return nil
+}
+
+func splitList[T ~string](list string) []T {
+	var items []T
+	for item := range strings.SplitSeq(list, ",") {
+		if item = strings.ToLower(strings.TrimSpace(item)); item != "" {
+			items = append(items, T(item))
+		}
+	}
+	return items
+}

@@ -1,0 +1,71 @@
+package bundle
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// A Source is where a release's desired state comes from.
+type Source interface {
+	// Prepare reads the source's inputs, once, without rendering. It runs on
+	// every reconcile, so it should be cheap.
+	Prepare(ctx context.Context, req Request) (Input, error)
+}
+
+// A Request names the release that a [Source] is to be prepared for.
+type Request struct {
+	Name, Namespace string
+	// KubeVersion is the cluster's, as in "v1.34.3". Empty means the version
+	// that this library's client-go was released with.
+	KubeVersion string
+}
+
+// An Input is a source's inputs, read and ready to render.
+type Input struct {
+	// Digest changes exactly when the release should be upgraded.
+	Digest string
+	// Render checks and renders the inputs that Digest covers. It returns a
+	// complete bundle or an error, never both, and may be called more than once.
+	Render func(ctx context.Context, env Environment) (*Bundle, error)
+}
+
+// An Environment is what a render can see and the input digest leaves out.
+// The zero value is a first install with no cluster.
+type Environment struct {
+	// Revision is .Release.Revision. Zero means 1.
+	Revision int
+	Upgrade  bool
+	// APIVersions are the served APIs, both as "apps/v1" and as
+	// "apps/v1/Deployment". Nil means Helm's built-in list.
+	APIVersions []string
+	// ExpectCRDs adds the APIs that the chart's crds/ folders define, because
+	// they will be installed first.
+	ExpectCRDs bool
+	// Lookup backs the template function. Nil finds nothing.
+	Lookup Lookup
+}
+
+// A Lookup reads objects for templates: the named one, or all of the kind if
+// name is empty. An object that does not exist is no result and no error.
+type Lookup func(ctx context.Context, kind schema.GroupVersionKind, namespace, name string) ([]*unstructured.Unstructured, error)
+
+// Prepare makes a Bundle a [Source] for the release it was sealed for.
+func (b *Bundle) Prepare(_ context.Context, req Request) (Input, error) {
+	if err := b.check(); err != nil {
+		return Input{}, err
+	}
+	h := b.header
+	if h.name != req.Name || h.namespace != req.Namespace {
+		return Input{}, fmt.Errorf("%w: it is for release %s/%s, not %s/%s", ErrInvalid, h.namespace, h.name, req.Namespace, req.Name)
+	}
+	if h.delivery != nil && h.delivery.Remove {
+		return Input{}, fmt.Errorf("%w: it is a removal, not a desired state", ErrInvalid)
+	}
+	return Input{
+		Digest: h.input,
+		Render: func(context.Context, Environment) (*Bundle, error) { return b, nil },
+	}, nil
+}
