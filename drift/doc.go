@@ -1,0 +1,2 @@
+// Package drift compares desired Kubernetes objects with live ones.
+package drift
