@@ -1,0 +1,175 @@
+package keys
+
+import (
+	"strings"
+
+	"helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chartutil"
+)
+
+// maxDepth bounds every descent into values and schemas.
+const maxDepth = 64
+
+// A scope is a chart at one place in the values. A chart that is depended on
+// under two aliases has two.
+type scope struct {
+	chart   *chart.Chart
+	name    string // the alias, if it has one
+	dir     string // what Helm puts before the names of its templates
+	subs    []*scope
+	missing []string // dependencies that are declared but not there
+}
+
+// newScope resolves aliases as Helm does. Conditions and tags are not applied:
+// values for a subchart that is switched off are dormant, not mistaken.
+func newScope(c *chart.Chart, name, dir string) *scope {
+	s := &scope{chart: c, name: name, dir: dir}
+	add := func(sub *chart.Chart, name string) {
+		s.subs = append(s.subs, newScope(sub, name, dir+"/charts/"+name))
+	}
+	claimed := map[*chart.Chart]bool{}
+	for _, dep := range dependencies(c) {
+		sub := findDependency(c, dep)
+		if sub == nil {
+			s.missing = append(s.missing, valuesKey(dep))
+			continue
+		}
+		claimed[sub] = true
+		add(sub, valuesKey(dep))
+	}
+	for _, sub := range c.Dependencies() {
+		if sub != nil && !claimed[sub] {
+			add(sub, sub.Name())
+		}
+	}
+	return s
+}
+
+func dependencies(c *chart.Chart) (deps []*chart.Dependency) {
+	if c.Metadata == nil {
+		return nil
+	}
+	for _, dep := range c.Metadata.Dependencies {
+		if dep != nil {
+			deps = append(deps, dep)
+		}
+	}
+	return deps
+}
+
+func findDependency(c *chart.Chart, dep *chart.Dependency) *chart.Chart {
+	for _, sub := range c.Dependencies() {
+		if sub != nil && sub.Metadata != nil && sub.Name() == dep.Name &&
+			chartutil.IsCompatibleRange(dep.Version, sub.Metadata.Version) {
+			return sub
+		}
+	}
+	return nil
+}
+
+func valuesKey(dep *chart.Dependency) string {
+	if dep.Alias != "" {
+		return dep.Alias
+	}
+	return dep.Name
+}
+
+// visit calls f for the scope and all beneath it, subcharts first, with the
+// node of each one's .Values.
+func (s *scope) visit(t *tree, values *node, f func(*scope, *node)) {
+	for _, sub := range s.subs {
+		sub.visit(t, t.child(values, sub.name), f)
+	}
+	f(s, values)
+}
+
+// plant gives an empty tree the structure that Helm itself gives to values.
+func (s *scope) plant(t *tree) *node {
+	root := t.node()
+	s.visit(t, root, func(s *scope, values *node) {
+		values.facts |= chartRoot | declared
+		values.kinds |= kindMap
+		global := t.child(values, chartutil.GlobalKey)
+		global.facts |= globals
+		for _, sub := range s.subs {
+			global.reach(t.child(t.child(values, sub.name), chartutil.GlobalKey))
+		}
+	})
+	return root
+}
+
+// declareChart records what Chart.yaml and values.yaml say.
+func (t *tree) declareChart(s *scope, values, root *node) {
+	t.declare(values, s.chart.Values, 0)
+	for _, name := range s.missing {
+		t.child(values, name).facts |= whole
+		t.child(values, chartutil.GlobalKey).facts |= whole
+	}
+	for _, dep := range dependencies(s.chart) {
+		for path := range strings.SplitSeq(dep.Condition, ",") {
+			if path = strings.TrimSpace(path); path != "" {
+				t.declare(t.dotted(values, path), true, 0)
+			}
+		}
+		for _, tag := range dep.Tags {
+			t.declare(t.child(t.child(root, "tags"), tag), true, 0)
+		}
+		for _, imported := range dep.ImportValues {
+			from, to := importPaths(imported)
+			if from != "" {
+				t.copyDeclared(t.dotted(values, to), t.dotted(t.child(values, valuesKey(dep)), from), 0)
+			}
+		}
+	}
+}
+
+func importPaths(imported any) (child, parent string) {
+	switch v := imported.(type) {
+	case string:
+		return "exports." + v, ""
+	case map[string]string:
+		return v["child"], v["parent"]
+	case map[string]any:
+		child, _ = v["child"].(string)
+		parent, _ = v["parent"].(string)
+	}
+	return child, parent
+}
+
+func (t *tree) declare(n *node, value any, depth int) {
+	n.facts |= declared
+	n.kinds |= kindOf(value)
+	if depth > maxDepth {
+		n.facts |= whole
+		return
+	}
+	switch v := value.(type) {
+	case map[string]any:
+		if v["enabled"] == false {
+			n.facts |= off
+		}
+		for key, child := range v {
+			t.declare(t.child(n, key), child, depth+1)
+		}
+	case []any:
+		for _, item := range v {
+			t.declare(t.each(n), item, depth+1)
+		}
+	}
+}
+
+// copyDeclared gives dst the defaults of src. Helm imports defaults only, so
+// what the subchart reads there does not carry over.
+func (t *tree) copyDeclared(dst, src *node, depth int) {
+	if depth > maxDepth || t.size > maxNodes {
+		dst.facts |= whole
+		return
+	}
+	dst.facts |= declared
+	dst.kinds |= src.kinds
+	for _, key := range (view{src}).names() {
+		if c := src.children[key]; c.facts&declared != 0 && c != dst {
+			t.copyDeclared(t.child(dst, key), c, depth+1)
+		}
+	}
+}

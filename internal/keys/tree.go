@@ -1,0 +1,187 @@
+package keys
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// A node is one position in a chart's values, with all that is known about it.
+type node struct {
+	children map[string]*node
+	each     *node   // stands for any key of a map and any item of a list
+	also     []*node // positions that a value given here reaches too
+
+	facts fact
+	kinds kind // by the defaults and the schemas
+	reads int  // how often the templates name it
+	id    int
+}
+
+// A fact is something the chart says or does about a node.
+type fact uint16
+
+const (
+	declared   fact = 1 << iota // the defaults or a schema name it
+	whole                       // everything beneath it is used
+	printed                     // it is used as a scalar
+	collection                  // its keys are the user's to choose
+	unsure                      // keys beneath it may be read in ways we cannot see
+	chartRoot                   // it is the .Values of a chart
+	globals                     // it is the .Values.global of a chart
+	off                         // the defaults switch it off
+)
+
+// A kind is a set of JSON types.
+type kind uint8
+
+const (
+	kindMap kind = 1 << iota
+	kindList
+	kindString
+	kindNumber
+	kindBool
+
+	kindScalar = kindString | kindNumber | kindBool
+)
+
+func kindOf(v any) kind {
+	switch v.(type) {
+	case nil:
+		return 0
+	case map[string]any:
+		return kindMap
+	case []any:
+		return kindList
+	case string:
+		return kindString
+	case bool:
+		return kindBool
+	default:
+		return kindNumber
+	}
+}
+
+// A tree hands out nodes and numbers them.
+type tree struct{ size int }
+
+func (t *tree) node() *node {
+	t.size++
+	return &node{id: t.size}
+}
+
+func (t *tree) child(n *node, key string) *node {
+	c := n.children[key]
+	if c == nil {
+		if n.children == nil {
+			n.children = map[string]*node{}
+		}
+		c = t.node()
+		n.children[key] = c
+	}
+	return c
+}
+
+func (t *tree) each(n *node) *node {
+	if n.each == nil {
+		n.each = t.node()
+	}
+	return n.each
+}
+
+// dotted follows a path as Chart.yaml writes it.
+func (t *tree) dotted(n *node, path string) *node {
+	for key := range strings.SplitSeq(path, ".") {
+		if key != "" {
+			n = t.child(n, key)
+		}
+	}
+	return n
+}
+
+// reach records that a value given at n also ends up at to.
+func (n *node) reach(to *node) {
+	if n != to && !slices.Contains(n.also, to) {
+		n.also = append(n.also, to)
+	}
+}
+
+// A view is all the nodes that apply to one position in the user's values:
+// the one of that name first, then wildcards and the positions they reach.
+type view []*node
+
+func (v view) with(n *node) view {
+	if n == nil || slices.Contains(v, n) {
+		return v
+	}
+	v = append(v, n)
+	for _, other := range n.also {
+		v = v.with(other)
+	}
+	return v
+}
+
+// child returns the view of a key, and whether the chart knows it by name.
+func (v view) child(key string) (c view, named bool) {
+	for _, n := range v {
+		c = c.with(n.children[key])
+	}
+	named = len(c) > 0
+	for _, n := range v {
+		c = c.with(n.each)
+	}
+	return c, named
+}
+
+func (v view) each() (c view) {
+	for _, n := range v {
+		c = c.with(n.each)
+	}
+	return c
+}
+
+func (v view) names() []string {
+	var names []string
+	for _, n := range v {
+		names = slices.AppendSeq(names, maps.Keys(n.children))
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func (v view) has(f fact) bool {
+	return slices.ContainsFunc(v, func(n *node) bool { return n.facts&f != 0 })
+}
+
+func (v view) kinds() (k kind) {
+	for _, n := range v {
+		k |= n.kinds
+	}
+	return k
+}
+
+func (v view) reads() (reads int) {
+	for _, n := range v {
+		reads += n.reads
+	}
+	return reads
+}
+
+func (v view) hasNames() bool {
+	return slices.ContainsFunc(v, func(n *node) bool { return len(n.children) > 0 })
+}
+
+// freeForm reports whether anything at all may stand beneath this position:
+// it is used whole, or the chart says nothing about its inside.
+func (v view) freeForm() bool {
+	switch k := v.kinds(); {
+	case v.has(whole):
+		return true
+	case v.has(chartRoot|globals) || v.hasNames() || len(v.each()) > 0:
+		return false
+	case k != 0:
+		return k&^kindScalar != 0
+	default:
+		return !v.has(printed)
+	}
+}
