@@ -45,29 +45,32 @@ type Hook struct {
 
 const hookAnnotation = "helm.sh/hook"
 
-// readAnnotations fills in the hook from Helm's annotations.
-func (h *Hook) readAnnotations(annotations map[string]string) error {
-	for _, event := range splitList[Event](annotations[hookAnnotation]) {
-		switch event {
+// NewHook returns doc, which holds an object of the given kind, name and
+// annotations, as the hook that Helm's annotations describe. An event that Helm
+// does not know is an error.
+func NewHook(doc Document, kind, name string, annotations map[string]string) (Hook, error) {
+	h := Hook{Document: doc, Kind: kind, Name: name}
+	for item := range strings.SplitSeq(annotations[hookAnnotation], ",") {
+		switch event := Event(strings.ToLower(strings.TrimSpace(item))); event {
 		case PreInstall, PostInstall, PreUpgrade, PostUpgrade, PreRollback, PostRollback, PreDelete, PostDelete, Test:
 			h.Events = append(h.Events, event)
 		case "test-success": // Helm 2's name
 			h.Events = append(h.Events, Test)
 		default:
-			return fmt.Errorf("unknown hook event %q", event)
+			return Hook{}, fmt.Errorf("unknown hook event %.80q", event)
 		}
 	}
 	h.Weight, _ = strconv.Atoi(annotations["helm.sh/hook-weight"]) // Helm reads a bad weight as 0
-	h.DeletePolicies = splitList[HookPolicy](annotations["helm.sh/hook-delete-policy"])
-	h.LogPolicies = splitList[HookPolicy](annotations["helm.sh/hook-output-log-policy"])
-	return nil
+	h.DeletePolicies = policies(annotations["helm.sh/hook-delete-policy"])
+	h.LogPolicies = policies(annotations["helm.sh/hook-output-log-policy"])
+	return h, nil
 }
 
-func splitList[T ~string](list string) []T {
-	var items []T
+func policies(list string) []HookPolicy {
+	var items []HookPolicy
 	for item := range strings.SplitSeq(list, ",") {
 		if item = strings.ToLower(strings.TrimSpace(item)); item != "" {
-			items = append(items, T(item))
+			items = append(items, HookPolicy(item))
 		}
 	}
 	return items

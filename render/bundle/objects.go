@@ -48,8 +48,8 @@ func (c *Content) add(obj *unstructured.Unstructured) error {
 		c.Manifest = append(c.Manifest, doc)
 		return nil
 	}
-	hook := Hook{Document: doc, Kind: obj.GetKind(), Name: obj.GetName()}
-	if err := hook.readAnnotations(annotations); err != nil {
+	hook, err := NewHook(doc, obj.GetKind(), obj.GetName(), annotations)
+	if err != nil {
 		return err
 	}
 	c.Hooks = append(c.Hooks, hook)

@@ -46,6 +46,9 @@ type Environment struct {
 	ExpectCRDs bool
 	// Lookup backs the template function. Nil finds nothing.
 	Lookup Lookup
+	// Namespaced tells post-render steps the scope of a served kind. Without
+	// it they know only Kubernetes' own kinds and the chart's.
+	Namespaced func(kind schema.GroupKind) (namespaced, known bool)
 }
 
 // A Lookup reads objects for templates: the named one, or all of the kind if
