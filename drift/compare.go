@@ -1,0 +1,249 @@
+package drift
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// A Result is how a live object differs from the desired one.
+type Result struct {
+	// Diff has the desired fields that are changed or gone. An object that is
+	// gone is one Missing change with the empty path.
+	Diff Diff `json:"diff,omitempty"`
+	// Additions are what others have added by hand. Applying the desired
+	// object leaves them, and so does Patch: see [WithoutAdditions].
+	Additions Diff `json:"additions,omitempty"`
+	// Patch undoes Diff. It is empty for an object that is gone.
+	Patch Patch `json:"-"`
+	// Certain says that a dry run would not change the verdict.
+	//
+	// From [Compare] it needs an empty Diff, and managedFields which show that
+	// an apply would remove nothing either, or else an object that is gone or
+	// wholly excluded. A difference is never certain: admission may have made it.
+	Certain bool `json:"certain,omitempty"`
+}
+
+// Compare finds drift without asking the server. Fields that desired does not
+// set are not compared. For built-in kinds it knows that "1000m" is stored as
+// "1", and which empty values are dropped or defaulted. It cannot know what
+// admission does: where the result is not certain, [CompareDryRun] decides.
+//
+// A nil live is an object that is gone. A nil desired asks for nothing.
+func Compare(desired, live *unstructured.Unstructured, opts Options) Result {
+	return compare(desired, nil, live, opts)
+}
+
+// CompareDryRun finds drift by the server's own account. DryRun is its answer
+// to a dry-run forced apply of the object from [Preserve], and the drift is
+// what that apply would change. What admission would write to fields that
+// desired does not set, such as a timestamp, is left out.
+//
+// With a nil dryRun it is [Compare].
+func CompareDryRun(desired, dryRun, live *unstructured.Unstructured, opts Options) Result {
+	return compare(desired, dryRun, live, opts)
+}
+
+func compare(desired, dryRun, live *unstructured.Unstructured, opts Options) Result {
+	if desired == nil {
+		return Result{}
+	}
+	s := opts.scope(desired)
+	switch {
+	case s.paths.covers():
+		return Result{Certain: true}
+	case live == nil:
+		return Result{Diff: Between(nil, desired), Certain: true}
+	}
+	o := ownersOf(live, opts.Manager)
+	s.paths = append(s.paths, delegated(desired, live, o, opts.Autoscaled)...)
+	asked := (&keeper{scope: s}).object(desired, live, o)
+	found := content(live)
+
+	c, want := comparer{mode: local}, asked
+	if dryRun != nil {
+		c.mode, want = answered, content(dryRun)
+	}
+	c.value(rootOf(desired, o, s.paths), want, found, asked)
+
+	result := Result{Diff: c.diff, Patch: c.patch(live.GetResourceVersion()), Certain: dryRun != nil}
+	if opts.Manager != "" {
+		result.Additions, _ = additions(desired, asked, found, o, s)
+		result.Certain = result.Certain ||
+			len(c.diff) == 0 && !c.doubt && o.ours() && desired.GetAPIVersion() == live.GetAPIVersion()
+	}
+	return result
+}
+
+// Between returns every difference between two states of an object, apart from
+// status and the server's part of metadata. Before is each change's Live and
+// after its Desired, so it suits a live object and the answer to a dry run.
+// If one is nil, there is one change, which holds the other.
+func Between(before, after *unstructured.Unstructured) Diff {
+	switch {
+	case before == nil && after == nil:
+		return nil
+	case before == nil:
+		return Diff{changeAt(rootOf(after, nil, nil), content(after), absent{})}
+	case after == nil:
+		return Diff{changeAt(rootOf(before, nil, nil), absent{}, content(before))}
+	}
+	root := rootOf(before, ownersOf(before, ""), nil)
+	root.secrecy = max(root.secrecy, rootOf(after, nil, nil).secrecy)
+	c := comparer{mode: exact}
+	c.value(root, content(after), content(before), nil)
+	for i := range c.diff {
+		c.diff[i].Manager = "" // nobody here is a rival
+	}
+	return c.diff
+}
+
+// A mode says where the wanted side of a comparison came from.
+type mode uint8
+
+const (
+	local    mode = iota // a manifest, which the server has yet to complete
+	answered             // the server's answer to a dry run of the manifest
+	exact                // another state of the object
+)
+
+// A comparer walks two values side by side.
+type comparer struct {
+	mode mode
+	diff Diff
+	patcher
+	// doubt says that the server might see a difference where we saw none.
+	doubt bool
+}
+
+// value compares want with live. Asked is what the manifest has at p.
+func (c *comparer) value(p *place, want, live, asked any) {
+	want, live = canonical(want), canonical(live)
+	if c.ignores(p, want, live, asked) {
+		return
+	}
+	wantMap, wantsMap := want.(map[string]any)
+	liveMap, hasMap := live.(map[string]any)
+	wantList, wantsList := want.([]any)
+	liveList, hasList := live.([]any)
+	switch {
+	case wantsMap && hasMap && p.secrecy != hidden:
+		p.enter(wantMap, liveMap)
+		for _, name := range names(wantMap, liveMap) {
+			c.value(p.member(name), get(wantMap, name), get(liveMap, name), get(asked, name))
+		}
+	case wantsList && hasList && p.secrecy == public:
+		askedList, _ := canonical(asked).([]any)
+		c.items(p, wantList, liveList, askedList)
+	case equal(want, live), c.mode == local && c.storedAs(p, want, live):
+	default:
+		c.diff = append(c.diff, changeAt(p, want, live))
+		c.set(p, want, live)
+	}
+}
+
+// ignores reports whether no difference at p is drift.
+func (c *comparer) ignores(p *place, want, live, asked any) bool {
+	switch {
+	case c.mode == exact || p.parent == nil:
+		return false
+	case c.mode == answered:
+		// Excluded, or written by admission or by defaulting.
+		return p.rules.covers() ||
+			!present(asked) && present(want) && p.parent.owners.granular() && !p.owners.ours()
+	case identifying(p):
+		return true
+	case present(want):
+		return false
+	case p.item != nil && !p.item.list.merged:
+		return false
+	case p.parent.owners.atomic():
+		// An apply replaces the value around this one, so this one goes, unless
+		// it comes back as a default. If we wrote that value, it will.
+		if p.builtin && isDefault(p, live) {
+			return true
+		}
+		c.doubt = true
+		return p.owners.ours()
+	}
+	c.doubt = c.doubt || p.owners.ours() || !p.parent.owners.granular() && !p.parent.top()
+	return true
+}
+
+func (c *comparer) items(p *place, want, live, asked []any) {
+	a := align(p, want, live)
+	if len(p.rules) == 0 { // an exclusion's index is a position
+		a.keepTail(want, live)
+	}
+	c.doubt = c.doubt || a.repeats
+	origin := slices.Repeat([]int{-1}, len(want))
+	if c.mode == answered {
+		for _, pr := range align(p, want, asked).pairs[:len(want)] {
+			origin[pr.want] = pr.live
+		}
+	}
+
+	var (
+		wanted, shared []pair
+		gone           []int
+	)
+	for _, pr := range a.pairs {
+		item, wantItem, liveItem := p.element(&a, pr, want, live), at(want, pr.want), at(live, pr.live)
+		var askedItem any = absent{}
+		if pr.want >= 0 {
+			askedItem = at(asked, origin[pr.want])
+		}
+		if c.mode == answered && (a.merged || a.keys != nil) {
+			// An index counts in the manifest, where admission has put nothing.
+			item.rules = p.rules.item(item.item.value, origin0(origin, pr))
+		}
+		switch {
+		case pr.want >= 0 && pr.live >= 0:
+			c.value(item, wantItem, liveItem, askedItem)
+			wanted, shared = append(wanted, pr), append(shared, pr)
+		case c.ignores(item, wantItem, liveItem, askedItem):
+		case pr.want >= 0:
+			c.diff, wanted = append(c.diff, changeAt(item, wantItem, liveItem)), append(wanted, pr)
+		default:
+			c.diff, gone = append(c.diff, changeAt(item, wantItem, liveItem)), append(gone, pr.live)
+		}
+	}
+	reordered := c.order(p, &a, shared, live)
+	if reordered || len(gone) > 0 || len(wanted) > len(shared) {
+		c.arrange(p, a.keys, wanted, gone, want, live)
+	}
+}
+
+// order reports, and records, whether the items that both lists have are out
+// of order. It matters: env vars expand, and init containers run, in order.
+func (c *comparer) order(p *place, a *alignment, shared []pair, live []any) bool {
+	byLive := func(a, b pair) int { return a.live - b.live }
+	if slices.IsSortedFunc(shared, byLive) {
+		return false
+	}
+	labels := func(pairs []pair) (list []any) {
+		for _, pr := range pairs {
+			if a.keys == nil {
+				list = append(list, live[pr.live])
+			} else {
+				value, _ := keyField(live[pr.live], a.keys[0])
+				list = append(list, value)
+			}
+		}
+		return list
+	}
+	change := changeAt(p, labels(shared), labels(slices.SortedFunc(slices.Values(shared), byLive)))
+	change.Type = Reordered
+	if !p.owners.atomic() {
+		change.Manager = "" // nobody owns the order
+	}
+	c.diff = append(c.diff, change)
+	return true
+}
+
+func origin0(origin []int, pr pair) int {
+	if pr.want < 0 {
+		return -1
+	}
+	return origin[pr.want]
+}

@@ -1,0 +1,201 @@
+package drift
+
+import (
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// Preserved is a desired object in which the live value of every excluded
+// field stands.
+type Preserved struct {
+	// Object is what to send by forced server-side apply. It shares no memory
+	// with the arguments, and holds real values, so do not log it.
+	Object *unstructured.Unstructured `json:"-"`
+	// Suppressed has the desired values that gave way to live ones.
+	Suppressed Diff `json:"suppressed,omitempty"`
+	// Whole says that the whole object is excluded, so there is no need to send it.
+	Whole bool `json:"whole,omitempty"`
+}
+
+// Preserve returns desired with the live value, or the absence, of each field
+// that is excluded or that a controller is known to write: the replicas of an
+// autoscaled workload, replicas that desired no longer sets, injected CA
+// bundles, and the rules of an aggregated ClusterRole.
+//
+// If there is any such field, the object has live's resourceVersion, so that
+// applying it cannot undo a change made since live was read: on a conflict,
+// read again. A nil live gives desired as it is, and so does a new list item.
+func Preserve(desired, live *unstructured.Unstructured, opts Options) Preserved {
+	if desired == nil {
+		return Preserved{}
+	}
+	s := opts.scope(desired)
+	whole := s.paths.covers()
+	if live == nil {
+		return Preserved{Object: copyOf(desired.Object), Whole: whole}
+	}
+	o := ownersOf(live, opts.Manager)
+	s.paths = append(s.paths, delegated(desired, live, o, opts.Autoscaled)...)
+	if s.empty() {
+		return Preserved{Object: copyOf(desired.Object)}
+	}
+	k := keeper{scope: s}
+	obj := copyOf(k.object(desired, live, o))
+	obj.SetResourceVersion(live.GetResourceVersion())
+	return Preserved{Object: obj, Suppressed: k.suppressed, Whole: whole}
+}
+
+func copyOf(content map[string]any) *unstructured.Unstructured {
+	copied, _ := clone(content).(map[string]any)
+	return &unstructured.Unstructured{Object: copied}
+}
+
+// A keeper puts the excluded values of a live object into a desired one.
+type keeper struct {
+	scope
+	suppressed Diff
+}
+
+// object returns content that may share memory with its arguments.
+func (k *keeper) object(desired, live *unstructured.Unstructured, o owners) map[string]any {
+	want := content(desired)
+	if k.empty() {
+		return want
+	}
+	kept, _ := k.value(rootOf(desired, o, k.paths), want, content(live)).(map[string]any)
+	return kept
+}
+
+// value returns what to send at p, or absent.
+func (k *keeper) value(p *place, want, live any) any {
+	want, live = canonical(want), canonical(live)
+	managed := p.owners.include(k.managers)
+	if managed && p.owners.atomic() && !emptyMap(live) {
+		p.rules = paths{{}}
+	}
+	if len(p.rules) == 0 && !managed || identifying(p) {
+		return want
+	}
+	covered := p.rules.covers()
+	wantMap, wantsMap := want.(map[string]any)
+	liveMap, hasMap := live.(map[string]any)
+	wantList, wantsList := want.([]any)
+	liveList, hasList := live.([]any)
+	unset := want == nil || !present(want)
+	switch {
+	case covered && !p.owners.granular() && p.parent != nil && (!p.top() || p.name != "metadata"):
+		// Nothing below needs telling apart.
+	case p.secrecy == hidden && !covered:
+		return want
+	case hasMap && (wantsMap || unset), wantsMap && !covered:
+		return k.members(p, want, live, wantMap, liveMap)
+	case hasList && (wantsList || unset), wantsList && !covered:
+		return k.items(p, want, live, wantList, liveList)
+	case !covered:
+		return want
+	}
+	if present(want) {
+		c := comparer{mode: local}
+		c.value(p, want, live, want)
+		k.suppressed = append(k.suppressed, c.diff...)
+	}
+	return live
+}
+
+func emptyMap(v any) bool {
+	m, ok := v.(map[string]any)
+	return ok && len(m) == 0
+}
+
+// identifying reports whether p is part of what makes the object this object.
+func identifying(p *place) bool {
+	if p.top() {
+		return p.name == "apiVersion" || p.name == "kind"
+	}
+	return p.parent != nil && p.parent.top() && p.parent.name == "metadata" && (p.name == "name" || p.name == "namespace")
+}
+
+// spared reports whether an apply that omits the value at p leaves it alone.
+// Sending it anyway would make us a co-owner, and keep its owner from ever
+// removing it.
+func (k *keeper) spared(p *place) bool {
+	return p.parent.owners.granular() && !p.owners.ours()
+}
+
+func (k *keeper) members(p *place, want, live any, wantMap, liveMap map[string]any) any {
+	p.enter(wantMap, liveMap)
+	// A probe is invalid in part, so an excluded field goes when its probe does.
+	if wantMap == nil && !p.rules.covers() && strings.HasSuffix(p.name, "Probe") {
+		return want
+	}
+	out := make(map[string]any, len(wantMap))
+	for _, name := range names(wantMap, liveMap) {
+		member, wanted := p.member(name), get(wantMap, name)
+		if !present(wanted) && k.spared(member) && (p.item == nil || !slices.Contains(p.item.list.keys, name)) {
+			continue
+		}
+		if v := k.value(member, wanted, get(liveMap, name)); present(v) {
+			out[name] = v
+		}
+	}
+	switch {
+	case len(out) > 0, emptyMap(live) && p.rules.covers():
+		return out
+	case len(wantMap) == 0:
+		return want
+	case !present(live):
+		return absent{} // all that it held is excluded
+	}
+	return out
+}
+
+func (k *keeper) items(p *place, want, live any, wantList, liveList []any) any {
+	a := align(p, wantList, liveList)
+	ranks := liveRanks(a.pairs, len(liveList))
+	var kept []pair
+	values := map[pair]any{}
+	for _, pr := range a.pairs {
+		item := p.element(&a, pr, wantList, liveList)
+		if k.upgrade && pr.want >= 0 && pr.live >= 0 {
+			// An upgrade that moves an item must not reset what an index held.
+			item.rules = append(item.rules, p.rules.item(liveList[pr.live], ranks[pr.live])...)
+		}
+		v := at(wantList, pr.want)
+		if item.rules.covers() && (pr.want >= 0 || !k.spared(item)) || pr.want >= 0 && pr.live >= 0 {
+			v = k.value(item, v, at(liveList, pr.live))
+		}
+		if present(v) {
+			kept, values[pr] = append(kept, pr), v
+		}
+	}
+	if p.rules.covers() || p.rules.item(nil, -1).covers() { // the order is excluded too
+		slices.SortFunc(kept, func(a, b pair) int { return a.live - b.live })
+	}
+	out := make([]any, len(kept))
+	for i, pr := range kept {
+		out[i] = values[pr]
+	}
+	switch {
+	case len(out) == 0 && len(wantList) == 0:
+		return want
+	case len(out) == 0 && !present(live):
+		return absent{}
+	}
+	return out
+}
+
+// liveRanks returns the position of each live item among those that are desired.
+func liveRanks(pairs []pair, lives int) []int {
+	ranks := make([]int, lives+1)
+	for _, pr := range pairs {
+		if pr.want >= 0 && pr.live >= 0 {
+			ranks[pr.live+1] = 1
+		}
+	}
+	for i := range lives {
+		ranks[i+1] += ranks[i]
+	}
+	return ranks
+}

@@ -1,0 +1,236 @@
+// Package redact takes the values of Secrets out of text and errors.
+package redact
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/safehelm/safehelm/internal/printable"
+)
+
+// Mask stands where a value was. It is not valid base64, so an API server
+// refuses it as a Secret's data.
+const Mask = "(redacted)"
+
+const (
+	// A value shorter than this is masked only where it stands as a word, or
+	// the value "e" would leave no message to read.
+	shortValue = 6
+	// A line of a longer value is masked alone from this length on.
+	shortLine = 12
+)
+
+// dump matches the Go syntax in which the server's field manager quotes a
+// value of the wrong type. It can hold a live value that no caller has seen.
+var dump = regexp.MustCompile(`&(value\.\w+)?\{.*\}`)
+
+// Text returns s on one line, with control characters escaped and without the
+// values of the Secrets in objs. Other objects, and nil ones, add nothing.
+func Text(s string, objs ...*unstructured.Unstructured) string {
+	return Collect(objs...).message(s)
+}
+
+// IsSecret reports whether obj is a Secret, however malformed.
+func IsSecret(obj map[string]any) bool {
+	kind, _ := obj["kind"].(string)
+	version, _ := obj["apiVersion"].(string)
+	group, _, grouped := strings.Cut(version, "/")
+	return strings.EqualFold(kind, "Secret") && (!grouped || !strings.Contains(group, "."))
+}
+
+// EmbedsSecret reports whether a map inside another object is a Secret's
+// manifest, and not a mere reference to one.
+func EmbedsSecret(m map[string]any) bool {
+	return IsSecret(m) && (m["data"] != nil || m["stringData"] != nil)
+}
+
+// Values holds every spelling of the values of some Secrets.
+type Values map[string]struct{}
+
+// Collect returns the values of the Secrets that are, or are inside, objs.
+func Collect(objs ...*unstructured.Unstructured) Values {
+	v := Values{}
+	for _, obj := range objs {
+		switch {
+		case obj == nil:
+		case IsSecret(obj.Object):
+			v.addSecret(obj.Object)
+		default:
+			v.search(obj.Object)
+		}
+	}
+	return v
+}
+
+func (v Values) search(value any) {
+	switch value := value.(type) {
+	case map[string]any:
+		if EmbedsSecret(value) {
+			v.addSecret(value)
+			return
+		}
+		for _, member := range value {
+			v.search(member)
+		}
+	case []any:
+		for _, item := range value {
+			v.search(item)
+		}
+	}
+}
+
+func (v Values) addSecret(secret map[string]any) {
+	for field, value := range secret {
+		switch field {
+		case "apiVersion", "kind", "type", "immutable":
+		case "metadata":
+			metadata, _ := value.(map[string]any)
+			v.addMembers(metadata["data"])
+			v.addMembers(metadata["stringData"])
+			annotations, _ := metadata["annotations"].(map[string]any)
+			for _, annotation := range annotations {
+				// Tools keep the manifest that they last applied here.
+				var earlier map[string]any
+				if text, ok := annotation.(string); ok && json.Unmarshal([]byte(text), &earlier) == nil {
+					v.addMembers(earlier["data"])
+					v.addMembers(earlier["stringData"])
+				}
+			}
+		default: // data and stringData, or a misspelling of them
+			v.addMembers(value)
+		}
+	}
+}
+
+// addMembers adds the values of a map, whose keys are no secret.
+func (v Values) addMembers(data any) {
+	members, ok := data.(map[string]any)
+	if !ok {
+		v.add(data)
+	}
+	for _, value := range members {
+		v.add(value)
+	}
+}
+
+func (v Values) add(value any) {
+	switch value := value.(type) {
+	case nil:
+	case map[string]any:
+		// YAML reads the unquoted password {abc} as a map with the key abc.
+		for key, member := range value {
+			v.addText(key)
+			v.add(member)
+		}
+	case []any:
+		for _, item := range value {
+			v.add(item)
+		}
+	case string:
+		v.addText(value)
+		if plain, err := base64.StdEncoding.DecodeString(value); err == nil {
+			v.addText(string(plain))
+		}
+	case int64:
+		v.addText(fmt.Sprint(value))
+		v.addText(fmt.Sprint(float64(value))) // as it is after a trip through YAML
+	case float64:
+		v.addText(fmt.Sprint(value))
+		v.addText(strconv.FormatFloat(value, 'f', -1, 64))
+	default:
+		v.addText(fmt.Sprint(value))
+	}
+}
+
+func (v Values) addText(s string) {
+	if strings.TrimSpace(s) == "" {
+		return
+	}
+	v[base64.StdEncoding.EncodeToString([]byte(s))] = struct{}{}
+	v.addQuoted(s)
+	v.addQuoted(strings.TrimSpace(s))
+	for line := range strings.Lines(s) {
+		if line = strings.TrimSpace(line); len(line) >= shortLine {
+			v.addQuoted(line)
+		}
+	}
+}
+
+// addQuoted adds s as it is, and as Go and JSON quote it, once and twice: a
+// message may quote a manifest that holds a quoted manifest.
+func (v Values) addQuoted(s string) {
+	v[s] = struct{}{}
+	if !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' || strings.ContainsRune(`"\<>&`, r) }) {
+		return
+	}
+	v[printable.Line(s)] = struct{}{}
+	for _, once := range quotings(s) {
+		v[once] = struct{}{}
+		for _, twice := range quotings(once) {
+			v[twice] = struct{}{}
+		}
+	}
+}
+
+func quotings(s string) [2]string {
+	inGo := strconv.Quote(s)
+	inJSON, _ := json.Marshal(s) // a string always marshals
+	return [2]string{inGo[1 : len(inGo)-1], string(inJSON[1 : len(inJSON)-1])}
+}
+
+// Replace returns s with a [Mask] for each stretch that values cover.
+func (v Values) Replace(s string) string {
+	// Mark first and replace after, so that values which overlap leave no ends.
+	var hidden []bool
+	for value := range v {
+		for from := 0; ; {
+			i := strings.Index(s[from:], value)
+			if i < 0 {
+				break
+			}
+			start, end := from+i, from+i+len(value)
+			if len(value) < shortValue && (inWord(s, start) || inWord(s, end)) {
+				from = start + 1
+				continue
+			}
+			if hidden == nil {
+				hidden = make([]bool, len(s))
+			}
+			for j := start; j < end; j++ {
+				hidden[j] = true
+			}
+			from = end
+		}
+	}
+	if hidden == nil {
+		return s
+	}
+	var b strings.Builder
+	for i := range len(s) {
+		if !hidden[i] {
+			b.WriteByte(s[i])
+		} else if i == 0 || !hidden[i-1] {
+			b.WriteString(Mask)
+		}
+	}
+	return b.String()
+}
+
+// inWord reports whether there is a letter or digit on both sides of offset i.
+func inWord(s string, i int) bool {
+	word := func(c byte) bool { return '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'z' }
+	return i > 0 && i < len(s) && word(s[i-1]) && word(s[i])
+}
+
+func (v Values) message(s string) string {
+	if len(v) == 0 {
+		return printable.Line(s)
+	}
+	return dump.ReplaceAllLiteralString(printable.Line(v.Replace(s)), Mask)
+}
