@@ -1,0 +1,185 @@
+package coalesce
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chartutil"
+
+	"github.com/safehelm/safehelm/internal/valuetree"
+)
+
+// selectSubcharts leaves c, whose values are at path, with its enabled
+// subcharts. As in Helm, each level lays its defaults at the root of what the
+// level above worked out, which is how a subchart's own tags take effect.
+func (r *Result) selectSubcharts(c *chart.Chart, above map[string]any, path []string) error {
+	if c.Metadata.Dependencies == nil {
+		return nil
+	}
+	applyAliases(c)
+	values := valuetree.Clone(above)
+	if err := (merger{report: ignore}).chart(c, values, ""); err != nil {
+		return err
+	}
+
+	disabled := map[string]bool{}
+	for _, dep := range c.Metadata.Dependencies {
+		dep.Enabled = r.enabledByTags(dep, values)
+		if enabled, decided := r.enabledByCondition(dep, values, path); decided {
+			dep.Enabled = enabled
+		}
+		disabled[dep.Name] = disabled[dep.Name] || !dep.Enabled
+	}
+	var subs []*chart.Chart
+	for _, sub := range c.Dependencies() {
+		if !disabled[sub.Name()] {
+			subs = append(subs, sub)
+		}
+	}
+	// With none left this is nil, which later steps take to mean "declares none".
+	var deps []*chart.Dependency
+	for _, dep := range c.Metadata.Dependencies {
+		if !disabled[dep.Name] {
+			deps = append(deps, dep)
+		}
+	}
+	for _, sub := range subs {
+		if err := r.selectSubcharts(sub, values, append(slices.Clip(path), sub.Name())); err != nil {
+			return err
+		}
+	}
+	c.Metadata.Dependencies = deps
+	c.SetDependencies(subs...)
+	return nil
+}
+
+// applyAliases gives c one subchart for each declared dependency, after those
+// that lie in charts/ undeclared.
+func applyAliases(c *chart.Chart) {
+	satisfies := func(sub *chart.Chart, dep *chart.Dependency) bool {
+		return sub.Name() == dep.Name && chartutil.IsCompatibleRange(dep.Version, sub.Metadata.Version)
+	}
+	present := c.Dependencies()
+	subs := slices.DeleteFunc(slices.Clone(present), func(sub *chart.Chart) bool {
+		return slices.ContainsFunc(c.Metadata.Dependencies, func(dep *chart.Dependency) bool { return satisfies(sub, dep) })
+	})
+	for _, dep := range c.Metadata.Dependencies {
+		i := slices.IndexFunc(present, func(sub *chart.Chart) bool { return satisfies(sub, dep) })
+		if dep.Alias != "" {
+			dep.Name = dep.Alias
+		}
+		if i >= 0 {
+			sub := *present[i]
+			sub.Metadata = new(*sub.Metadata)
+			sub.Metadata.Name = dep.Name
+			subs = append(subs, &sub)
+		}
+	}
+	c.SetDependencies(subs...)
+}
+
+// enabledByTags is false if some tag of dep is false and none is true.
+func (r *Result) enabledByTags(dep *chart.Dependency, values map[string]any) bool {
+	var on, off bool
+	for _, tag := range dep.Tags {
+		if enabled, ok := r.readSwitch(dep, values, []string{"tags", tag}); ok {
+			on, off = on || enabled, off || !enabled
+		}
+	}
+	return on || !off
+}
+
+// enabledByCondition returns the first condition of dep that is a boolean.
+func (r *Result) enabledByCondition(dep *chart.Dependency, values map[string]any, path []string) (enabled, decided bool) {
+	for condition := range strings.SplitSeq(strings.TrimSpace(dep.Condition), ",") {
+		if condition == "" {
+			continue
+		}
+		keys := strings.Split(strings.Join(append(slices.Clip(path), condition), "."), ".")
+		r.Conditions = append(r.Conditions, valuetree.Pointer(keys...))
+		if !decided {
+			enabled, decided = r.readSwitch(dep, values, keys)
+		}
+	}
+	return enabled, decided
+}
+
+func (r *Result) readSwitch(dep *chart.Dependency, values map[string]any, keys []string) (enabled, ok bool) {
+	value := tableAt(values, keys[:len(keys)-1])[keys[len(keys)-1]]
+	enabled, ok = value.(bool)
+	if !ok && value != nil {
+		r.report(Oddity{Path: valuetree.Pointer(keys...), Message: fmt.Sprintf(
+			"is %s, not a boolean, so it does not switch the subchart %s on or off", valuetree.Kind(value), dep.Name)})
+	}
+	return enabled, ok
+}
+
+func tableAt(values map[string]any, keys []string) map[string]any {
+	for _, key := range keys {
+		values, _ = values[key].(map[string]any)
+	}
+	return values
+}
+
+// importValues replaces the defaults of c, innermost chart first, with those
+// of its whole tree, filled in from what it imports.
+func (r *Result) importValues(c *chart.Chart, path string) error {
+	for _, sub := range c.Dependencies() {
+		if err := r.importValues(sub, valuetree.Child(path, sub.Name())); err != nil {
+			return err
+		}
+	}
+	if c.Metadata.Dependencies == nil {
+		return nil
+	}
+	m := merger{keepNulls: true, report: r.report}
+	defaults, imported := map[string]any{}, map[string]any{}
+	if err := m.chart(c, defaults, path); err != nil {
+		return err
+	}
+	for _, dep := range c.Metadata.Dependencies {
+		// Helm restates the imports in this form, which templates can see, and
+		// which a second alias of the same chart no longer recognises.
+		var restated []any
+		for _, spec := range dep.ImportValues {
+			from, to, ok := importPaths(spec)
+			if !ok {
+				continue
+			}
+			restated = append(restated, map[string]string{"child": from, "parent": to})
+			keys := strings.Split(dep.Name+"."+from, ".")
+			if table := tableAt(defaults, keys); table != nil {
+				m.table(imported, nest(to, table), path)
+			} else {
+				r.report(Oddity{Path: path + valuetree.Pointer(keys...), Harmless: true,
+					Message: "is named by import-values, but is not a map among the defaults"})
+			}
+		}
+		dep.ImportValues = restated
+	}
+	c.Values = valuetree.Clone(defaults)
+	m.table(c.Values, imported, path)
+	return nil
+}
+
+func importPaths(spec any) (from, to string, ok bool) {
+	switch s := spec.(type) {
+	case string:
+		return "exports." + s, ".", true
+	case map[string]any:
+		return fmt.Sprint(s["child"]), fmt.Sprint(s["parent"]), true
+	}
+	return "", "", false
+}
+
+// nest returns table placed at a dotted path.
+func nest(path string, table map[string]any) map[string]any {
+	if path != "." {
+		for _, key := range slices.Backward(strings.Split(path, ".")) {
+			table = map[string]any{key: table}
+		}
+	}
+	return table
+}

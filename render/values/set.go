@@ -1,0 +1,68 @@
+package values
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+
+	"helm.sh/helm/v3/pkg/strvals"
+
+	"github.com/safehelm/safehelm/internal/valuetree"
+)
+
+// Set returns a layer in the syntax of Helm's --set, such as
+// "image.tag=v2,hosts[0]=a.example". Whole numbers become int64. Unlike other
+// layers it edits the values beneath it, so it can change one item of a list.
+// Its name is "--set".
+func Set(expr string) Layer { return setLayer("--set", expr, strvals.ParseInto) }
+
+// SetString is like [Set], but every value is a string. Its name is "--set-string".
+func SetString(expr string) Layer { return setLayer("--set-string", expr, strvals.ParseIntoString) }
+
+func setLayer(name, expr string, parse func(string, map[string]any) error) Layer {
+	set := func(values map[string]any) error {
+		if err := parse(expr, values); err != nil {
+			return invalid(name, "%s", explainSet(expr, err))
+		}
+		return nil
+	}
+	return fixed(name, func() (*part, error) {
+		if len(expr) > MaxSize || listBytes(expr) > MaxSize {
+			return nil, attribute(name, "", valuetree.TooLarge())
+		}
+		alone := map[string]any{}
+		return &part{name: name, set: set, trees: []map[string]any{alone}}, set(alone)
+	})
+}
+
+var (
+	listIndex = regexp.MustCompile(`\[([+0-9\\]+)\]`)
+	quoted    = regexp.MustCompile(` ?"(?:[^"\\]|\\.)*"`)
+)
+
+// listBytes bounds the lists that Helm's parser would make, and how deep it
+// would recurse: "a[60000]" alone asks for 60,001 items.
+func listBytes(expr string) int {
+	const perItem, perList = 8, 256
+	total := 0
+	for _, m := range listIndex.FindAllStringSubmatch(expr, MaxSize/perList+1) {
+		index, _ := strconv.Atoi(strings.ReplaceAll(m[1], `\`, ""))
+		total += perList + perItem*min(index, strvals.MaxIndex)
+	}
+	return total
+}
+
+// explainSet drops what the parser quotes: after an unescaped comma, the
+// "key" that it complains of is the rest of a value.
+func explainSet(expr string, err error) string {
+	message := err.Error()
+	switch {
+	case strings.Contains(message, "interface conversion"):
+		return "it sets a key or an index inside a value that is not a map or a list"
+	case !strings.Contains(expr, "="):
+		return message
+	case strings.Contains(message, "has no value"):
+		return `a key has no value; write a comma inside a value as "\,"`
+	}
+	return quoted.ReplaceAllString(message, "")
+}
