@@ -1,0 +1,70 @@
+package source
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/safehelm/safehelm/internal/printable"
+)
+
+// A failed load matches at most one of these. With none, the reference, the
+// options or the chart itself is at fault, or the caller's context has ended.
+var (
+	// ErrNotFound means that the path, chart or version does not exist. It is
+	// the source's present answer, never one from the cache.
+	ErrNotFound = errors.New("not found")
+	// ErrUnauthorized means that credentials are missing or were refused. Many
+	// registries also answer so for a chart that does not exist.
+	ErrUnauthorized = errors.New("unauthorized")
+	// ErrVerification means that a digest, a signature or the caller's own
+	// check did not hold.
+	ErrVerification = errors.New("verification failed")
+	// ErrUnavailable means a fault that may pass: a broken connection, a
+	// timeout, a rate limit or a server's error.
+	ErrUnavailable = errors.New("unavailable")
+	// ErrTooLarge means that a download is past its limit.
+	ErrTooLarge = errors.New("too large")
+)
+
+// A loadError is safe to print, whatever a chart or a server has named things.
+type loadError struct {
+	ref   string
+	cause error
+}
+
+func (e *loadError) Error() string {
+	return printable.Clip(printable.Line(fmt.Sprintf("load %s: %s", e.ref, redact(e.cause.Error()))), 2048)
+}
+
+func (e *loadError) Unwrap() error { return e.cause }
+
+// display returns ref as an error may show it.
+func display(ref string) string {
+	if strings.Contains(ref, "://") {
+		u, err := parseURL(ref)
+		if err != nil {
+			return "chart" // there is no telling where its password ends
+		}
+		ref = bare(u).String()
+	}
+	return cmp.Or(redact(ref), "chart")
+}
+
+var (
+	urlQuery = regexp.MustCompile(`[?#][^\s"]+`)
+	// A login may hold an unescaped "/", and its URL may lack a scheme.
+	urlLogin = regexp.MustCompile(`(://)[^\s"]*@|[^\s":/]+:[^\s"/]*@`)
+	pin      = regexp.MustCompile(`@(sha256:[0-9a-f]*)`)
+)
+
+// redact drops the logins and queries of the URLs in text. Signed URLs and
+// some repositories carry their credential in the query.
+func redact(text string) string {
+	const mark = "\x00\x00"
+	text = pin.ReplaceAllString(text, mark+"$1")
+	text = urlQuery.ReplaceAllString(urlLogin.ReplaceAllString(text, "$1"), "")
+	return strings.ReplaceAll(text, mark, "@")
+}

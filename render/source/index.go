@@ -1,0 +1,111 @@
+package source
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// A release is one version of a chart in a repository's index.
+type release struct{ version, url, digest string }
+
+type releases []release
+
+func (rs releases) size() (total int64) {
+	for _, r := range rs {
+		total += int64(len(r.version)+len(r.url)+len(r.digest)) + 64
+	}
+	return total
+}
+
+// choose prefers the release with the pinned digest, so that a pin within a
+// range outlives newer releases.
+func (rs releases) choose(req request) (release, error) {
+	if len(rs) == 0 {
+		return release{}, fmt.Errorf("%w: the index has no chart %q", ErrNotFound, req.name)
+	}
+	versions := make([]string, len(rs))
+	for i, r := range rs {
+		if req.digest != "" && r.digest == req.digest && satisfies(r.version, req.version) {
+			return r, nil
+		}
+		versions[i] = r.version
+	}
+	i, err := choose(versions, req.version)
+	if err != nil {
+		return release{}, err
+	}
+	// A registry's pin is on its manifest, which an index does not list.
+	if r := rs[i]; req.digest != "" && r.digest != "" && !strings.HasPrefix(r.url, "oci://") {
+		return release{}, fmt.Errorf("%w: %s %s has digest %s, not the pinned %s", ErrVerification, req.name, r.version, r.digest, req.digest)
+	}
+	return rs[i], nil
+}
+
+// An index is the little of index.yaml that finding a chart needs.
+type index struct {
+	APIVersion string `yaml:"apiVersion"`
+	Entries    map[string][]struct {
+		Version, Digest string
+		URLs            []string
+	}
+}
+
+// parseIndex returns the releases of one chart.
+func parseIndex(data []byte, name string) (releases, error) {
+	var parsed index
+	var err error
+	if json.Valid(data) {
+		err = json.Unmarshal(data, &parsed)
+	} else if err = yaml.Unmarshal(excerpt(data, name), &parsed); err != nil {
+		parsed = index{} // the excerpt may refer to an anchor in another chart
+		err = yaml.Unmarshal(data, &parsed)
+	}
+	if _, ok := errors.AsType[*yaml.TypeError](err); ok {
+		return nil, errors.New("it has another structure") // the message would quote the server
+	} else if err != nil {
+		return nil, err
+	}
+	if parsed.APIVersion == "" {
+		return nil, errors.New("it has no apiVersion")
+	}
+	var found releases
+	for _, e := range parsed.Entries[name] {
+		digest := "sha256:" + strings.TrimPrefix(strings.ToLower(e.Digest), "sha256:")
+		if !digestFormat.MatchString(digest) {
+			digest = ""
+		}
+		if len(e.URLs) > 0 {
+			found = append(found, release{e.Version, e.URLs[0], digest})
+		}
+	}
+	return slices.Clip(found), nil
+}
+
+// excerpt drops the other charts from an index laid out as Helm writes it, and
+// nothing from any other. Parsing the whole of a large index takes seconds, and
+// more memory than an operator's pod usually has.
+func excerpt(data []byte, name string) []byte {
+	var kept []byte
+	inEntries, keep := false, true
+	for line := range bytes.Lines(data) {
+		text := bytes.TrimRight(line, " \r\n")
+		switch indent := len(text) - len(bytes.TrimLeft(text, " ")); {
+		case len(text) == 0 || text[indent] == '#':
+		case indent == 0:
+			inEntries, keep = string(text) == "entries:", true
+		case indent == 2 && inEntries && text[indent] != '-':
+			chart, isKey := bytes.CutSuffix(text[indent:], []byte(":"))
+			keep = !isKey || string(bytes.Trim(chart, `"' `)) == name
+		}
+		if keep {
+			kept = append(kept, line...)
+		}
+	}
+	return kept
+}

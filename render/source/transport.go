@@ -1,0 +1,145 @@
+package source
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"oras.land/oras-go/v2/registry/remote/auth"
+	"oras.land/oras-go/v2/registry/remote/errcode"
+)
+
+const maxRedirects = 10
+
+// RoundTrip sends one request, which may be a redirect or for a token. Only
+// the server itself is shown the client certificate.
+func (s *server) RoundTrip(req *http.Request) (*http.Response, error) {
+	var cert certificate
+	if origin(req.URL) == s.origin {
+		cert = s.certificate
+	}
+	transport, err := s.loader.transport(cert)
+	if err == nil {
+		err = s.loader.allow(req.URL)
+	}
+	if err != nil {
+		if req.Body != nil {
+			req.Body.Close()
+		}
+		return nil, &refusal{err}
+	}
+	return transport.RoundTrip(req)
+}
+
+// checkRedirect keeps credentials within the first request's origin. Left to
+// itself, net/http hands them to subdomains, to other ports and to plain HTTP.
+func checkRedirect(req *http.Request, via []*http.Request) error {
+	if len(via) > maxRedirects {
+		return &refusal{fmt.Errorf("%s redirects more than %d times", bare(via[0].URL), maxRedirects)}
+	}
+	req.Header.Del("Referer") // which would carry the query
+	if !slices.ContainsFunc(via, func(r *http.Request) bool { return origin(r.URL) != origin(req.URL) }) {
+		return nil
+	}
+	req.Header.Del("Authorization")
+	if req.Method == http.MethodPost { // for a token, with the secret in its body
+		return &refusal{fmt.Errorf("%s redirects a login to %s", bare(via[0].URL), req.URL.Host)}
+	}
+	return nil
+}
+
+// transport returns this call's own connections, so that none outlives it and
+// none that was opened with one tenant's certificate serves another.
+func (l *loader) transport(cert certificate) (*http.Transport, error) {
+	if t := l.transports[cert]; t != nil {
+		return t, nil
+	}
+	config := &tls.Config{}
+	if len(l.CA) > 0 {
+		roots, err := x509.SystemCertPool()
+		if err != nil {
+			return nil, err
+		}
+		if !roots.AppendCertsFromPEM(l.CA) {
+			return nil, errors.New("Options.CA holds no PEM certificate")
+		}
+		config.RootCAs = roots
+	}
+	if cert != (certificate{}) {
+		pair, err := tls.X509KeyPair([]byte(cert.chain), []byte(cert.key))
+		if err != nil {
+			return nil, fmt.Errorf("the client certificate: %w", err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	l.transports[cert] = &http.Transport{
+		Proxy:                  http.ProxyFromEnvironment,
+		DialContext:            l.Dial,
+		TLSClientConfig:        config,
+		MaxResponseHeaderBytes: 1 << 20,
+	}
+	return l.transports[cert], nil
+}
+
+func (l *loader) hangUp() {
+	for _, t := range l.transports {
+		t.CloseIdleConnections()
+	}
+}
+
+// sendError sorts a failure to get any answer from u. It keeps no URL from err.
+func (s *server) sendError(u *url.URL, err error) error {
+	if r, ok := errors.AsType[*refusal](err); ok {
+		return r.error
+	}
+	if errors.Is(err, auth.ErrBasicCredentialNotFound) {
+		return s.statusError(u, http.StatusUnauthorized)
+	}
+	if token, ok := errors.AsType[*errcode.ErrorResponse](err); ok {
+		status := token.StatusCode
+		if status == http.StatusBadRequest || status == http.StatusNotFound {
+			status = http.StatusUnauthorized // OAuth's word for a bad grant; and never "no such chart"
+		}
+		return s.statusError(token.URL, status)
+	}
+	failed, ok := errors.AsType[*url.Error](err)
+	if !ok {
+		return fmt.Errorf("%w: %s", ErrUnauthorized, redact(err.Error())) // the login could not be made
+	}
+	text := fmt.Sprintf("%s: %s", redact(failed.URL), redact(failed.Err.Error()))
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return fmt.Errorf("%s; a private authority goes in Options.CA", text)
+	}
+	if errors.Is(err, http.ErrSchemeMismatch) {
+		return fmt.Errorf("%s; use an http URL, or Options.PlainHTTP for a registry", text)
+	}
+	// crypto/tls does not export the type of a peer's alert.
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" && strings.Contains(op.Err.Error(), "certificate") {
+		return fmt.Errorf("%w: %s", ErrUnauthorized, text)
+	}
+	return fmt.Errorf("%w: %s", ErrUnavailable, text)
+}
+
+// statusError leaves out the response's body, which may echo a credential.
+func (s *server) statusError(u *url.URL, status int) error {
+	text := fmt.Sprintf("%s answered %d %s", bare(u), status, http.StatusText(status))
+	switch {
+	case status == http.StatusNotFound || status == http.StatusGone:
+		return fmt.Errorf("%w: %s", ErrNotFound, text)
+	case status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status >= 500:
+		return fmt.Errorf("%w: %s", ErrUnavailable, text)
+	case status != http.StatusUnauthorized && status != http.StatusForbidden && status != http.StatusProxyAuthRequired:
+		return errors.New(text)
+	case s.login == auth.EmptyCredential:
+		text += "; no login was given for this server"
+	case strings.HasSuffix(s.login.Password, "\n"):
+		text += "; the password ends in a line break"
+	}
+	return fmt.Errorf("%w: %s", ErrUnauthorized, text)
+}
