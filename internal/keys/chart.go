@@ -1,6 +1,7 @@
 package keys
 
 import (
+	"bytes"
 	"strings"
 
 	"helm.sh/helm/v3/pkg/chart"
@@ -13,17 +14,25 @@ const maxDepth = 64
 // A scope is a chart at one place in the values. A chart that is depended on
 // under two aliases has two.
 type scope struct {
-	chart   *chart.Chart
-	name    string // the alias, if it has one
-	dir     string // what Helm puts before the names of its templates
-	subs    []*scope
-	missing []string // dependencies that are declared but not there
+	chart     *chart.Chart
+	name      string // the alias, if it has one
+	dir       string // what Helm puts before the names of its templates
+	subs      []*scope
+	missing   []string // dependencies that are declared but not there
+	templated []*file  // those of .Files that could be given to tpl
 }
+
+type file struct{ name, content string }
 
 // newScope resolves aliases as Helm does. Conditions and tags are not applied:
 // values for a subchart that is switched off are dormant, not mistaken.
 func newScope(c *chart.Chart, name, dir string) *scope {
 	s := &scope{chart: c, name: name, dir: dir}
+	for _, f := range c.Files {
+		if f != nil && bytes.Contains(f.Data, []byte("{{")) {
+			s.templated = append(s.templated, &file{f.Name, string(f.Data)})
+		}
+	}
 	add := func(sub *chart.Chart, name string) {
 		s.subs = append(s.subs, newScope(sub, name, dir+"/charts/"+name))
 	}
@@ -72,6 +81,17 @@ func valuesKey(dep *chart.Dependency) string {
 		return dep.Alias
 	}
 	return dep.Name
+}
+
+func (s *scope) isLibrary() bool {
+	return s.chart.Metadata != nil && strings.EqualFold(s.chart.Metadata.Type, "library")
+}
+
+// all yields the scope and all beneath it.
+func (s *scope) all(yield func(*scope) bool) {
+	for queue := []*scope{s}; len(queue) > 0 && yield(queue[0]); {
+		queue = append(queue[1:], queue[0].subs...)
+	}
 }
 
 // visit calls f for the scope and all beneath it, subcharts first, with the

@@ -20,6 +20,7 @@ import (
 // concurrent use.
 type Index struct {
 	top     *scope
+	library *library
 	root    view
 	catalog catalog
 }
@@ -43,8 +44,13 @@ func Build(c *chart.Chart) *Index {
 		t.declareChart(s, values, root)
 		t.declareSchema(s, values)
 	})
-	root.facts |= unsure
-	x := &Index{top: top, root: view{}.with(root)}
+	a := newAnalysis(&t, top, root, newLibrary(top))
+	a.runChart(top)
+	if a.spent() || a.library.broken || len(a.library.entries) == 0 {
+		root.facts |= unsure
+	}
+	root.settle(0)
+	x := &Index{top: top, library: a.library, root: view{}.with(root)}
 	x.catalog = newCatalog(x.root)
 	return x
 }
@@ -52,8 +58,15 @@ func Build(c *chart.Chart) *Index {
 // Unknown returns the keys of user that nothing reads, sorted by path. It names
 // the outermost such key and nothing beneath it. user is JSON data.
 func (x *Index) Unknown(user map[string]any) []Unknown {
+	all := strays(x.root, user)
+	if len(all) == 0 {
+		return nil
+	}
+	if own := x.readByValues(user); own != nil {
+		all = strays(slices.Clip(x.root).with(own), user)
+	}
 	var found []Unknown
-	for _, s := range strays(x.root, user) {
+	for _, s := range all {
 		candidates := x.candidates(s.path, s.value)
 		if s.doubtful && !convincing(candidates) {
 			continue
@@ -61,6 +74,23 @@ func (x *Index) Unknown(user map[string]any) []Unknown {
 		found = append(found, Unknown{Path: joinPointer(s.path), Suggestions: pointers(candidates)})
 	}
 	return found
+}
+
+// readByValues returns a tree of what the templates inside the user's own
+// values read, or nil if there are none.
+func (x *Index) readByValues(user map[string]any) *node {
+	if len(embeddedTemplates(nil, user, 0)) == 0 {
+		return nil
+	}
+	var t tree
+	root := x.top.plant(&t)
+	a := newAnalysis(&t, x.top, root, x.library)
+	a.runValues(x.top, user)
+	if a.spent() {
+		root.facts |= unsure
+	}
+	root.settle(0)
+	return root
 }
 
 // A stray is a key that has no place in the tree.
@@ -85,7 +115,7 @@ func (w *walker) walk(v view, value any, doubtful bool) {
 	if kindOf(value)&(kindMap|kindList) == 0 || len(w.path) > maxDepth || v.freeForm() {
 		return
 	}
-	doubtful = doubtful || v.has(unsure)
+	doubtful = doubtful || v.has(unsure|whole)
 	switch value := value.(type) {
 	case []any:
 		items := v.each()
@@ -97,7 +127,7 @@ func (w *walker) walk(v view, value any, doubtful bool) {
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(value)) {
 			w.path = append(w.path, key)
-			if c, named := v.child(key); named || v.has(collection) && !v.has(chartRoot) {
+			if c, named := v.child(key); named || len(c) > 0 && !v.has(chartRoot) && (v.has(collection) || !v.hasNames()) {
 				w.walk(c, value[key], doubtful)
 			} else {
 				// A computed key may match, and globals are shared with charts we do not see.

@@ -106,6 +106,26 @@ func (n *node) reach(to *node) {
 	}
 }
 
+// settle hands whole down, for the sake of the positions that reach into the
+// middle of such a subtree. A chart that dumps all its values, as many do for a
+// checksum or a record, does not thereby give every key a meaning.
+func (n *node) settle(inherited fact) {
+	n.facts |= inherited
+	if n.facts&chartRoot != 0 {
+		for _, top := range [...]*node{n, n.each} {
+			if top != nil && top.facts&whole != 0 {
+				top.facts = top.facts&^whole | unsure
+			}
+		}
+	}
+	for _, c := range n.children {
+		c.settle(n.facts & whole)
+	}
+	if n.each != nil {
+		n.each.settle(n.facts & whole)
+	}
+}
+
 // A view is all the nodes that apply to one position in the user's values:
 // the one of that name first, then wildcards and the positions they reach.
 type view []*node
@@ -175,9 +195,11 @@ func (v view) hasNames() bool {
 // it is used whole, or the chart says nothing about its inside.
 func (v view) freeForm() bool {
 	switch k := v.kinds(); {
+	case v.has(chartRoot):
+		return false
 	case v.has(whole):
 		return true
-	case v.has(chartRoot|globals) || v.hasNames() || len(v.each()) > 0:
+	case v.has(globals) || v.hasNames() || len(v.each()) > 0:
 		return false
 	case k != 0:
 		return k&^kindScalar != 0

@@ -1,0 +1,208 @@
+package keys
+
+import (
+	"cmp"
+	"hash/maphash"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"text/template/parse"
+
+	"helm.sh/helm/v3/pkg/chartutil"
+)
+
+// The limits of one analysis. The largest public charts take under a tenth.
+const (
+	maxSteps   = 5_000_000
+	maxNesting = 2_000
+)
+
+// A library holds the templates of a chart and its subcharts, which share one
+// namespace.
+type library struct {
+	templates map[string]*parse.Tree
+	names     []string
+	entries   []entryPoint // in the order Helm renders them
+	broken    bool         // a file does not parse
+}
+
+type entryPoint struct {
+	scope *scope
+	name  string
+}
+
+func newLibrary(top *scope) *library {
+	type source struct {
+		entryPoint
+		data []byte
+	}
+	var sources []source
+	for s := range top.all {
+		for _, f := range s.chart.Templates {
+			if f != nil && (!s.isLibrary() || isPartial(f.Name)) {
+				sources = append(sources, source{entryPoint{s, path.Join(s.dir, f.Name)}, f.Data})
+			}
+		}
+	}
+	// Helm's order, in which the last definition of a name wins.
+	slices.SortFunc(sources, func(a, b source) int {
+		return cmp.Or(strings.Count(b.name, "/")-strings.Count(a.name, "/"), strings.Compare(b.name, a.name))
+	})
+	l := &library{templates: map[string]*parse.Tree{}}
+	for _, src := range sources {
+		templates := parseTemplates(src.name, string(src.data))
+		l.broken = l.broken || templates == nil
+		for name, t := range templates {
+			if l.templates[name] == nil || !parse.IsEmptyTree(t.Root) {
+				l.templates[name] = t
+			}
+		}
+		if !isPartial(src.name) {
+			l.entries = append(l.entries, src.entryPoint)
+		}
+	}
+	l.names = slices.Sorted(maps.Keys(l.templates))
+	return l
+}
+
+func isPartial(name string) bool { return strings.HasPrefix(path.Base(name), "_") }
+
+// parseTemplates returns the templates that source defines, itself under name,
+// or nil if it does not parse.
+func parseTemplates(name, source string) map[string]*parse.Tree {
+	t := parse.New(name)
+	t.Mode = parse.SkipFuncCheck
+	templates := map[string]*parse.Tree{}
+	if _, err := t.Parse(source, "", "", templates); err != nil {
+		return nil
+	}
+	return templates
+}
+
+// An analysis runs templates and notes in a tree what they read.
+type analysis struct {
+	*tree
+	library  *library
+	contexts map[*scope]value
+
+	results map[call]value
+	running map[*parse.Tree]int
+	parsed  map[string]*parse.Tree
+	opened  map[*file]bool
+	seed    maphash.Seed
+	scratch []*object
+
+	objects       int // how many there are, and so the id of the newest
+	oldestChanged int // the lowest id among the objects changed by the current call
+	stamp         int
+	steps         int
+	nesting       int
+}
+
+func newAnalysis(t *tree, top *scope, root *node, l *library) *analysis {
+	a := &analysis{
+		tree:     t,
+		library:  l,
+		contexts: map[*scope]value{},
+		results:  map[call]value{},
+		running:  map[*parse.Tree]int{},
+		parsed:   map[string]*parse.Tree{},
+		opened:   map[*file]bool{},
+		seed:     maphash.MakeSeed(),
+	}
+	top.visit(t, root, a.addContext)
+	return a
+}
+
+// addContext makes the dot that a chart's templates start with.
+func (a *analysis) addContext(s *scope, values *node) {
+	builtin := func(fields map[string]value) value {
+		return a.newObject(object{fields: fields, fixed: true}).value()
+	}
+	subcharts := map[string]value{}
+	for _, sub := range s.subs {
+		subcharts[sub.name] = a.contexts[sub]
+	}
+	a.contexts[s] = a.newObject(object{values: values, fields: map[string]value{
+		"Values":       position(values),
+		"Files":        a.newObject(object{files: s, fixed: true}).value(),
+		"Subcharts":    builtin(subcharts),
+		"Template":     builtin(map[string]value{"BasePath": text(s.dir + "/templates"), "Name": unknown()}),
+		"Chart":        unknown(),
+		"Release":      unknown(),
+		"Capabilities": unknown(),
+	}}).value()
+}
+
+// spent reports whether the analysis has hit a limit, and is incomplete.
+func (a *analysis) spent() bool {
+	if a.nesting > maxNesting || a.size > 2*maxNodes {
+		a.steps = max(a.steps, maxSteps+1)
+	}
+	return a.steps > maxSteps
+}
+
+// runChart runs all that a render might.
+func (a *analysis) runChart(top *scope) {
+	for _, e := range a.library.entries {
+		a.print(a.include(e.name, a.contexts[e.scope]))
+	}
+	for s := range top.all {
+		a.runValues(s, s.chart.Values)
+		// A file may reach tpl by a way that we did not follow.
+		for _, f := range s.templated {
+			if _, ran := a.parsed[f.content]; a.opened[f] && !ran && mayReadValues(f.content) {
+				a.print(a.runText(f.content, a.contexts[s]))
+			}
+		}
+	}
+}
+
+// runValues runs the templates inside values, each in the chart it is given to.
+func (a *analysis) runValues(s *scope, values map[string]any) {
+	if len(values) == 0 {
+		return
+	}
+	own := maps.Clone(values)
+	for _, sub := range s.subs {
+		given, _ := values[sub.name].(map[string]any)
+		a.runValues(sub, given)
+		if global, ok := values[chartutil.GlobalKey]; ok {
+			a.runValues(sub, map[string]any{chartutil.GlobalKey: global})
+		}
+		delete(own, sub.name)
+	}
+	for _, source := range embeddedTemplates(nil, own, 0) {
+		a.print(a.runText(source, a.contexts[s]))
+	}
+}
+
+// embeddedTemplates appends the strings in values that tpl could make read others.
+func embeddedTemplates(found []string, value any, depth int) []string {
+	if depth > maxDepth {
+		return found
+	}
+	switch v := value.(type) {
+	case string:
+		if mayReadValues(v) {
+			found = append(found, v)
+		}
+	case []any:
+		for _, item := range v {
+			found = embeddedTemplates(found, item, depth+1)
+		}
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(v)) {
+			found = embeddedTemplates(embeddedTemplates(found, key, depth+1), v[key], depth+1)
+		}
+	}
+	return found
+}
+
+// mayReadValues spares the parser the dashboards and alerts whose braces are
+// another program's.
+func mayReadValues(s string) bool {
+	return strings.Contains(s, "{{") &&
+		(strings.Contains(s, "Values") || strings.Contains(s, `include "`) || strings.Contains(s, `template "`))
+}

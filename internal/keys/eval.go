@@ -1,0 +1,243 @@
+package keys
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"text/template/parse"
+)
+
+// A frame is one run of one template.
+type frame struct {
+	*analysis
+	vars []variable
+}
+
+type variable struct {
+	name  string
+	value value
+}
+
+// output gathers what a template writes. A single piece is kept as it is, since
+// charts return data from named templates as YAML; more are just text.
+type output struct {
+	value  value
+	pieces int
+}
+
+func (a *analysis) write(out *output, piece value) {
+	if piece == nil {
+		return
+	}
+	if out.pieces++; out.pieces == 1 {
+		out.value = piece
+		return
+	}
+	a.print(piece)
+	if out.pieces == 2 {
+		a.print(out.value)
+		out.value = unknown()
+	}
+}
+
+func (f *frame) list(list *parse.ListNode, dot value) value {
+	if list == nil || f.spent() {
+		return nil
+	}
+	var out output
+	outer := len(f.vars)
+	f.nesting++
+	for _, n := range list.Nodes {
+		f.write(&out, f.statement(n, dot))
+	}
+	f.nesting--
+	f.vars = f.vars[:outer]
+	return out.value
+}
+
+// statement returns what n writes.
+func (f *frame) statement(n parse.Node, dot value) value {
+	f.steps++
+	switch n := n.(type) {
+	case *parse.TextNode:
+		return shortText(n.Text)
+	case *parse.ActionNode:
+		v := f.pipeline(n.Pipe, dot)
+		if len(n.Pipe.Decl) == 0 {
+			return v
+		}
+	case *parse.IfNode:
+		return f.branch(&n.BranchNode, dot)
+	case *parse.WithNode:
+		return f.branch(&n.BranchNode, dot)
+	case *parse.RangeNode:
+		return f.loop(n, dot)
+	case *parse.TemplateNode:
+		return f.include(n.Name, f.pipeline(n.Pipe, dot))
+	}
+	return nil
+}
+
+// shortText keeps the text that could be a key or a name.
+func shortText(b []byte) value {
+	if len(b) > maxKeyLength {
+		return unknown()
+	}
+	if s := strings.TrimSpace(string(b)); s != "" {
+		return text(s)
+	}
+	return nil
+}
+
+// branch runs both arms of an if or a with.
+func (f *frame) branch(n *parse.BranchNode, dot value) value {
+	outer := len(f.vars)
+	condition, inner := f.pipeline(n.Pipe, dot), dot
+	if n.NodeType == parse.NodeWith {
+		inner = condition
+	}
+	other := slices.Clone(f.vars)
+	out := f.list(n.List, inner)
+	f.vars, other = other, f.vars
+	out = f.union(out, f.list(n.ElseList, dot))
+	f.join(other)
+	f.vars = f.vars[:outer]
+	return out
+}
+
+// join lets each variable also hold what it does on another path.
+func (f *frame) join(other []variable) {
+	f.steps += len(other) / 8
+	for i, v := range other {
+		if !slices.Equal(f.vars[i].value, v.value) {
+			f.vars[i].value = f.union(f.vars[i].value, v.value)
+		}
+	}
+}
+
+// loop unrolls a range over a known list, which is how charts follow a dotted
+// path. Any other body may or may not run for each kind of entry.
+func (f *frame) loop(n *parse.RangeNode, dot value) value {
+	var out output
+	over := f.commands(n.Pipe, dot)
+	if items, ok := exactList(over); ok && len(items) > 0 {
+		for i, item := range items {
+			f.write(&out, f.round(n, entry{value{{form: formNumber, text: strconv.Itoa(i)}}, item}))
+		}
+		return out.value
+	}
+	entries := f.entries(over, collection)
+	if len(entries) == 0 {
+		entries = []entry{{unknown(), unknown()}}
+	}
+	before := slices.Clone(f.vars)
+	for _, e := range entries {
+		f.write(&out, f.round(n, e))
+		f.join(before)
+		copy(before, f.vars)
+	}
+	f.write(&out, f.list(n.ElseList, dot))
+	f.join(before)
+	if out.value == nil {
+		return nil
+	}
+	return f.union(out.value, unknown())
+}
+
+func (f *frame) round(n *parse.RangeNode, e entry) value {
+	outer := len(f.vars)
+	switch decl := n.Pipe.Decl; len(decl) {
+	case 1:
+		f.bind(decl[0], e.value, n.Pipe.IsAssign)
+	case 2:
+		f.bind(decl[0], e.key, n.Pipe.IsAssign)
+		f.bind(decl[1], e.value, n.Pipe.IsAssign)
+	}
+	out := f.list(n.List, e.value)
+	f.vars = f.vars[:outer]
+	return out
+}
+
+func (f *frame) bind(name *parse.VariableNode, v value, assign bool) {
+	if !assign {
+		f.vars = append(f.vars, variable{name.Ident[0], v})
+	} else if i := f.lookup(name); i >= 0 {
+		f.vars[i].value = v
+	}
+}
+
+func (f *frame) lookup(name *parse.VariableNode) int {
+	for i, v := range slices.Backward(f.vars) {
+		if v.name == name.Ident[0] {
+			return i
+		}
+	}
+	return -1
+}
+
+func (f *frame) pipeline(pipe *parse.PipeNode, dot value) value {
+	if pipe == nil {
+		return nil
+	}
+	v := f.commands(pipe, dot)
+	for _, name := range pipe.Decl {
+		f.bind(name, v, pipe.IsAssign)
+	}
+	return v
+}
+
+func (f *frame) commands(pipe *parse.PipeNode, dot value) (v value) {
+	for i, cmd := range pipe.Cmds {
+		args := make([]value, 0, len(cmd.Args))
+		for _, arg := range cmd.Args[1:] {
+			args = append(args, f.term(arg, dot, nil))
+		}
+		if i > 0 {
+			args = append(args, v)
+		}
+		v = f.term(cmd.Args[0], dot, args)
+	}
+	return v
+}
+
+// term evaluates an operand, or a function or method with its arguments.
+func (f *frame) term(n parse.Node, dot value, args []value) value {
+	if f.steps++; f.spent() {
+		return nil
+	}
+	switch n := n.(type) {
+	case *parse.DotNode:
+		return dot
+	case *parse.FieldNode:
+		return f.chain(dot, n.Ident, args)
+	case *parse.ChainNode:
+		return f.chain(f.term(n.Node, dot, nil), n.Field, args)
+	case *parse.VariableNode:
+		if i := f.lookup(n); i >= 0 {
+			return f.chain(f.vars[i].value, n.Ident[1:], args)
+		}
+	case *parse.PipeNode:
+		return f.pipeline(n, dot)
+	case *parse.IdentifierNode:
+		return f.call(n.Ident, args)
+	case *parse.StringNode:
+		return text(n.Text)
+	case *parse.NumberNode:
+		if n.IsInt {
+			return value{{form: formNumber, text: strconv.FormatInt(n.Int64, 10)}}
+		}
+	}
+	return unknown()
+}
+
+func (a *analysis) chain(v value, fields []string, args []value) value {
+	for i, name := range fields {
+		switch {
+		case i == len(fields)-1 && len(args) > 0:
+			return a.method(v, name, args[0])
+		case name != "AsMap": // a method of .Values, which returns it
+			v = a.field(v, name)
+		}
+	}
+	return v
+}

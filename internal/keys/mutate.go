@@ -1,0 +1,87 @@
+package keys
+
+// grow adds v to a part of o, and notes the change for [analysis.include].
+func (a *analysis) grow(o *object, part, v value) value {
+	grown := a.union(part, v)
+	if len(grown) != len(part) {
+		a.oldestChanged = min(a.oldestChanged, o.id)
+	}
+	return grown
+}
+
+// set is set dst key v. The old value stays a possibility.
+func (a *analysis) set(dst, key, v value) {
+	for _, t := range dst {
+		for _, k := range key {
+			switch o := t.object; {
+			case t.form == formPosition && k.exact():
+				a.pour(a.child(t.node, k.text), v, 0)
+			case t.form == formPosition:
+				a.pour(a.each(t.node), v, 0)
+			case t.form != formObject:
+				a.use(v)
+			case !k.exact():
+				o.rest = a.grow(o, o.rest, v)
+			case k.text == "Values" && o.values != nil:
+				a.replaceValues(o.values, v)
+			default:
+				if o.fields == nil {
+					o.fields = map[string]value{}
+				}
+				o.fields[k.text] = a.grow(o, o.fields[k.text], v)
+			}
+		}
+	}
+}
+
+// replaceValues handles a chart that swaps its .Values for a merge of the user's
+// with defaults kept elsewhere: the keys of those are then keys of the root.
+func (a *analysis) replaceValues(root *node, v value) {
+	a.pour(root, v, 0)
+	for _, t := range a.flatten(v) {
+		if t.form == formPosition {
+			root.reach(t.node)
+		}
+	}
+}
+
+// merge is merge dst src, or any of its kin.
+func (a *analysis) merge(dst, src value) {
+	for _, t := range dst {
+		switch t.form {
+		case formPosition:
+			a.pour(t.node, src, 0)
+		case formObject:
+			t.object.base = a.grow(t.object, t.object.base, src)
+		default:
+			a.use(src)
+		}
+	}
+}
+
+// pour handles a write into the values themselves: whatever reads dst, before
+// or after, may be reading v.
+func (a *analysis) pour(dst *node, v value, depth int) {
+	const maxPourDepth = 6
+	if depth > maxPourDepth || a.spent() {
+		a.use(v)
+		return
+	}
+	for _, t := range a.flatten(v) {
+		a.steps++
+		switch o := t.object; t.form {
+		case formPosition:
+			t.node.reach(dst)
+		case formObject:
+			for _, key := range o.keys() {
+				a.pour(a.child(dst, key), o.fields[key], depth+1)
+			}
+			if rest := a.union(a.unionOf(o.items), o.rest); rest != nil {
+				a.pour(a.each(dst), rest, depth+1)
+			}
+		case formEncoded:
+			a.use(value{t})
+		default:
+		}
+	}
+}
