@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 
+	goyaml "go.yaml.in/yaml/v2"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
@@ -22,6 +23,25 @@ type Document struct {
 	YAML     string `json:"yaml"`
 }
 
+// NewDocument writes obj as a document of the given template.
+func NewDocument(template string, obj *unstructured.Unstructured) (Document, error) {
+	// Through JSON, since fields may hold any Go type. But not through
+	// sigs.k8s.io/yaml, which alters or refuses some control characters.
+	data, err := json.Marshal(obj.Object)
+	if err != nil {
+		return Document{}, err
+	}
+	var plain unstructured.Unstructured
+	if json.Unmarshal(data, &plain.Object) != nil || plain.GetKind() == "" || plain.GetAPIVersion() == "" {
+		return Document{}, errNoType
+	}
+	text, err := goyaml.Marshal(plain.Object)
+	if err != nil {
+		return Document{}, err
+	}
+	return Document{Template: template, YAML: strings.TrimSuffix(string(text), "\n")}, nil
+}
+
 // Format implements [fmt.Formatter].
 func (d Document) Format(f fmt.State, _ rune) {
 	_, _ = fmt.Fprintf(f, "document from %s (%d bytes)", printable.Line(d.Template), len(d.YAML))
@@ -33,7 +53,7 @@ func (d Document) Objects() ([]*unstructured.Unstructured, error) {
 	var objects []*unstructured.Unstructured
 	// Helm stores each document followed by a newline, which decides how a
 	// final block scalar ends.
-	for _, part := range separator.Split(d.YAML+"\n", -1) {
+	for _, part := range splitDocuments(d.YAML + "\n") {
 		decoded, err := decode(part)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", printable.Line(d.Template), err)
@@ -45,6 +65,7 @@ func (d Document) Objects() ([]*unstructured.Unstructured, error) {
 
 var (
 	errNotObject = errors.New("a document is not a Kubernetes object")
+	errNoType    = fmt.Errorf("%w: it needs apiVersion and kind", errNotObject)
 	yamlLine     = regexp.MustCompile(`line \d+`)
 )
 
@@ -79,13 +100,16 @@ func flatten(value any, apiVersion, kind string) ([]*unstructured.Unstructured, 
 		obj.SetKind(kind)
 	}
 	if obj.GetKind() == "" || obj.GetAPIVersion() == "" {
-		return nil, fmt.Errorf("%w: it needs apiVersion and kind", errNotObject)
+		return nil, errNoType
 	}
 	itemKind, listKind := strings.CutSuffix(obj.GetKind(), "List")
 	items, hasItems := fields["items"].([]any)
 	// A custom kind may end in List too, but it has a name and no items.
 	if !listKind || !hasItems && obj.GetName() != "" && itemKind != "" {
 		return []*unstructured.Unstructured{obj}, nil
+	}
+	if !hasItems && fields["items"] != nil {
+		return nil, fmt.Errorf("%w: the items of a list must be a sequence", errNotObject)
 	}
 	var objects []*unstructured.Unstructured
 	for _, item := range items {
@@ -103,12 +127,29 @@ type Manifest []Document
 
 const sourcePrefix = "# Source: "
 
-var separator = regexp.MustCompile(`(?m)^---(?:[ \t\r]|$)`)
+// splitDocuments cuts text at each "---" marker, and drops the marker with the
+// blank that follows it on its line.
+func splitDocuments(text string) []string {
+	var parts []string
+	start, at := 0, 0
+	for line := range strings.Lines(text) {
+		if rest, ok := strings.CutPrefix(line, "---"); ok {
+			switch {
+			case rest == "" || rest == "\n":
+				parts, start = append(parts, text[start:at]), at+len("---")
+			case strings.IndexByte(" \t\r", rest[0]) >= 0:
+				parts, start = append(parts, text[start:at]), at+len("--- ")
+			}
+		}
+		at += len(line)
+	}
+	return append(parts, text[start:])
+}
 
 // ParseManifest splits the manifest of a Helm release record into documents.
 func ParseManifest(text string) Manifest {
 	var m Manifest
-	for _, part := range separator.Split(text, -1) {
+	for _, part := range splitDocuments(text) {
 		// Only the newline that Text adds is dropped: any others belong to a block scalar.
 		doc := Document{YAML: strings.TrimSuffix(strings.TrimLeft(part, "\r\n"), "\n")}
 		if rest, ok := strings.CutPrefix(doc.YAML, sourcePrefix); ok {

@@ -1,34 +1,37 @@
 package bundle
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/yaml"
 
 	"github.com/safehelm/safehelm/internal/envelope"
 	"github.com/safehelm/safehelm/internal/kindorder"
 )
 
 // FromObjects seals plain objects as a release, for callers that have no
-// chart. Objects with Helm's hook annotations become hooks. Helm shows the
-// release as a chart of the release's name at version 0.0.0.
+// chart. Objects with Helm's hook annotations become hooks. Their order does
+// not matter. Helm shows the release as a chart of its name at version 0.0.0.
 func FromObjects(name, namespace string, objects ...*unstructured.Unstructured) (*Bundle, error) {
 	if i := slices.Index(objects, nil); i >= 0 {
 		return nil, fmt.Errorf("%w: object %d is nil", ErrInvalid, i)
 	}
 	c := Content{Name: name, Namespace: namespace, Chart: Chart{Name: name, Version: "0.0.0"}}
-	for _, obj := range slices.SortedStableFunc(slices.Values(objects), func(a, b *unstructured.Unstructured) int {
-		return kindorder.Compare(a.GetKind(), b.GetKind())
-	}) {
+	// Callers often build their objects from a map, and their order must not upgrade a release.
+	objects = slices.SortedStableFunc(slices.Values(objects), func(a, b *unstructured.Unstructured) int {
+		return cmp.Or(kindorder.Compare(a.GetKind(), b.GetKind()), KeyOf(a).Compare(KeyOf(b)))
+	})
+	covered := []any{name, namespace}
+	for _, obj := range objects {
 		if err := c.add(obj); err != nil {
 			return nil, fmt.Errorf("%w: %s: %w", ErrInvalid, KeyOf(obj), err)
 		}
+		covered = append(covered, obj.Object)
 	}
-	input, err := json.Marshal([]any{name, namespace, c.Manifest, c.Hooks})
+	input, err := json.Marshal(covered)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
@@ -38,11 +41,10 @@ func FromObjects(name, namespace string, objects ...*unstructured.Unstructured) 
 }
 
 func (c *Content) add(obj *unstructured.Unstructured) error {
-	text, err := yaml.Marshal(obj.Object)
+	doc, err := NewDocument(c.Name+"/objects", obj)
 	if err != nil {
 		return err
 	}
-	doc := Document{Template: c.Name + "/objects", YAML: strings.TrimSuffix(string(text), "\n")}
 	annotations := obj.GetAnnotations()
 	if _, ok := annotations[hookAnnotation]; !ok {
 		c.Manifest = append(c.Manifest, doc)
