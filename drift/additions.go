@@ -83,7 +83,7 @@ func (f *finder) value(p *place, want, live any) {
 	case []any:
 		wantList, _ := want.([]any)
 		a := align(p, wantList, live)
-		for _, pr := range a.pairs {
+		for _, pr := range slices.SortedFunc(slices.Values(a.pairs), byLive) {
 			if pr.live >= 0 {
 				f.value(p.element(&a, pr, wantList, live), at(wantList, pr.want), live[pr.live])
 			}

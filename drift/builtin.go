@@ -86,8 +86,9 @@ func injected(desired *unstructured.Unstructured, want, live any, o owners, name
 		want, live, o = dig(want, name), dig(live, name), o.member(name)
 	}
 	given, found := text(want, "caBundle"), text(live, "caBundle")
-	if want == nil || found == "" {
-		return false
+	o = o.member("caBundle")
+	if want == nil || found == "" || given == "" && o.ours() && o.rival() == "" && !asksForInjection(desired) {
+		return false // nothing is there, or only what an earlier revision wrote
 	}
 	if given == "" {
 		return true
@@ -96,7 +97,6 @@ func injected(desired *unstructured.Unstructured, want, live any, o owners, name
 	if block, _ := pem.Decode(certificate); block != nil && !asksForInjection(desired) {
 		return false
 	}
-	o = o.member("caBundle")
 	return o.rival() != "" || len(o) == 0 && given != found
 }
 

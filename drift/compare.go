@@ -66,11 +66,14 @@ func compare(desired, dryRun, live *unstructured.Unstructured, opts Options) Res
 	}
 	c.value(rootOf(desired, o, s.paths), want, found, asked)
 
-	result := Result{Diff: c.diff, Patch: c.patch(live.GetResourceVersion()), Certain: dryRun != nil}
+	result := Result{Diff: c.diff.Redact(desired, live), Patch: c.patch(live.GetResourceVersion()), Certain: dryRun != nil}
 	if opts.Manager != "" {
-		result.Additions, _ = additions(desired, asked, found, o, s)
-		result.Certain = result.Certain ||
-			len(c.diff) == 0 && !c.doubt && o.ours() && desired.GetAPIVersion() == live.GetAPIVersion()
+		added, _ := additions(desired, asked, found, o, s)
+		result.Additions = added.Redact(desired, live)
+		// Field names mean nothing from one version to another.
+		version := desired.GetAPIVersion()
+		converted := live.GetAPIVersion() != version || o.any(func(c claim) bool { return c.ours && c.apiVersion != version })
+		result.Certain = result.Certain || len(c.diff) == 0 && !c.doubt && o.ours() && !converted
 	}
 	return result
 }
@@ -84,9 +87,9 @@ func Between(before, after *unstructured.Unstructured) Diff {
 	case before == nil && after == nil:
 		return nil
 	case before == nil:
-		return Diff{changeAt(rootOf(after, nil, nil), content(after), absent{})}
+		return Diff{changeAt(rootOf(after, nil, nil), content(after), absent{})}.Redact(after)
 	case after == nil:
-		return Diff{changeAt(rootOf(before, nil, nil), absent{}, content(before))}
+		return Diff{changeAt(rootOf(before, nil, nil), absent{}, content(before))}.Redact(before)
 	}
 	root := rootOf(before, ownersOf(before, ""), nil)
 	root.secrecy = max(root.secrecy, rootOf(after, nil, nil).secrecy)
@@ -95,7 +98,7 @@ func Between(before, after *unstructured.Unstructured) Diff {
 	for i := range c.diff {
 		c.diff[i].Manager = "" // nobody here is a rival
 	}
-	return c.diff
+	return c.diff.Redact(before, after)
 }
 
 // A mode says where the wanted side of a comparison came from.
@@ -160,11 +163,9 @@ func (c *comparer) ignores(p *place, want, live, asked any) bool {
 	case p.parent.owners.atomic():
 		// An apply replaces the value around this one, so this one goes, unless
 		// it comes back as a default. If we wrote that value, it will.
-		if p.builtin && isDefault(p, live) {
-			return true
-		}
-		c.doubt = true
-		return p.owners.ours()
+		defaulted, ours := p.builtin && isDefault(p, live), p.owners.ours()
+		c.doubt = c.doubt || !defaulted || !ours
+		return defaulted || ours
 	}
 	c.doubt = c.doubt || p.owners.ours() || !p.parent.owners.granular() && !p.parent.top()
 	return true
@@ -189,13 +190,14 @@ func (c *comparer) items(p *place, want, live, asked []any) {
 	)
 	for _, pr := range a.pairs {
 		item, wantItem, liveItem := p.element(&a, pr, want, live), at(want, pr.want), at(live, pr.live)
-		var askedItem any = absent{}
+		index := -1
 		if pr.want >= 0 {
-			askedItem = at(asked, origin[pr.want])
+			index = origin[pr.want]
 		}
+		askedItem := at(asked, index)
 		if c.mode == answered && (a.merged || a.keys != nil) {
 			// An index counts in the manifest, where admission has put nothing.
-			item.rules = p.rules.item(item.item.value, origin0(origin, pr))
+			item.rules = p.rules.item(item.item.value, index)
 		}
 		switch {
 		case pr.want >= 0 && pr.live >= 0:
@@ -217,7 +219,6 @@ func (c *comparer) items(p *place, want, live, asked []any) {
 // order reports, and records, whether the items that both lists have are out
 // of order. It matters: env vars expand, and init containers run, in order.
 func (c *comparer) order(p *place, a *alignment, shared []pair, live []any) bool {
-	byLive := func(a, b pair) int { return a.live - b.live }
 	if slices.IsSortedFunc(shared, byLive) {
 		return false
 	}
@@ -239,11 +240,4 @@ func (c *comparer) order(p *place, a *alignment, shared []pair, live []any) bool
 	}
 	c.diff = append(c.diff, change)
 	return true
-}
-
-func origin0(origin []int, pr pair) int {
-	if pr.want < 0 {
-		return -1
-	}
-	return origin[pr.want]
 }

@@ -3,6 +3,7 @@ package drift
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -67,15 +68,29 @@ func (d Diff) Redact(objects ...*unstructured.Unstructured) Diff {
 		return d
 	}
 	values := redact.Collect(objects...)
+	if len(values) == 0 {
+		return d
+	}
 	out := make(Diff, len(d))
 	for i, c := range d {
 		desired, live := scrub(c.Desired, values), scrub(c.Live, values)
 		c.Redacted = c.Redacted || !equal(desired, c.Desired) || !equal(live, c.Live)
 		c.Desired, c.Live = desired, live
+		c.Path = selectorValue.ReplaceAllStringFunc(c.Path, func(term string) string {
+			value := unescaper.Replace(term[1:])
+			if clean := values.Replace(value); clean != value {
+				c.Redacted = true
+				return "=" + escaper.Replace(clean)
+			}
+			return term
+		})
 		out[i] = c
 	}
 	return out
 }
+
+// selectorValue matches the only part of a path that is a value, not a key.
+var selectorValue = regexp.MustCompile(`=[^,\]/]+`)
 
 func scrub(v any, values redact.Values) any {
 	switch v := v.(type) {

@@ -26,23 +26,21 @@ func builtinGroup(group string) bool {
 // storedAs reports whether the server would turn want into live, though they differ.
 func (c *comparer) storedAs(p *place, want, live any) bool {
 	switch {
-	case !present(want):
+	case !present(want), p.parent == nil:
 		return false
-	case want == nil && p.item == nil && !(p.builtin && freeForm(p.parent)):
+	case want == nil && p.builtin && freeForm(p.parent):
+		c.doubt = c.doubt || !present(live) // the server may store it as ""
+		return zero(live)
+	case want == nil && p.item == nil:
 		// Null leaves the field to its default, which nobody owns.
 		c.doubt = c.doubt || present(live) || !p.builtin && !p.owners.ours()
 		return !present(live) || p.owners.rival() == "" || p.builtin && isDefault(p, live)
 	case !p.builtin:
 		return false
 	case freeForm(p.parent) && !quantityAt(p):
-		return zero(want) && present(live) && zero(live) || p.kind == "Secret" && p.parent.name == "data" && sameBytes(want, live)
+		return p.kind == "Secret" && p.parent.name == "data" && sameBytes(want, live)
 	case !present(live) || live == nil:
-		if !hollow(p, want) {
-			return false
-		}
-		// Whoever removes a stored value also takes it from its owner.
-		c.doubt = c.doubt || !p.owners.ours() || p.parent.owners.atomic()
-		return true
+		return c.hollow(p, want)
 	case zero(want) && defaultsWhenZero(p.name):
 		c.doubt = true
 		return p.owners.rival() == "" || isDefault(p, live)
@@ -51,7 +49,10 @@ func (c *comparer) storedAs(p *place, want, live any) bool {
 }
 
 // hollow reports whether want holds nothing that the server would keep.
-func hollow(p *place, want any) bool {
+func (c *comparer) hollow(p *place, want any) bool {
+	// Whoever removes a stored value also takes it from its owner. So if we own
+	// this very field and it is not there, the server dropped it.
+	c.doubt = c.doubt || !p.owners.ours() || p.parent.owners.atomic()
 	want = canonical(want)
 	if want == nil {
 		return !freeForm(p.parent)
@@ -61,7 +62,7 @@ func hollow(p *place, want any) bool {
 	}
 	members, ok := want.(map[string]any)
 	for name, member := range members {
-		if !hollow(p.member(name), member) {
+		if !c.hollow(p.member(name), member) {
 			return false
 		}
 	}
@@ -100,6 +101,9 @@ func keepsZero(p *place) bool {
 		return !freeForm(p)
 	case "status":
 		return p.parent.name == "subresources"
+	case "default", "example", "minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems",
+		"minProperties", "maxProperties", "additionalProperties":
+		return p.within("openAPIV3Schema")
 	}
 	return false
 }

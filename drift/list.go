@@ -11,6 +11,8 @@ import (
 // A pair is one item's index in the desired and in the live list, or -1.
 type pair struct{ want, live int }
 
+func byLive(a, b pair) int { return a.live - b.live }
+
 // An alignment says which items of two lists are the same item.
 type alignment struct {
 	// pairs has the desired items in order, then those that only live has.

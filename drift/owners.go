@@ -10,7 +10,7 @@ import (
 
 // An entry is one item of an object's managedFields.
 type entry struct {
-	manager, subresource, time string
+	manager, subresource, time, apiVersion string
 	// ours is true of our own manager, and of the tool that installed the
 	// release before us, whose fields we are about to inherit.
 	ours bool
@@ -42,7 +42,10 @@ func ownersOf(obj *unstructured.Unstructured, manager string) owners {
 		if len(fields) == 0 {
 			continue
 		}
-		c := claim{&entry{manager: text(e, "manager"), subresource: text(e, "subresource"), time: text(e, "time")}, fields}
+		c := claim{fields: fields, entry: &entry{
+			manager: text(e, "manager"), subresource: text(e, "subresource"),
+			time: text(e, "time"), apiVersion: text(e, "apiVersion"),
+		}}
 		installer := dig(fields, "f:metadata", "f:annotations", "f:meta.helm.sh/release-name") != nil
 		c.ours = c.subresource == "" && (c.manager == manager || installer)
 		all = append(all, c)

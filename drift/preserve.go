@@ -44,7 +44,7 @@ func Preserve(desired, live *unstructured.Unstructured, opts Options) Preserved 
 	k := keeper{scope: s}
 	obj := copyOf(k.object(desired, live, o))
 	obj.SetResourceVersion(live.GetResourceVersion())
-	return Preserved{Object: obj, Suppressed: k.suppressed, Whole: whole}
+	return Preserved{Object: obj, Suppressed: k.suppressed.Redact(desired, live), Whole: whole}
 }
 
 func copyOf(content map[string]any) *unstructured.Unstructured {
@@ -167,11 +167,11 @@ func (k *keeper) items(p *place, want, live any, wantList, liveList []any) any {
 			v = k.value(item, v, at(liveList, pr.live))
 		}
 		if present(v) {
-			kept, values[pr] = append(kept, pr), v
+			kept, values[pr] = slices.Insert(kept, slot(kept, pr), pr), v
 		}
 	}
 	if p.rules.covers() || p.rules.item(nil, -1).covers() { // the order is excluded too
-		slices.SortFunc(kept, func(a, b pair) int { return a.live - b.live })
+		slices.SortFunc(kept, byLive)
 	}
 	out := make([]any, len(kept))
 	for i, pr := range kept {
@@ -184,6 +184,21 @@ func (k *keeper) items(p *place, want, live any, wantList, liveList []any) any {
 		return absent{}
 	}
 	return out
+}
+
+// slot returns where an item goes: last if it is desired, and otherwise after
+// the item that it follows in the live list.
+func slot(kept []pair, item pair) int {
+	if item.want >= 0 {
+		return len(kept)
+	}
+	position, before := 0, -1
+	for i, other := range kept {
+		if before < other.live && other.live < item.live {
+			position, before = i+1, other.live
+		}
+	}
+	return position
 }
 
 // liveRanks returns the position of each live item among those that are desired.

@@ -26,9 +26,9 @@ const (
 	shortLine = 12
 )
 
-// dump matches the Go syntax in which the server's field manager quotes a
-// value of the wrong type. It can hold a live value that no caller has seen.
-var dump = regexp.MustCompile(`&(value\.\w+)?\{.*\}`)
+// dump matches where a server quotes a value in a form that no search finds:
+// as a Go value, or as the few bytes around a syntax error.
+var dump = regexp.MustCompile(`(&(value\.\w+)?|\[\](byte|uint8))\{.*\}|\.\.\.\|.*\|\.\.\.`)
 
 // Text returns s on one line, with control characters escaped and without the
 // values of the Secrets in objs. Other objects, and nil ones, add nothing.
