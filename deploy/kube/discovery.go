@@ -1,0 +1,159 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
+
+	"github.com/safehelm/safehelm/deploy"
+)
+
+// Discover implements [deploy.Discoverer]. It takes three requests, and the
+// answer is kept until a fresh one is asked for or a call names a kind that it
+// does not have.
+func (c *Cluster) Discover(ctx context.Context, opts deploy.DiscoverOptions) (*deploy.Discovery, error) {
+	s := c.catalog.current.Load()
+	if s == nil || opts.Fresh {
+		var err error
+		if s, err = c.catalog.refresh(ctx, opts.Fresh); err != nil {
+			return nil, err
+		}
+	}
+	return &s.Discovery, nil
+}
+
+// A catalog caches discovery.
+type catalog struct {
+	client  *discovery.DiscoveryClient
+	current atomic.Pointer[snapshot]
+	started atomic.Int64  // how many fetches have begun
+	turn    chan struct{} // a lock whose wait can be cancelled
+}
+
+// A snapshot is one answer of the server. It never changes.
+type snapshot struct {
+	deploy.Discovery
+	resources map[schema.GroupVersionKind]resource
+	serial    int64
+}
+
+type resource struct {
+	plural     string
+	namespaced bool
+}
+
+func newCatalog(client *discovery.DiscoveryClient) *catalog {
+	return &catalog{client: client, turn: make(chan struct{}, 1)}
+}
+
+// refresh returns a snapshot, which if fresh is set was begun after this call.
+// Callers that wait together share one.
+func (c *catalog) refresh(ctx context.Context, fresh bool) (*snapshot, error) {
+	before := c.started.Load()
+	select {
+	case c.turn <- struct{}{}:
+		defer func() { <-c.turn }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if s := c.current.Load(); s != nil && (!fresh || s.serial > before) {
+		return s, nil
+	}
+	serial := c.started.Add(1)
+	s, err := c.fetch(silent(ctx))
+	if apierrors.IsNotFound(err) { // from a proxy, and no sign that any object is absent
+		err = apierrors.NewServiceUnavailable(err.Error())
+	}
+	if err != nil {
+		return nil, fmt.Errorf("discovering the cluster's APIs: %w", err)
+	}
+	s.serial = serial
+	c.current.Store(s)
+	return s, nil
+}
+
+func (c *catalog) fetch(ctx context.Context) (*snapshot, error) {
+	version, err := c.client.ServerVersionWithContext(ctx)
+	if err != nil {
+		return nil, err
+	}
+	groups, lists, err := discovery.ServerGroupsAndResourcesWithContext(ctx, c.client)
+	failed, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
+	switch {
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case err != nil && !partial:
+		return nil, err
+	}
+	s := index(groups, lists)
+	s.Version = version.GitVersion
+	for gv := range failed {
+		s.Unavailable = append(s.Unavailable, gv.Group)
+	}
+	slices.Sort(s.Unavailable)
+	s.Unavailable = slices.Compact(s.Unavailable)
+	return s, nil
+}
+
+func index(groups []*metav1.APIGroup, lists []*metav1.APIResourceList) *snapshot {
+	s := &snapshot{resources: map[schema.GroupVersionKind]resource{}}
+	s.Kinds = map[schema.GroupKind]deploy.KindInfo{}
+	served := map[string][]metav1.APIResource{}
+	for _, list := range lists {
+		served[list.GroupVersion] = list.APIResources
+	}
+	for _, group := range groups {
+		for _, version := range group.Versions { // in order of preference
+			s.APIVersions = append(s.APIVersions, version.GroupVersion)
+			for _, r := range served[version.GroupVersion] {
+				s.APIVersions = append(s.APIVersions, path.Join(version.GroupVersion, r.Kind))
+				gvk := schema.GroupVersionKind{Group: group.Name, Version: version.Version, Kind: r.Kind}
+				if _, repeated := s.resources[gvk]; repeated || strings.Contains(r.Name, "/") {
+					continue
+				}
+				s.resources[gvk] = resource{plural: r.Name, namespaced: r.Namespaced}
+				versions := append(s.Kinds[gvk.GroupKind()].Versions, gvk.Version)
+				s.Kinds[gvk.GroupKind()] = deploy.KindInfo{Versions: versions, Namespaced: r.Namespaced}
+			}
+		}
+	}
+	slices.Sort(s.APIVersions)
+	s.APIVersions = slices.Compact(s.APIVersions)
+	return s
+}
+
+// resource finds where a kind is served, and asks again before it says that it is not.
+func (c *catalog) resource(ctx context.Context, gvk schema.GroupVersionKind) (resource, error) {
+	if c.current.Load() == nil {
+		if _, err := c.refresh(ctx, false); err != nil {
+			return resource{}, err
+		}
+	}
+	if r, ok := c.current.Load().resources[gvk]; ok {
+		return r, nil
+	}
+	return c.freshResource(ctx, gvk)
+}
+
+func (c *catalog) freshResource(ctx context.Context, gvk schema.GroupVersionKind) (resource, error) {
+	s, err := c.refresh(ctx, true)
+	if err != nil {
+		return resource{}, err
+	}
+	if r, ok := s.resources[gvk]; ok {
+		return r, nil
+	}
+	if slices.Contains(s.Unavailable, gvk.Group) {
+		return resource{}, apierrors.NewServiceUnavailable(fmt.Sprintf("the API group %q does not answer", gvk.Group))
+	}
+	return resource{}, &meta.NoKindMatchError{GroupKind: gvk.GroupKind(), SearchedVersions: []string{gvk.Version}}
+}
