@@ -1,0 +1,79 @@
+# make test          every test, on a real API server, which it installs if need be
+# make lint          go vet and golangci-lint
+# make race          the race detector, on the code that is concurrent
+# make bench         every benchmark; choose some with BENCH=regexp
+# make controlplane  the tests' API server, until interrupted
+#
+# Tools go into the user's cache folder. Set KUBEBUILDER_ASSETS to use an etcd
+# and a kube-apiserver of your own.
+
+KUBERNETES    := 1.34.3
+SETUP_ENVTEST := v0.24.1
+GOLANGCI_LINT := 2.12.2
+
+CACHE      ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/safehelm
+MICROMAMBA ?= $(shell command -v micromamba)
+PACKAGES   ?= ./...
+MODULES    ?= . $(patsubst %/go.mod,%,$(wildcard examples/*/go.mod))
+TESTFLAGS  ?=
+BENCH      ?= .
+
+installed := $(CACHE)/control-plane/bin
+assets    := $(or $(KUBEBUILDER_ASSETS),$(installed))
+linter    := $(CACHE)/lint/bin/golangci-lint
+go_test   := KUBEBUILDER_ASSETS="$(assets)" SAFEHELM_REQUIRE_CONTROL_PLANE=1 go test -timeout 20m
+conda     := "$(MICROMAMBA)" create --quiet --yes --override-channels -c conda-forge -p
+
+# Runs a command in every module, and fails at the end if it failed in any.
+each_module = status=0; for m in $(MODULES); do (cd "$$m" && $(1)) || status=1; done; exit $$status
+
+.PHONY: test lint vet race bench controlplane assets linter
+
+test: assets
+	@$(call each_module,$(go_test) $(TESTFLAGS) $(PACKAGES))
+
+vet:
+	@$(call each_module,go vet $(PACKAGES))
+
+lint: vet linter
+	@$(call each_module,"$(linter)" run --allow-serial-runners $(PACKAGES))
+
+# The detector slows tests tenfold, so it gets the packages that start
+# goroutines, and elsewhere the tests that share a value between them.
+# For all of it: make test TESTFLAGS=-race
+race: assets
+	$(go_test) -race -vet=off -short ./deploy/...
+	$(go_test) -race -vet=off -short -run 'Concurren|Goroutine|Parallel|Race' \
+		$$(go list ./... | grep -v -e '/safehelm/deploy' -e '/safehelm/examples/')
+
+# One package at a time, so that they do not disturb each other's figures.
+bench: assets
+	@$(call each_module,$(go_test) -timeout 0 -p 1 -run '^$$' -bench '$(value BENCH)' -benchmem $(TESTFLAGS) $(PACKAGES))
+
+controlplane: assets
+	KUBEBUILDER_ASSETS="$(assets)" go run ./internal/testenv/cmd/controlplane "$$(mktemp -d)/kubeconfig"
+
+have_assets = test -x "$(assets)/etcd" && test -x "$(assets)/kube-apiserver"
+
+assets:
+ifeq ($(KUBEBUILDER_ASSETS),)
+ifneq ($(MICROMAMBA),)
+	@$(have_assets) || { rm -rf "$(CACHE)/control-plane" && \
+		$(conda) "$(CACHE)/control-plane" kubernetes-server=$(KUBERNETES) etcd; }
+else
+	@$(have_assets) || { \
+		dir=$$(go run sigs.k8s.io/controller-runtime/tools/setup-envtest@$(SETUP_ENVTEST) \
+			use $(basename $(KUBERNETES)).x --bin-dir "$(CACHE)/envtest" -p path) && \
+		mkdir -p "$(installed)" && ln -sf "$$dir/etcd" "$$dir/kube-apiserver" "$(installed)"; }
+endif
+endif
+	@$(have_assets) || { echo "no etcd and kube-apiserver in $(assets): check KUBEBUILDER_ASSETS" >&2; exit 1; }
+
+have_linter = "$(linter)" version 2>/dev/null | grep -qF "version $(GOLANGCI_LINT) "
+
+linter:
+ifneq ($(MICROMAMBA),)
+	@$(have_linter) || { rm -rf "$(CACHE)/lint" && $(conda) "$(CACHE)/lint" golangci-lint=$(GOLANGCI_LINT); }
+else
+	@$(have_linter) || GOBIN="$(CACHE)/lint/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT)
+endif
