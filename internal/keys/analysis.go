@@ -12,10 +12,12 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 )
 
-// The limits of one analysis. The largest public charts take under a tenth.
+// The limits of one analysis, and of one run of one template apart from those it
+// includes. The largest public charts stay under a fifth of them.
 const (
-	maxSteps   = 5_000_000
-	maxNesting = 2_000
+	maxSteps     = 2_000_000
+	maxCallSteps = 50_000
+	maxNesting   = 2_000
 )
 
 // A library holds the templates of a chart and its subcharts, which share one
@@ -23,8 +25,9 @@ const (
 type library struct {
 	templates map[string]*parse.Tree
 	names     []string
-	entries   []entryPoint // in the order Helm renders them
-	broken    bool         // a file does not parse
+	manifests []entryPoint // in the order Helm renders them
+	notes     []entryPoint
+	broken    bool // a file does not parse
 }
 
 type entryPoint struct {
@@ -58,8 +61,10 @@ func newLibrary(top *scope) *library {
 				l.templates[name] = t
 			}
 		}
-		if !isPartial(src.name) {
-			l.entries = append(l.entries, src.entryPoint)
+		if strings.HasSuffix(src.name, "NOTES.txt") {
+			l.notes = append(l.notes, src.entryPoint)
+		} else if !isPartial(src.name) {
+			l.manifests = append(l.manifests, src.entryPoint)
 		}
 	}
 	l.names = slices.Sorted(maps.Keys(l.templates))
@@ -88,6 +93,7 @@ type analysis struct {
 
 	results map[call]value
 	running map[*parse.Tree]int
+	tangled map[*parse.Tree]bool // those that have run past their deadline
 	parsed  map[string]*parse.Tree
 	opened  map[*file]bool
 	seed    maphash.Seed
@@ -97,21 +103,25 @@ type analysis struct {
 	oldestChanged int // the lowest id among the objects changed by the current call
 	stamp         int
 	steps         int
+	deadline      int // the step at which the current call is given up
 	nesting       int
+	incomplete    bool // some reads may have been missed
 }
 
-func newAnalysis(t *tree, top *scope, root *node, l *library) *analysis {
+func newAnalysis(t *tree, top *scope, l *library) *analysis {
 	a := &analysis{
 		tree:     t,
 		library:  l,
 		contexts: map[*scope]value{},
 		results:  map[call]value{},
 		running:  map[*parse.Tree]int{},
+		tangled:  map[*parse.Tree]bool{},
+		deadline: maxSteps,
 		parsed:   map[string]*parse.Tree{},
 		opened:   map[*file]bool{},
 		seed:     maphash.MakeSeed(),
 	}
-	top.visit(t, root, a.addContext)
+	top.visit(t, t.root(), a.addContext)
 	return a
 }
 
@@ -135,19 +145,30 @@ func (a *analysis) addContext(s *scope, values *node) {
 	}}).value()
 }
 
-// spent reports whether the analysis has hit a limit, and is incomplete.
+// spent reports whether the current call, or the whole analysis, is at its limit.
 func (a *analysis) spent() bool {
-	if a.nesting > maxNesting || a.size > 2*maxNodes {
-		a.steps = max(a.steps, maxSteps+1)
+	if a.steps > maxSteps || a.nesting > maxNesting || len(a.nodes) > 2*maxNodes {
+		a.incomplete, a.steps = true, max(a.steps, maxSteps+1)
+		return true
 	}
-	return a.steps > maxSteps
+	return a.steps > a.deadline
 }
 
-// runChart runs all that a render might.
-func (a *analysis) runChart(top *scope) {
-	for _, e := range a.library.entries {
-		a.print(a.include(e.name, a.contexts[e.scope]))
+// analyse lets run loose on the templates, and completes the tree with its reads.
+func analyse(t *tree, top *scope, l *library, run func(*analysis)) view {
+	a := newAnalysis(t, top, l)
+	run(a)
+	if a.incomplete {
+		t.root().facts |= unsure
 	}
+	t.settle()
+	return view{}.with(t.root())
+}
+
+// runManifests runs all that a render might, apart from the notes.
+func (a *analysis) runManifests(top *scope) {
+	a.incomplete = a.library.broken || len(a.library.manifests) == 0
+	a.runAll(a.library.manifests)
 	for s := range top.all {
 		a.runValues(s, s.chart.Values)
 		// A file may reach tpl by a way that we did not follow.
@@ -156,6 +177,12 @@ func (a *analysis) runChart(top *scope) {
 				a.print(a.runText(f.content, a.contexts[s]))
 			}
 		}
+	}
+}
+
+func (a *analysis) runAll(entries []entryPoint) {
+	for _, e := range entries {
+		a.print(a.include(e.name, a.contexts[e.scope]))
 	}
 }
 

@@ -50,8 +50,7 @@ func (c catalog) add(p *place) {
 
 func (p *place) children() (children []*place) {
 	for _, key := range p.view.names() {
-		v, _ := p.view.child(key)
-		children = append(children, &place{parent: p, key: key, view: v})
+		children = append(children, &place{parent: p, key: key, view: p.view.named(key)})
 	}
 	if v := p.view.each(); len(v) > 0 {
 		children = append(children, &place{parent: p, wildcard: true, view: v})

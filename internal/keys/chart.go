@@ -103,11 +103,11 @@ func (s *scope) visit(t *tree, values *node, f func(*scope, *node)) {
 	f(s, values)
 }
 
-// plant gives an empty tree the structure that Helm itself gives to values.
-func (s *scope) plant(t *tree) *node {
-	root := t.node()
-	s.visit(t, root, func(s *scope, values *node) {
-		values.facts |= chartRoot | declared
+// newTree returns a tree with the structure that Helm itself gives to values.
+func newTree(top *scope) *tree {
+	t := &tree{}
+	top.visit(t, t.node(nil, ""), func(s *scope, values *node) {
+		values.facts |= chartRoot | declared | defaulted
 		values.kinds |= kindMap
 		global := t.child(values, chartutil.GlobalKey)
 		global.facts |= globals
@@ -115,11 +115,11 @@ func (s *scope) plant(t *tree) *node {
 			global.reach(t.child(t.child(values, sub.name), chartutil.GlobalKey))
 		}
 	})
-	return root
+	return t
 }
 
 // declareChart records what Chart.yaml and values.yaml say.
-func (t *tree) declareChart(s *scope, values, root *node) {
+func (t *tree) declareChart(s *scope, values *node) {
 	t.declare(values, s.chart.Values, 0)
 	for _, name := range s.missing {
 		t.child(values, name).facts |= whole
@@ -132,7 +132,7 @@ func (t *tree) declareChart(s *scope, values, root *node) {
 			}
 		}
 		for _, tag := range dep.Tags {
-			t.declare(t.child(t.child(root, "tags"), tag), true, 0)
+			t.declare(t.child(t.child(t.root(), "tags"), tag), true, 0)
 		}
 		for _, imported := range dep.ImportValues {
 			from, to := importPaths(imported)
@@ -157,7 +157,7 @@ func importPaths(imported any) (child, parent string) {
 }
 
 func (t *tree) declare(n *node, value any, depth int) {
-	n.facts |= declared
+	n.facts |= declared | defaulted
 	n.kinds |= kindOf(value)
 	if depth > maxDepth {
 		n.facts |= whole
@@ -181,14 +181,14 @@ func (t *tree) declare(n *node, value any, depth int) {
 // copyDeclared gives dst the defaults of src. Helm imports defaults only, so
 // what the subchart reads there does not carry over.
 func (t *tree) copyDeclared(dst, src *node, depth int) {
-	if depth > maxDepth || t.size > maxNodes {
+	if depth > maxDepth || len(t.nodes) > maxNodes {
 		dst.facts |= whole
 		return
 	}
-	dst.facts |= declared
+	dst.facts |= declared | defaulted
 	dst.kinds |= src.kinds
 	for _, key := range (view{src}).names() {
-		if c := src.children[key]; c.facts&declared != 0 && c != dst {
+		if c := src.children[key]; c.facts&defaulted != 0 && c != dst {
 			t.copyDeclared(t.child(dst, key), c, depth+1)
 		}
 	}

@@ -115,21 +115,51 @@ func (f *frame) join(other []variable) {
 	}
 }
 
-// loop unrolls a range over a known list, which is how charts follow a dotted
+// loop unrolls a range over known lists, which is how charts follow a dotted
 // path. Any other body may or may not run for each kind of entry.
-func (f *frame) loop(n *parse.RangeNode, dot value) value {
-	var out output
+func (f *frame) loop(n *parse.RangeNode, dot value) (out value) {
 	over := f.commands(n.Pipe, dot)
-	if items, ok := exactList(over); ok && len(items) > 0 {
-		for i, item := range items {
-			f.write(&out, f.round(n, entry{value{{form: formNumber, text: strconv.Itoa(i)}}, item}))
+	var runs [][]entry // sequences of rounds, of which any may happen
+	var others value
+	for _, t := range over {
+		if items, ok := exactList(value{t}); ok && len(items) > 0 {
+			runs = append(runs, numbered(items))
+		} else {
+			others = append(others, t)
 		}
-		return out.value
 	}
-	entries := f.entries(over, collection)
+	before := slices.Clone(f.vars)
+	for i, run := range runs {
+		after := f.vars
+		f.vars = slices.Clone(before)
+		var written output
+		for _, e := range run {
+			f.write(&written, f.round(n, e))
+		}
+		if out = f.union(out, written.value); i > 0 {
+			f.join(after)
+		}
+	}
+	if len(runs) > 0 && len(others) == 0 {
+		return out
+	}
+	f.join(before)
+	return f.union(out, f.anyRounds(n, f.entries(others, collection), dot))
+}
+
+func numbered(items []value) []entry {
+	entries := make([]entry, len(items))
+	for i, item := range items {
+		entries[i] = entry{value{{form: formNumber, text: strconv.Itoa(i)}}, item}
+	}
+	return entries
+}
+
+func (f *frame) anyRounds(n *parse.RangeNode, entries []entry, dot value) value {
 	if len(entries) == 0 {
 		entries = []entry{{unknown(), unknown()}}
 	}
+	var out output
 	before := slices.Clone(f.vars)
 	for _, e := range entries {
 		f.write(&out, f.round(n, e))

@@ -127,7 +127,7 @@ func (a *analysis) callText(name string, args []value) (value, bool) {
 	first, last := args[0], args[len(args)-1]
 	switch name {
 	case "toYaml", "toYamlPretty", "toJson", "toPrettyJson", "toRawJson", "toToml":
-		return value{{form: formEncoded, object: a.newObject(object{base: first})}}, true
+		return a.encode(first), true
 	case "fromYaml", "fromYamlArray", "fromJson", "fromJsonArray", "fromToml":
 		return a.decode(first), true
 	case "indent", "nindent", "trim", "toString":
@@ -138,7 +138,7 @@ func (a *analysis) callText(name string, args []value) (value, bool) {
 		if len(first) == 1 && first[0].form == formText {
 			return a.format(first[0].text, args[1:]), true
 		}
-	case "splitList":
+	case "splitList", "split":
 		if len(first) == 1 && first[0].exact() {
 			return a.split(last, first[0].text), true
 		}
@@ -158,16 +158,23 @@ func (a *analysis) listOf(members value) value {
 	return a.newObject(object{rest: members}).value()
 }
 
-// copyOf returns a value that reads as v does, and can be changed by itself.
-func (a *analysis) copyOf(v value) value {
-	return a.newObject(object{base: a.union(v, nil)}).value()
-}
-
 func (a *analysis) descend(v value, keys []value) value {
 	for _, key := range keys {
 		v = a.index(v, key)
 	}
 	return v
+}
+
+// encode keeps sight of v, in case it is decoded again. A large structure is a
+// document on its way to the output, and not worth following further.
+func (a *analysis) encode(v value) value {
+	const maxSize = 400
+	size := 0
+	if a.reachable(v, func(atom) { size++ }); size > maxSize {
+		a.use(v)
+		return unknown()
+	}
+	return value{{form: formEncoded, object: a.newObject(object{base: v})}}
 }
 
 func (a *analysis) decode(v value) value {

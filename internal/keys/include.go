@@ -63,6 +63,10 @@ func (a *analysis) include(name string, arg value) value {
 // found it is not run on the like of it again.
 func (a *analysis) run(template *parse.Tree, arg value) value {
 	const maxRecursion = 2
+	tangled := a.tangled[template]
+	if tangled {
+		arg = a.blind(arg)
+	}
 	c := call{template, a.fingerprint(arg)}
 	if out, ok := a.results[c]; ok {
 		return out
@@ -71,17 +75,43 @@ func (a *analysis) run(template *parse.Tree, arg value) value {
 		a.use(arg)
 		return unknown()
 	}
-	existing, oldestChanged := a.objects, a.oldestChanged
-	a.oldestChanged = math.MaxInt
+	existing, oldestChanged, allowance := a.objects, a.oldestChanged, a.deadline-a.steps
+	a.oldestChanged, a.deadline = math.MaxInt, a.steps+maxCallSteps
 	a.running[template]++
 	f := frame{a, []variable{{"$", arg}}}
 	out := f.list(template.Root, arg)
 	a.running[template]--
-	if a.oldestChanged > existing {
-		a.results[c] = out
+	finished, pure := !a.spent(), a.oldestChanged > existing
+	a.oldestChanged, a.deadline = min(a.oldestChanged, oldestChanged), a.steps+allowance
+	switch {
+	case !finished && !tangled:
+		a.tangled[template] = true
+		return a.run(template, arg)
+	case !finished:
+		a.incomplete, out = true, unknown()
+	case !pure:
+		return out
 	}
-	a.oldestChanged = min(a.oldestChanged, oldestChanged)
+	a.results[c] = out
 	return out
+}
+
+// blind gives up on the data passed to a template that works it too hard, such
+// as a JSON Patch engine. The contexts stay, so that its other reads are seen.
+func (a *analysis) blind(arg value) value {
+	a.use(arg)
+	contexts := func(v value) value {
+		return append(slices.DeleteFunc(slices.Clone(a.flatten(v)), func(t atom) bool {
+			return t.object == nil || t.object.values == nil
+		}), atom{})
+	}
+	o := a.newObject(object{base: contexts(arg)})
+	for _, e := range a.entries(slices.DeleteFunc(slices.Clone(arg), func(t atom) bool {
+		return t.form != formObject || t.object.values != nil
+	}), 0) {
+		a.set(o.value(), e.key, contexts(e.value))
+	}
+	return o.value()
 }
 
 func (a *analysis) fingerprint(v value) uint64 {

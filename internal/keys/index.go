@@ -9,9 +9,7 @@
 package keys
 
 import (
-	"maps"
 	"slices"
-	"strconv"
 
 	"helm.sh/helm/v3/pkg/chart"
 )
@@ -22,6 +20,7 @@ type Index struct {
 	top     *scope
 	library *library
 	root    view
+	notes   view // what NOTES.txt reads, kept apart from root
 	catalog catalog
 }
 
@@ -31,26 +30,24 @@ type Unknown struct {
 	Path string
 	// Suggestions are as [Index.Suggest] gives them.
 	Suggestions []string
+	// PassedOn is set for a key in a free-form map. The chart hands it on as it
+	// is, but it closely resembles the first suggestion.
+	PassedOn bool
 }
 
 // Build indexes a chart as it was loaded, before Helm has processed its
 // dependencies. It does not change the chart, and neither may the caller while
 // the index is in use.
 func Build(c *chart.Chart) *Index {
-	var t tree
 	top := newScope(c, c.Name(), c.Name())
-	root := top.plant(&t)
-	top.visit(&t, root, func(s *scope, values *node) {
-		t.declareChart(s, values, root)
+	t := newTree(top)
+	top.visit(t, t.root(), func(s *scope, values *node) {
+		t.declareChart(s, values)
 		t.declareSchema(s, values)
 	})
-	a := newAnalysis(&t, top, root, newLibrary(top))
-	a.runChart(top)
-	if a.spent() || a.library.broken || len(a.library.entries) == 0 {
-		root.facts |= unsure
-	}
-	root.settle(0)
-	x := &Index{top: top, library: a.library, root: view{}.with(root)}
+	x := &Index{top: top, library: newLibrary(top)}
+	x.root = analyse(t, top, x.library, func(a *analysis) { a.runManifests(top) })
+	x.notes = analyse(newTree(top), top, x.library, func(a *analysis) { a.runAll(x.library.notes) })
 	x.catalog = newCatalog(x.root)
 	return x
 }
@@ -58,82 +55,28 @@ func Build(c *chart.Chart) *Index {
 // Unknown returns the keys of user that nothing reads, sorted by path. It names
 // the outermost such key and nothing beneath it. user is JSON data.
 func (x *Index) Unknown(user map[string]any) []Unknown {
-	all := strays(x.root, user)
-	if len(all) == 0 {
-		return nil
-	}
-	if own := x.readByValues(user); own != nil {
-		all = strays(slices.Clip(x.root).with(own), user)
+	root := x.root
+	all := suspects(root, user)
+	if len(all) > 0 && len(embeddedTemplates(nil, user, 0)) > 0 {
+		own := analyse(newTree(x.top), x.top, x.library, func(a *analysis) { a.runValues(x.top, user) })
+		root = slices.Concat(root, own)
+		all = suspects(root, user)
 	}
 	var found []Unknown
 	for _, s := range all {
 		candidates := x.candidates(s.path, s.value)
-		if s.doubtful && !convincing(candidates) {
+		if (s.doubtful || x.noted(s.path)) && !convincing(candidates) {
 			continue
 		}
-		found = append(found, Unknown{Path: joinPointer(s.path), Suggestions: pointers(candidates)})
+		found = append(found, Unknown{Path: joinPointer(s.path), Suggestions: pointers(candidates), PassedOn: s.passedOn})
 	}
 	return found
 }
 
-// readByValues returns a tree of what the templates inside the user's own
-// values read, or nil if there are none.
-func (x *Index) readByValues(user map[string]any) *node {
-	if len(embeddedTemplates(nil, user, 0)) == 0 {
-		return nil
-	}
-	var t tree
-	root := x.top.plant(&t)
-	a := newAnalysis(&t, x.top, root, x.library)
-	a.runValues(x.top, user)
-	if a.spent() {
-		root.facts |= unsure
-	}
-	root.settle(0)
-	return root
-}
-
-// A stray is a key that has no place in the tree.
-type stray struct {
-	path     []string
-	value    any
-	doubtful bool // the chart may read it all the same
-}
-
-func strays(v view, value any) []stray {
-	var w walker
-	w.walk(v, value, false)
-	return w.found
-}
-
-type walker struct {
-	path  []string
-	found []stray
-}
-
-func (w *walker) walk(v view, value any, doubtful bool) {
-	if kindOf(value)&(kindMap|kindList) == 0 || len(w.path) > maxDepth || v.freeForm() {
-		return
-	}
-	doubtful = doubtful || v.has(unsure|whole)
-	switch value := value.(type) {
-	case []any:
-		items := v.each()
-		for i, item := range value {
-			w.path = append(w.path, strconv.Itoa(i))
-			w.walk(items, item, doubtful)
-			w.path = w.path[:len(w.path)-1]
-		}
-	case map[string]any:
-		for _, key := range slices.Sorted(maps.Keys(value)) {
-			w.path = append(w.path, key)
-			if c, named := v.child(key); named || len(c) > 0 && !v.has(chartRoot) && (v.has(collection) || !v.hasNames()) {
-				w.walk(c, value[key], doubtful)
-			} else {
-				// A computed key may match, and globals are shared with charts we do not see.
-				w.found = append(w.found, stray{slices.Clone(w.path), value[key], doubtful || len(c) > 0 || v.has(globals)})
-			}
-			w.path = w.path[:len(w.path)-1]
-		}
-	}
+// noted reports whether NOTES.txt reads a key. That alone changes no object, and
+// is mostly a check for a key that has moved, but it can also lift a fail.
+func (x *Index) noted(path []string) bool {
+	parent := x.notes.at(path[:len(path)-1])
+	_, named := parent.child(path[len(path)-1])
+	return named || parent.has(whole)
 }

@@ -25,13 +25,17 @@ func (a *analysis) set(dst, key, v value) {
 			case k.text == "Values" && o.values != nil:
 				a.replaceValues(o.values, v)
 			default:
-				if o.fields == nil {
-					o.fields = map[string]value{}
-				}
-				o.fields[k.text] = a.grow(o, o.fields[k.text], v)
+				a.setField(o, k.text, v)
 			}
 		}
 	}
+}
+
+func (a *analysis) setField(o *object, key string, v value) {
+	if o.fields == nil {
+		o.fields = map[string]value{}
+	}
+	o.fields[key] = a.grow(o, o.fields[key], v)
 }
 
 // replaceValues handles a chart that swaps its .Values for a merge of the user's
@@ -39,7 +43,7 @@ func (a *analysis) set(dst, key, v value) {
 func (a *analysis) replaceValues(root *node, v value) {
 	a.pour(root, v, 0)
 	for _, t := range a.flatten(v) {
-		if t.form == formPosition {
+		if t.form == formPosition && t.node.wildcards() == 0 {
 			root.reach(t.node)
 		}
 	}
@@ -52,18 +56,42 @@ func (a *analysis) merge(dst, src value) {
 		case formPosition:
 			a.pour(t.node, src, 0)
 		case formObject:
-			t.object.base = a.grow(t.object, t.object.base, src)
+			a.absorb(t.object, src)
 		default:
 			a.use(src)
 		}
 	}
 }
 
+// copyOf returns a value that reads as v does, and can be changed by itself.
+func (a *analysis) copyOf(v value) value {
+	o := a.newObject(object{})
+	a.absorb(o, v)
+	return o.value()
+}
+
+// absorb gives o the content of v. Taking the fields of other objects, instead
+// of pointing to them, keeps a long chain of copies and merges small.
+func (a *analysis) absorb(o *object, v value) {
+	for _, t := range a.flatten(v) {
+		src := t.object
+		if t.form != formObject || src.values != nil || src.files != nil {
+			o.base = a.grow(o, o.base, value{t})
+			continue
+		}
+		for _, key := range src.keys() {
+			a.steps++
+			a.setField(o, key, src.fields[key])
+		}
+		o.rest = a.grow(o, o.rest, a.union(a.unionOf(src.items), src.rest))
+	}
+}
+
 // pour handles a write into the values themselves: whatever reads dst, before
 // or after, may be reading v.
 func (a *analysis) pour(dst *node, v value, depth int) {
-	const maxPourDepth = 6
-	if depth > maxPourDepth || a.spent() {
+	const maxPourDepth = 4
+	if depth > maxPourDepth || dst.wildcards() > 1 || a.spent() {
 		a.use(v)
 		return
 	}

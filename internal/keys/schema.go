@@ -111,7 +111,8 @@ func (r *schemaReader) read(n *node, doc *schemaDoc, schema any, depth int) {
 	}
 	for _, sub := range wildcards(s) {
 		n.facts |= collection
-		r.read(r.each(n), doc, sub, depth+1)
+		r.each(n).facts |= declared
+		r.read(n.each, doc, sub, depth+1)
 	}
 }
 

@@ -97,6 +97,16 @@ func stems(key string) (words []string) {
 	return words
 }
 
+// sameStem reports whether two words differ only in their endings, as
+// persistent and persistence do.
+func sameStem(a, b string) bool {
+	n := 0
+	for n < len(a) && n < len(b) && a[n] == b[n] {
+		n++
+	}
+	return a == b || n >= 5 && max(len(a), len(b))-n <= 3
+}
+
 // extraWords counts the words one key has beyond the other, if it has all the
 // other's and not many more.
 func extraWords(a, b []string) (int, bool) {
@@ -104,7 +114,7 @@ func extraWords(a, b []string) (int, bool) {
 		a, b = b, a
 	}
 	for _, word := range a {
-		if !slices.Contains(b, word) {
+		if !slices.ContainsFunc(b, func(other string) bool { return sameStem(word, other) }) {
 			return 0, false
 		}
 	}

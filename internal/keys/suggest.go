@@ -67,13 +67,6 @@ func (x *Index) candidates(written []string, value any) []candidate {
 	return s.found
 }
 
-func (v view) at(path []string) view {
-	for _, key := range path {
-		v, _ = v.child(key)
-	}
-	return v
-}
-
 // respelt tries the similar keys beside the written one and beside its parent.
 func (s *search) respelt() {
 	last := len(s.written) - 1
@@ -217,7 +210,9 @@ func (s *search) obscurity(path []string) (cost float64) {
 			cost += 0.2 / math.Log2(float64(v.reads()+2))
 		}
 	}
-	if !v.has(declared) {
+	if v.stale() {
+		cost += 0.6
+	} else if !v.has(declared) {
 		cost += 0.2
 	}
 	return cost

@@ -8,6 +8,8 @@ import (
 
 // A node is one position in a chart's values, with all that is known about it.
 type node struct {
+	parent   *node
+	key      string // under which parent holds it, unless it is parent.each
 	children map[string]*node
 	each     *node   // stands for any key of a map and any item of a list
 	also     []*node // positions that a value given here reaches too
@@ -15,7 +17,6 @@ type node struct {
 	facts fact
 	kinds kind // by the defaults and the schemas
 	reads int  // how often the templates name it
-	id    int
 }
 
 // A fact is something the chart says or does about a node.
@@ -23,6 +24,7 @@ type fact uint16
 
 const (
 	declared   fact = 1 << iota // the defaults or a schema name it
+	defaulted                   // the defaults or Chart.yaml do
 	whole                       // everything beneath it is used
 	printed                     // it is used as a scalar
 	collection                  // its keys are the user's to choose
@@ -62,12 +64,15 @@ func kindOf(v any) kind {
 	}
 }
 
-// A tree hands out nodes and numbers them.
-type tree struct{ size int }
+// A tree hands out nodes, and keeps them with parents before children.
+type tree struct{ nodes []*node }
 
-func (t *tree) node() *node {
-	t.size++
-	return &node{id: t.size}
+func (t *tree) root() *node { return t.nodes[0] }
+
+func (t *tree) node(parent *node, key string) *node {
+	n := &node{parent: parent, key: key}
+	t.nodes = append(t.nodes, n)
+	return n
 }
 
 func (t *tree) child(n *node, key string) *node {
@@ -76,7 +81,7 @@ func (t *tree) child(n *node, key string) *node {
 		if n.children == nil {
 			n.children = map[string]*node{}
 		}
-		c = t.node()
+		c = t.node(n, key)
 		n.children[key] = c
 	}
 	return c
@@ -84,7 +89,7 @@ func (t *tree) child(n *node, key string) *node {
 
 func (t *tree) each(n *node) *node {
 	if n.each == nil {
-		n.each = t.node()
+		n.each = t.node(n, "")
 	}
 	return n.each
 }
@@ -99,6 +104,14 @@ func (t *tree) dotted(n *node, path string) *node {
 	return n
 }
 
+// wildcards counts the wildcards that the node's path ends in.
+func (n *node) wildcards() (count int) {
+	for ; n.parent != nil && n.parent.each == n; n = n.parent {
+		count++
+	}
+	return count
+}
+
 // reach records that a value given at n also ends up at to.
 func (n *node) reach(to *node) {
 	if n != to && !slices.Contains(n.also, to) {
@@ -106,23 +119,44 @@ func (n *node) reach(to *node) {
 	}
 }
 
-// settle hands whole down, for the sake of the positions that reach into the
-// middle of such a subtree. A chart that dumps all its values, as many do for a
-// checksum or a record, does not thereby give every key a meaning.
-func (n *node) settle(inherited fact) {
-	n.facts |= inherited
-	if n.facts&chartRoot != 0 {
-		for _, top := range [...]*node{n, n.each} {
-			if top != nil && top.facts&whole != 0 {
-				top.facts = top.facts&^whole | unsure
+// settle completes the tree for the positions that reach into the middle of
+// another: they inherit what applies to that place from above.
+func (t *tree) settle() {
+	for _, n := range t.nodes {
+		if n.parent != nil {
+			n.facts |= n.parent.facts & whole
+		}
+		// A chart that dumps or walks all its values, as many do for a checksum or a
+		// record, does not thereby give every key a meaning.
+		if n.facts&chartRoot == 0 {
+			continue
+		}
+		if n.each != nil && (n.each.facts&whole != 0 || n.each.each != nil) {
+			n.facts, n.each = n.facts|unsure, nil
+		}
+		if n.facts&whole != 0 {
+			n.facts = n.facts&^whole | unsure
+		}
+	}
+	for _, n := range t.nodes {
+		for _, target := range n.also {
+			for _, m := range target.view() {
+				n.reach(m)
 			}
 		}
 	}
-	for _, c := range n.children {
-		c.settle(n.facts & whole)
-	}
-	if n.each != nil {
-		n.each.settle(n.facts & whole)
+}
+
+// view returns all that applies at the node's own position.
+func (n *node) view() view {
+	switch {
+	case n.parent == nil:
+		return view{}.with(n)
+	case n.parent.each == n:
+		return n.parent.view().each()
+	default:
+		v, _ := n.parent.view().child(n.key)
+		return v
 	}
 }
 
@@ -141,16 +175,28 @@ func (v view) with(n *node) view {
 	return v
 }
 
-// child returns the view of a key, and whether the chart knows it by name.
-func (v view) child(key string) (c view, named bool) {
+func (v view) named(key string) (c view) {
 	for _, n := range v {
 		c = c.with(n.children[key])
 	}
+	return c
+}
+
+// child returns the view of a key, and whether the chart knows it by name.
+func (v view) child(key string) (c view, named bool) {
+	c = v.named(key)
 	named = len(c) > 0
 	for _, n := range v {
 		c = c.with(n.each)
 	}
 	return c, named
+}
+
+func (v view) at(path []string) view {
+	for _, key := range path {
+		v, _ = v.child(key)
+	}
+	return v
 }
 
 func (v view) each() (c view) {
@@ -189,6 +235,14 @@ func (v view) reads() (reads int) {
 
 func (v view) hasNames() bool {
 	return slices.ContainsFunc(v, func(n *node) bool { return len(n.children) > 0 })
+}
+
+// stale reports whether only a schema names this position. Schemas written by
+// hand outlive the keys they describe.
+func (v view) stale() bool {
+	return !slices.ContainsFunc(v, func(n *node) bool {
+		return n.facts&^collection != declared || n.reads > 0 || len(n.also) > 0
+	})
 }
 
 // freeForm reports whether anything at all may stand beneath this position:

@@ -30,8 +30,9 @@ const (
 )
 
 const (
-	gap      = "\x00"
-	maxAtoms = 256
+	gap          = "\x00"
+	maxWildcards = 3 // in a row; more is a template walking data of any shape
+	maxAtoms     = 96
 )
 
 // An object is a map or list that a template made.
@@ -122,6 +123,9 @@ func (a *analysis) field(v value, key string) (result value) {
 			result = a.union(result, position(n))
 		case formObject:
 			result = a.union(a.union(result, t.object.fields[key]), t.object.rest)
+			if number, ok := strings.CutPrefix(key, "_"); ok && t.object.items != nil {
+				result = a.union(result, a.item(value{t}, number)) // split names its parts so
+			}
 		default:
 			result = a.union(result, unknown())
 		}
@@ -175,7 +179,11 @@ func (a *analysis) entries(v value, f fact) (all []entry) {
 	for _, t := range a.flatten(v) {
 		switch t.form {
 		case formPosition:
-			t.node.facts |= f
+			if t.node.facts |= f; t.node.wildcards() >= maxWildcards {
+				t.node.facts |= whole
+				rest = a.union(rest, unknown())
+				continue
+			}
 			rest = a.union(rest, position(a.each(t.node)))
 		case formObject:
 			for _, key := range t.object.keys() {

@@ -1,0 +1,86 @@
+package keys
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// slipsIn finds the keys of a free-form map that look like mistakes all the
+// same. Any key may be right there, so the evidence has to be strong.
+func (w *walker) slipsIn(v view, given map[string]any, outermost bool) {
+	for _, key := range slices.Sorted(maps.Keys(given)) {
+		w.path = append(w.path, key)
+		if c := v.named(key); len(c) > 0 {
+			if inner, ok := given[key].(map[string]any); ok && len(w.path) <= maxDepth {
+				w.slipsIn(c, inner, false)
+			}
+		} else if misspeltDefault(v, given, key) || outermost && w.overIndented(given[key]) {
+			w.report(stray{value: given[key], doubtful: true, passedOn: true})
+		}
+		w.path = w.path[:len(w.path)-1]
+	}
+}
+
+// misspeltDefault reports whether key is one slip from a key that the chart
+// declares in the same map. Plurals, numbering, separators and capitals
+// throughout tell real keys apart, so they do not count as slips.
+func misspeltDefault(v view, given map[string]any, key string) bool {
+	const minLength = 6
+	if len(key) < minLength-1 || len(key) > maxKeyLength || !isWord(key) {
+		return false
+	}
+	return slices.ContainsFunc(v.names(), func(name string) bool {
+		if _, both := given[name]; both || len(name) < minLength || !isWord(name) || name == key+"s" || key == name+"s" {
+			return false
+		}
+		cost, alike := spellingCost(key, name)
+		return alike && cost <= costTypo && v.named(name).has(declared)
+	})
+}
+
+// isWord reports whether key is in camel case, letters only.
+func isWord(key string) bool {
+	return key != "" && unicode.IsLower(rune(key[0])) && !strings.ContainsFunc(key, func(r rune) bool { return !unicode.IsLetter(r) })
+}
+
+// overIndented reports whether the current key is one of the chart's own that
+// has slid into the free-form map before it.
+func (w *walker) overIndented(value any) bool {
+	last := len(w.path) - 1
+	key, holder := w.path[last], stems(w.path[last-1])
+	// Labels and variables take any name with a string, and an overlay is there
+	// to repeat the chart's keys.
+	overlays := []string{"spec", "context", "template", "extra", "additional", "custom", "override", "merge", "patch", "value", "global"}
+	if kindOf(value) == kindString || slices.ContainsFunc(holder, func(word string) bool {
+		return slices.Contains(overlays, word) || slices.Contains(stems(key), word)
+	}) {
+		return false
+	}
+	for depth := last - 1; depth >= 0; depth-- {
+		if distinctive(w.root.at(w.path[:depth]), key, value) {
+			return true
+		}
+	}
+	return false
+}
+
+// distinctive reports whether key and its value fit the parent too well for
+// chance: a name of several words is declared there, with that type.
+func distinctive(parent view, key string, value any) bool {
+	v := parent.named(key)
+	if !v.has(defaulted) || v.kinds()&kindOf(value) == 0 || len(strays(v, value)) > 0 {
+		return false
+	}
+	if isWord(key) && len(stems(key)) > 1 {
+		return true
+	}
+	inner, _ := value.(map[string]any)
+	for key, value := range inner {
+		if !v.freeForm() && distinctive(v, key, value) {
+			return true
+		}
+	}
+	return false
+}
