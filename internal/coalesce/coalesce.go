@@ -41,6 +41,8 @@ type Oddity struct {
 	Message string
 	// Harmless says that nothing was lost, as when a list replaces an empty map.
 	Harmless bool
+	// Replaces says that the value stands, in place of a default of another sort.
+	Replaces bool
 }
 
 // A SubchartError says that the values of a subchart are not a map.
@@ -148,6 +150,7 @@ func (m merger) value(value, fallback any, path, key string) {
 			Path:     valuetree.Child(path, key),
 			Message:  fmt.Sprintf("is %s, and replaces a default that is %s", valuetree.Kind(value), valuetree.Kind(fallback)),
 			Harmless: isEmpty(fallback),
+			Replaces: true,
 		})
 	}
 }

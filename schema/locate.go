@@ -1,0 +1,135 @@
+package schema
+
+import (
+	"slices"
+	"sync"
+
+	helm "helm.sh/helm/v3/pkg/chart"
+
+	"github.com/safehelm/safehelm/internal/coalesce"
+	"github.com/safehelm/safehelm/internal/valuetree"
+)
+
+const defaultsName = "values.yaml"
+
+// A defaultsFile is a chart's values.yaml.
+type defaultsFile struct {
+	outline func() *valuetree.Outline
+	// flaws are what Helm drops from the file without a word.
+	flaws []valuetree.Remark
+}
+
+func valuesFile(c *helm.Chart) *helm.File {
+	if i := slices.IndexFunc(c.Raw, func(f *helm.File) bool { return f.Name == defaultsName }); i >= 0 {
+		return c.Raw[i]
+	}
+	return nil
+}
+
+func readDefaults(f *helm.File) *defaultsFile {
+	d := &defaultsFile{outline: sync.OnceValue(func() *valuetree.Outline { return valuetree.NewOutline(string(f.Data)) })}
+	if docs, err := valuetree.Parse(string(f.Data)); err == nil && len(docs) <= 1 {
+		return d
+	}
+	for _, repeat := range d.outline().Repeats() {
+		repeat.Message += "; Helm keeps only the last"
+		d.flaws = append(d.flaws, repeat)
+	}
+	if lines := d.outline().DocumentLines(); len(lines) > 1 {
+		d.flaws = append(d.flaws, valuetree.Remark{Line: lines[1], Message: "Helm reads only the first document of a chart's defaults"})
+	}
+	return d
+}
+
+// A scope is an enabled chart and its place in the values.
+type scope struct {
+	chart  *helm.Chart
+	parent *scope
+	// path is a JSON Pointer, and name the same with dots.
+	path, name string
+	values     map[string]any
+	// validator is nil if the chart has no schema, or it is skipped.
+	validator *validator
+}
+
+func (sc *scope) globals() string { return sc.path + "/" + coalesce.Global }
+
+// lineage returns the charts from the top down to sc.
+func (sc *scope) lineage() []*scope {
+	if sc == nil {
+		return nil
+	}
+	return append(sc.parent.lineage(), sc)
+}
+
+// addScopes adds sc and the charts beneath it, parents first.
+func (c *check) addScopes(sc *scope) {
+	if !c.skips(sc.name) {
+		sc.validator = c.validatorOf(sc.chart)
+	}
+	c.scopes = append(c.scopes, sc)
+	for _, sub := range sc.chart.Dependencies() {
+		values, _ := sc.values[sub.Name()].(map[string]any)
+		c.addScopes(&scope{chart: sub, parent: sc, values: values,
+			path: valuetree.Child(sc.path, sub.Name()), name: dotted(sc.name, sub.Name())})
+	}
+}
+
+// owner returns the innermost chart whose values hold path.
+func (c *check) owner(path string) *scope {
+	for _, sc := range slices.Backward(c.scopes) {
+		if valuetree.Within(path, sc.path) {
+			return sc
+		}
+	}
+	return c.scopes[0]
+}
+
+// spellings returns the paths at which the value at path can be set, strongest
+// first: a subchart's global can also be set as any of its parents'.
+func (c *check) spellings(path string) []string {
+	owner := c.owner(path)
+	if !valuetree.Within(path, owner.globals()) {
+		return []string{path}
+	}
+	var paths []string
+	for _, sc := range owner.lineage() {
+		paths = append(paths, sc.globals()+path[len(owner.globals()):])
+	}
+	return paths
+}
+
+// userPath returns where the user set the value at path, if they did.
+func (c *check) userPath(path string) (string, bool) {
+	for _, spelling := range c.spellings(path) {
+		if _, ok := valuetree.Lookup(c.user, spelling); ok {
+			return spelling, true
+		}
+	}
+	return "", false
+}
+
+// locate returns a finding that has only its place: where the user set path,
+// or else where a chart's defaults did.
+func (c *check) locate(path string) Finding {
+	owner := c.owner(path)
+	f := Finding{Path: path, Chart: owner.chart.ChartFullPath()}
+	if written, ok := c.userPath(path); ok {
+		origin, _ := c.values.Origin(written)
+		f.Path, f.Source, f.Line = written, origin.Layer, origin.Line
+		return f
+	}
+	for _, spelling := range c.spellings(path) {
+		for _, sc := range c.owner(spelling).lineage() {
+			file := c.defaults[valuesFile(sc.chart)]
+			if file == nil {
+				continue
+			}
+			if f.Line = file.outline().LineIn(0, spelling[len(sc.path):]); f.Line > 0 {
+				f.Path, f.Source = spelling, sc.chart.ChartFullPath()+"/"+defaultsName
+				return f
+			}
+		}
+	}
+	return f
+}
