@@ -1,0 +1,25 @@
+// Package render turns a chart and its values into a sealed bundle.
+//
+// [Source] binds a chart to layers of values. Hand the result to package deploy,
+// which renders it against a cluster when its input changes, or to [Offline]:
+//
+//	src := render.Source(web, values.File("production.yaml"))
+//	b, err := render.Offline(ctx, src, bundle.Request{Name: "web", Namespace: "shop"})
+//
+// Either way there is one path. The values are checked by package schema, Helm's
+// engine runs the templates, each post-render [Step] has its turn, and a second
+// render finds the fields that change by themselves. The result is a complete
+// bundle or an error, never a part of one.
+//
+// # Errors
+//
+// A fault of the input, which no retry will cure, wraps [bundle.ErrInvalid]:
+// bad values, a failing template, output that is not Kubernetes objects, a patch
+// that does not apply. A failure to read values, resolve a schema or look up an
+// object does not. No error quotes the values or the output.
+//
+// # Limits
+//
+// A render may produce 64 MiB. A chart is a program, and Helm's engine cannot be
+// interrupted: the context is heeded between stages and at each lookup.
+package render

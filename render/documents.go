@@ -1,0 +1,118 @@
+package render
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"sort"
+	"strings"
+
+	yaml "go.yaml.in/yaml/v2"
+	"helm.sh/helm/v3/pkg/releaseutil"
+
+	"github.com/safehelm/safehelm/internal/kindorder"
+	"github.com/safehelm/safehelm/internal/printable"
+	"github.com/safehelm/safehelm/render/bundle"
+)
+
+const hookAnnotation = "helm.sh/hook"
+
+// A document is a rendered document, with what is needed to put it in order.
+type document struct {
+	bundle.Document
+	kind string
+	hook *bundle.Hook // nil for the manifest
+}
+
+// split does the work of Helm's SortManifests, which logs, and whose errors
+// quote the output.
+func split(files map[string]string, warn *warnings) ([]*document, error) {
+	var docs []*document
+	for _, template := range slices.Sorted(maps.Keys(files)) {
+		if strings.HasSuffix(template, "NOTES.txt") {
+			continue
+		}
+		for _, text := range splitFile(files[template]) {
+			doc, err := readDocument(template, text, warn)
+			if err != nil {
+				return nil, err
+			}
+			if doc != nil {
+				docs = append(docs, doc)
+			}
+		}
+	}
+	return sortByKind(docs), nil
+}
+
+func splitFile(text string) []string {
+	parts := releaseutil.SplitManifests(text)
+	keys := slices.Collect(maps.Keys(parts))
+	sort.Sort(releaseutil.BySplitManifestsOrder(keys))
+	for i, key := range keys {
+		keys[i] = parts[key]
+	}
+	return keys
+}
+
+func sortByKind(docs []*document) []*document {
+	slices.SortStableFunc(docs, func(a, b *document) int { return kindorder.Compare(a.kind, b.kind) })
+	return docs
+}
+
+// head is what Helm reads of a document. The inline maps take the rest, so
+// that a strict parse fails only for a repeated key.
+type head struct {
+	Kind     string
+	Metadata struct {
+		Name        string
+		Annotations map[string]string
+		Rest        map[string]any `yaml:",inline"`
+	}
+	Rest map[string]any `yaml:",inline"`
+}
+
+// readDocument returns nil for a hook of an unknown event, which Helm drops.
+func readDocument(template, text string, warn *warnings) (*document, error) {
+	var h head
+	if yaml.UnmarshalStrict([]byte(text), &h) != nil {
+		h = head{}
+		if err := yaml.Unmarshal([]byte(text), &h); err != nil {
+			return nil, invalidf("%s: a rendered document %w", printable.Line(template), yamlFault(err))
+		}
+		warnOfRepeatedKeys(template, text, warn)
+	}
+	doc := &document{Document: bundle.Document{Template: template, YAML: text}, kind: h.Kind}
+	if _, ok := h.Metadata.Annotations[hookAnnotation]; ok {
+		hook, err := bundle.NewHook(doc.Document, h.Kind, h.Metadata.Name, h.Metadata.Annotations)
+		if err != nil {
+			warn.addf("%s: %s %s is left out, as Helm leaves it out: %v", template, h.Kind, h.Metadata.Name, err)
+			return nil, nil
+		}
+		doc.hook = &hook
+	}
+	return doc, nil
+}
+
+var (
+	// The scanner's own messages are fixed text. Any other may quote a secret.
+	yamlSyntax = regexp.MustCompile(`^yaml: (line \d+): (.*)$`)
+	yamlLine   = regexp.MustCompile(`line \d+`)
+)
+
+// yamlFault words a parser's error to follow its subject, and quotes no input.
+func yamlFault(err error) error {
+	if m := yamlSyntax.FindStringSubmatch(err.Error()); m != nil {
+		return fmt.Errorf("is not valid YAML at its %s: %s", m[1], m[2])
+	}
+	if errors.As(err, new(*yaml.TypeError)) {
+		return fmt.Errorf("is not a Kubernetes object at its %s: it must be a map, with text for its kind, name and annotations",
+			yamlLine.FindString(err.Error()))
+	}
+	if strings.HasPrefix(err.Error(), "yaml: unknown anchor") {
+		return errors.New(`is not valid YAML: a value starts with "*" and names no anchor; it may need quotes`)
+	}
+	return errors.New("is not valid YAML")
+}

@@ -1,0 +1,230 @@
+package render
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	helm "helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chartutil"
+	"helm.sh/helm/v3/pkg/engine"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/safehelm/safehelm/internal/coalesce"
+	"github.com/safehelm/safehelm/render/bundle"
+)
+
+const maxOutputSize = 64 << 20
+
+var errOutputSize = fmt.Errorf("the output is larger than %d MiB", maxOutputSize>>20)
+
+// A run is one call of Render.
+type run struct {
+	*input
+	env bundle.Environment
+	// resolved is for reading. The engine gets copies, which templates change.
+	resolved       *coalesce.Result
+	crds           bundle.Manifest
+	crdDefinitions func() []definition
+	lookups        *lookups
+}
+
+func (in *input) render(ctx context.Context, env bundle.Environment) (_ *bundle.Bundle, err error) {
+	defer recoverTo(&err)
+	content, err := in.content(ctx, env)
+	if err != nil {
+		return nil, err
+	}
+	return bundle.Seal(content)
+}
+
+func (in *input) content(ctx context.Context, env bundle.Environment) (bundle.Content, error) {
+	c := bundle.Content{Name: in.name, Namespace: in.namespace, Input: in.digest, Values: in.values.Map(), Offline: env.Lookup == nil}
+	var warn warnings
+	if err := in.checkChart(&warn); err != nil {
+		return bundle.Content{}, err
+	}
+	if err := in.checkValues(ctx, &c); err != nil {
+		return bundle.Content{}, err
+	}
+	r, err := in.start(ctx, env, c.Values)
+	if err != nil {
+		return bundle.Content{}, err
+	}
+	if c.Chart, err = r.record(); err != nil {
+		return bundle.Content{}, err
+	}
+	files, err := r.execute(ctx, &probe{})
+	if err != nil {
+		return bundle.Content{}, err
+	}
+	docs, err := r.assemble(ctx, files, &warn)
+	if err != nil {
+		return bundle.Content{}, err
+	}
+	if c.Unstable, err = r.findUnstable(ctx, files, docs, &warn); err != nil {
+		return bundle.Content{}, err
+	}
+
+	for _, doc := range docs {
+		if doc.hook != nil {
+			c.Hooks = append(c.Hooks, *doc.hook)
+		} else {
+			c.Manifest = append(c.Manifest, doc.Document)
+		}
+	}
+	c.CRDs = r.crds
+	c.Notes = files[path.Join(c.Chart.Name, "templates", "NOTES.txt")]
+	c.Warnings = append(c.Warnings, warn.all()...)
+	return c, nil
+}
+
+func (in *input) start(ctx context.Context, env bundle.Environment, user map[string]any) (*run, error) {
+	resolved, err := coalesce.Preview(in.chart.Shared(), user)
+	if err != nil {
+		return nil, invalidError{err}
+	}
+	if err := checkRecursion(resolved.Chart, resolved.Values, ""); err != nil {
+		return nil, err
+	}
+	r := &run{input: in, env: env, resolved: resolved}
+	for _, crd := range resolved.Chart.CRDObjects() {
+		r.crds = append(r.crds, bundle.Document{Template: filepath.ToSlash(crd.Filename), YAML: string(crd.File.Data)})
+	}
+	r.crdDefinitions = sync.OnceValue(func() []definition {
+		var found []definition
+		for _, doc := range r.crds {
+			objects, _ := doc.Objects() // sealing reports the error
+			found = append(found, definitions(objects)...)
+		}
+		return found
+	})
+	r.lookups = &lookups{ctx: ctx, lookup: env.Lookup, answers: map[query][]*unstructured.Unstructured{}}
+	if env.ExpectCRDs {
+		r.lookups.expected = r.crdDefinitions()
+	}
+	return r, nil
+}
+
+// record returns the chart as Helm stores it, after its dependencies have been resolved.
+func (r *run) record() (bundle.Chart, error) {
+	c := r.resolved.Chart
+	metadata, err := json.Marshal(c.Metadata)
+	if err != nil {
+		return bundle.Chart{}, invalidf("Chart.yaml: %w", err)
+	}
+	return bundle.Chart{
+		Name: c.Name(), Version: c.Metadata.Version, AppVersion: c.AppVersion(),
+		Digest: r.chart.Digest(), Metadata: metadata, Defaults: c.Values,
+	}, nil
+}
+
+// execute runs Helm's engine, and returns the text of each template.
+func (r *run) execute(ctx context.Context, p *probe) (map[string]string, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	private, err := coalesce.Resolve(r.chart.Copy(), r.values.Map())
+	if err != nil {
+		return nil, invalidError{err}
+	}
+	p.shiftClock(private.Chart)
+	top := chartutil.Values{
+		"Values":       chartutil.Values(private.Values),
+		"Capabilities": r.capabilities(),
+		"Release": map[string]any{
+			"Name": r.name, "Namespace": r.namespace, "Service": "Helm",
+			"Revision": max(r.env.Revision, 1), "IsUpgrade": r.env.Upgrade, "IsInstall": !r.env.Upgrade,
+		},
+	}
+
+	var files map[string]string
+	if r.env.Lookup == nil {
+		files, err = engine.Render(private.Chart, top)
+	} else {
+		files, err = engine.RenderWithClientProvider(private.Chart, top, r.lookups)
+	}
+	switch {
+	case r.lookups.err != nil:
+		return nil, r.lookups.err
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case err != nil:
+		return nil, r.templateError(err, private.Chart)
+	}
+	size := 0
+	for _, text := range files {
+		if size += len(text); size > maxOutputSize {
+			return nil, invalidError{errOutputSize}
+		}
+	}
+	return files, nil
+}
+
+// templateError does not wrap err, whose text may hold secrets.
+func (r *run) templateError(err error, c *helm.Chart) error {
+	secrets := redactor{}
+	secrets.addValues(r.values.Map())
+	secrets.addSecrets(r.lookups)
+	return invalidf("%s", secrets.clean(err.Error(), c))
+}
+
+func (r *run) capabilities() *chartutil.Capabilities {
+	apis := slices.Clone(r.env.APIVersions)
+	if apis == nil {
+		apis = slices.Sorted(slices.Values(chartutil.DefaultVersionSet))
+	}
+	for _, d := range r.lookups.expected {
+		for _, version := range d.versions {
+			for _, api := range []string{path.Join(d.kind.Group, version), path.Join(d.kind.Group, version, d.kind.Kind)} {
+				if !slices.Contains(apis, api) {
+					apis = append(apis, api)
+				}
+			}
+		}
+	}
+	return &chartutil.Capabilities{KubeVersion: r.kube, APIVersions: apis, HelmVersion: chartutil.DefaultCapabilities.HelmVersion}
+}
+
+// assemble turns the engine's output into the release's documents, in install order.
+func (r *run) assemble(ctx context.Context, files map[string]string, warn *warnings) ([]*document, error) {
+	docs, err := split(files, warn)
+	if err != nil {
+		return nil, err
+	}
+	r.warnOfExponents(docs, warn)
+	if docs, err = r.postRender(ctx, docs, warn); err != nil {
+		return nil, err
+	}
+	return sortByKind(docs), nil
+}
+
+// findUnstable renders again, if that could give another result, and compares.
+func (r *run) findUnstable(ctx context.Context, files map[string]string, docs []*document, warn *warnings) ([]bundle.Fields, error) {
+	p, err := probeOf(ctx, r.chart)
+	if err != nil || !p.needed {
+		return nil, err
+	}
+	again, err := r.execute(ctx, p)
+	if err == nil && maps.Equal(files, again) {
+		return nil, nil
+	}
+	var others []*document
+	if err == nil {
+		others, err = r.assemble(ctx, again, &warnings{})
+	}
+	if errors.Is(err, bundle.ErrInvalid) {
+		warn.addf("the chart may not render the same twice: a second render failed: %v", err)
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return unstableFields(docs, others), nil
+}

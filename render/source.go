@@ -1,0 +1,149 @@
+package render
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"helm.sh/helm/v3/pkg/chartutil"
+
+	"github.com/safehelm/safehelm/internal/envelope"
+	"github.com/safehelm/safehelm/internal/helmchart"
+	"github.com/safehelm/safehelm/render/bundle"
+	"github.com/safehelm/safehelm/render/chart"
+	"github.com/safehelm/safehelm/render/values"
+	"github.com/safehelm/safehelm/schema"
+)
+
+// defaultKubeVersion is client-go's. A test holds it to go.mod.
+const defaultKubeVersion = "v1.37.0"
+
+// Options change how a chart is rendered. The zero value checks the values and
+// leaves the output as Helm renders it.
+type Options struct {
+	// Schema says how the values are checked. Changing it upgrades no release.
+	Schema schema.Options
+	// Steps run on the rendered objects, in order.
+	Steps []Step
+	// StepsSkipHooks keeps hooks from the steps, as Helm 3 keeps them from a
+	// post-renderer.
+	StepsSkipHooks bool
+}
+
+// Source returns c with layers of values, each overriding those before it.
+// The source is safe for concurrent use, and reads the layers anew each time
+// that it is prepared.
+func Source(c *chart.Chart, layers ...values.Layer) bundle.Source {
+	return SourceWith(c, Options{}, layers...)
+}
+
+// SourceWith is [Source] with options.
+func SourceWith(c *chart.Chart, opts Options, layers ...values.Layer) bundle.Source {
+	opts.Steps = slices.Clone(opts.Steps)
+	return &source{chart: (*helmchart.Chart)(c), options: opts, layers: slices.Clone(layers)}
+}
+
+// Offline renders src as a first install with no cluster, as `helm template`
+// does: lookup finds nothing, and the APIs are Kubernetes' own. To say more of
+// the cluster, prepare src and pass a [bundle.Environment] to the input's Render.
+func Offline(ctx context.Context, src bundle.Source, req bundle.Request) (*bundle.Bundle, error) {
+	if src == nil {
+		return nil, invalidf("there is no source")
+	}
+	input, err := src.Prepare(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	return input.Render(ctx, bundle.Environment{})
+}
+
+type source struct {
+	chart   *helmchart.Chart
+	options Options
+	layers  []values.Layer
+}
+
+// An input is a source as it stood when it was prepared for one release.
+type input struct {
+	*source
+	name, namespace string
+	kube            chartutil.KubeVersion
+	values          *values.Values
+	digest          string
+}
+
+func (s *source) Prepare(ctx context.Context, req bundle.Request) (bundle.Input, error) {
+	in, err := s.prepare(ctx, req)
+	if err != nil {
+		return bundle.Input{}, err
+	}
+	return bundle.Input{Digest: in.digest, Render: in.render}, nil
+}
+
+func (s *source) prepare(ctx context.Context, req bundle.Request) (_ *input, err error) {
+	defer recoverTo(&err)
+	if s.chart.Shared() == nil {
+		return nil, invalidError{helmchart.ErrNotLoaded}
+	}
+	if err := bundle.ValidateName(req.Name, req.Namespace); err != nil {
+		return nil, invalidError{err}
+	}
+	in := &input{source: s, name: req.Name, namespace: req.Namespace}
+	if in.kube, err = parseKubeVersion(req.KubeVersion); err != nil {
+		return nil, err
+	}
+	switch in.values, err = values.Merge(ctx, s.layers...); {
+	case errors.Is(err, values.ErrInvalid):
+		return nil, invalidError{err}
+	case err != nil:
+		return nil, err
+	}
+	if in.digest, err = in.computeDigest(); err != nil {
+		return nil, err
+	}
+	return in, nil
+}
+
+// computeDigest is frozen: a change to it would upgrade every release, and
+// rotate the passwords that their charts generate.
+func (in *input) computeDigest() (string, error) {
+	text := append(make([]byte, 0, 512), "safehelm-input 1\n"...)
+	field := func(name, value string) {
+		text = fmt.Appendf(text, "%s %d:%s\n", name, len(value), value)
+	}
+	field("chart", in.chart.Digest())
+	field("values", in.values.Digest())
+	field("name", in.name)
+	field("namespace", in.namespace)
+	field("kubernetes", in.kube.Major+"."+in.kube.Minor)
+	for i, step := range in.options.Steps {
+		if step == nil {
+			return "", invalidf("post-render step %d is nil", i+1)
+		}
+		key := step.Key()
+		if key == "" {
+			return "", invalidf("post-render step %d has no key", i+1)
+		}
+		field("step", key)
+	}
+	if len(in.options.Steps) > 0 {
+		field("hooks", strconv.FormatBool(!in.options.StepsSkipHooks))
+	}
+	return envelope.Digest(text), nil
+}
+
+func parseKubeVersion(text string) (chartutil.KubeVersion, error) {
+	if text = strings.TrimSpace(text); text == "" {
+		text = defaultKubeVersion
+	}
+	version, err := chartutil.ParseKubeVersion(text)
+	if err != nil {
+		return chartutil.KubeVersion{}, invalidf(`the Kubernetes version %.80q is not of the form "v1.34.3"`, text)
+	}
+	// On a cluster Helm keeps a suffix such as "-gke.100", and charts test for it.
+	version.Version = "v" + strings.TrimPrefix(text, "v")
+	return *version, nil
+}
