@@ -1,0 +1,148 @@
+package deploytest
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/safehelm/safehelm/deploy"
+	"github.com/safehelm/safehelm/render/bundle"
+)
+
+// Options configure a [Cluster]. With the zero value, everything works at once.
+type Options struct {
+	// Version is what discovery reports. It defaults to "v1.34.3", and has no
+	// effect on what is served.
+	Version string
+	// Namespaces exist from the start, beside default, kube-public and kube-system.
+	Namespaces []string
+	// Start is the clock's first reading. It defaults to 2025-01-01T00:00:00Z.
+	Start time.Time
+	// Outcomes decides what becomes of workloads. See [Cluster.SetOutcomes].
+	Outcomes func(workload *unstructured.Unstructured) Outcome
+	// CacheDiscovery has each process keep what it has discovered until it asks
+	// for a fresh answer, as a real client may.
+	CacheDiscovery bool
+	// MaxCalls is how many of the latest calls, and deletions, the log keeps.
+	// Zero keeps them all, and a negative number none.
+	MaxCalls int
+}
+
+// A Cluster is an API server in memory, with just enough of a cluster's
+// controllers, as one process sees it. It is safe for concurrent use.
+//
+// The methods of [deploy.Cluster] and [deploy.LogReader] are calls: they are
+// logged, and faults strike them. The other methods are the test's own hands,
+// which neither the log, nor faults, nor admission see.
+type Cluster struct {
+	server  *server
+	process process
+}
+
+var (
+	_ deploy.Cluster   = (*Cluster)(nil)
+	_ deploy.LogReader = (*Cluster)(nil)
+)
+
+// A server is what the processes of one cluster share.
+type server struct {
+	// A write holds both locks, and lets go of the second while it runs a
+	// test's callback, so that the callback can read the cluster.
+	writing sync.Mutex
+	mu      sync.RWMutex
+	state
+
+	cacheDiscovery bool
+	log            callLog
+}
+
+func (s *server) lock() {
+	s.writing.Lock()
+	s.mu.Lock()
+}
+
+func (s *server) unlock() {
+	s.mu.Unlock()
+	s.writing.Unlock()
+}
+
+func (s *server) unlocked(callback func()) {
+	s.mu.Unlock()
+	defer s.mu.Lock()
+	callback()
+}
+
+var systemNamespaces = [...]string{"default", "kube-public", "kube-system"}
+
+// NewCluster returns a cluster that holds only namespaces. It starts no
+// goroutine and needs no clean-up. It panics if a namespace's name is invalid.
+func NewCluster(opts Options) *Cluster {
+	s := &server{state: newState(), cacheDiscovery: opts.CacheDiscovery, log: callLog{limit: opts.MaxCalls}}
+	s.now, s.policy = opts.Start, opts.Outcomes
+	if s.now.IsZero() {
+		s.now = time.Date(2025, time.January, 1, 0, 0, 0, 0, time.UTC)
+	}
+	if opts.Version != "" {
+		s.catalog = s.catalog.with(func(c *catalog) { c.version = opts.Version })
+	}
+	for _, name := range append(systemNamespaces[:], opts.Namespaces...) {
+		if err := s.ensureNamespace(name); err != nil {
+			panic(fmt.Errorf("deploytest: Options.Namespaces: %w", err))
+		}
+	}
+	return &Cluster{server: s}
+}
+
+// Process returns the same cluster as another process sees it: objects, clock
+// and call log are shared, and faults and crashes are not.
+func (c *Cluster) Process() *Cluster { return &Cluster{server: c.server} }
+
+// Clone returns an independent cluster with the same objects, time, APIs,
+// outcomes and admission, and with no faults and an empty log. It copies no
+// object, so it is a cheap way to try many futures of one past.
+func (c *Cluster) Clone() *Cluster {
+	s := c.server
+	s.lock()
+	defer s.unlock()
+	return &Cluster{server: &server{state: s.clone(), cacheDiscovery: s.cacheDiscovery, log: callLog{limit: s.log.limit}}}
+}
+
+// Now returns the cluster's time, which moves only when told to.
+func (c *Cluster) Now() time.Time {
+	c.server.mu.RLock()
+	defer c.server.mu.RUnlock()
+	return c.server.now
+}
+
+// Advance moves the clock forward, and deletes the finished Jobs whose
+// ttlSecondsAfterFinished has passed. It ignores a negative duration.
+func (c *Cluster) Advance(d time.Duration) {
+	s := c.server
+	s.lock()
+	defer s.unlock()
+	s.now = s.now.Add(max(d, 0))
+	s.expire()
+}
+
+// Sleep advances the clock and returns at once. It fails, leaving the clock
+// alone, if ctx is done or the process has crashed.
+func (c *Cluster) Sleep(ctx context.Context, d time.Duration) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if c.Crashed() {
+		return ErrCrashed
+	}
+	c.Advance(d)
+	return nil
+}
+
+// Ref returns an object's address: Ref("apps/v1", "Deployment", "shop", "web").
+func Ref(apiVersion, kind, namespace, name string) deploy.Ref {
+	gvk := schema.FromAPIVersionAndKind(apiVersion, kind)
+	return deploy.Ref{Key: bundle.Key{Group: gvk.Group, Kind: kind, Namespace: namespace, Name: name}, Version: gvk.Version}
+}
