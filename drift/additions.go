@@ -17,7 +17,7 @@ func WithoutAdditions(desired, live *unstructured.Unstructured, opts Options) *u
 	s, o := opts.scope(desired), ownersOf(live, opts.Manager)
 	s.paths = append(s.paths, delegated(desired, live, o, opts.Autoscaled)...)
 	obj := copyOf(live.Object)
-	found, places := additions(desired, content(desired), obj.Object, o, s)
+	found, places := additions(rootOf(o, s.paths, desired, live), content(desired), obj.Object, s.managers)
 	if len(found) == 0 {
 		return nil
 	}
@@ -47,9 +47,9 @@ func (p *place) in(live any) any {
 	return get(holder, p.name)
 }
 
-func additions(desired *unstructured.Unstructured, want, live map[string]any, o owners, s scope) (Diff, []*place) {
-	f := finder{managers: s.managers}
-	f.value(rootOf(desired, o, s.paths), want, live)
+func additions(root *place, want, live map[string]any, managers []string) (Diff, []*place) {
+	f := finder{managers: managers}
+	f.value(root, want, live)
 	return f.found, f.places
 }
 

@@ -66,7 +66,7 @@ func delegated(desired, live *unstructured.Unstructured, o owners, autoscaled bo
 		"ValidatingWebhookConfiguration.admissionregistration.k8s.io":
 		want, _ := desired.Object["webhooks"].([]any)
 		found, _ := live.Object["webhooks"].([]any)
-		a := align(rootOf(live, o, nil).member("webhooks"), want, found)
+		a := align(rootOf(o, nil, live).member("webhooks"), want, found)
 		for _, pr := range a.pairs {
 			if hook := at(found, pr.live); injected(desired, at(want, pr.want), hook, a.ownersOf(hook), "clientConfig") {
 				p := literal("webhooks", "", "clientConfig", "caBundle")

@@ -64,11 +64,11 @@ func compare(desired, dryRun, live *unstructured.Unstructured, opts Options) Res
 	if dryRun != nil {
 		c.mode, want = answered, content(dryRun)
 	}
-	c.value(rootOf(desired, o, s.paths), want, found, asked)
+	c.value(rootOf(o, s.paths, desired, dryRun, live), want, found, asked)
 
 	result := Result{Diff: c.diff.Redact(desired, live), Patch: c.patch(live.GetResourceVersion()), Certain: dryRun != nil}
 	if opts.Manager != "" {
-		added, _ := additions(desired, asked, found, o, s)
+		added, _ := additions(rootOf(o, s.paths, desired, live), asked, found, s.managers)
 		result.Additions = added.Redact(desired, live)
 		// Field names mean nothing from one version to another.
 		version := desired.GetAPIVersion()
@@ -87,14 +87,12 @@ func Between(before, after *unstructured.Unstructured) Diff {
 	case before == nil && after == nil:
 		return nil
 	case before == nil:
-		return Diff{changeAt(rootOf(after, nil, nil), content(after), absent{})}.Redact(after)
+		return Diff{changeAt(rootOf(nil, nil, after), content(after), absent{})}.Redact(after)
 	case after == nil:
-		return Diff{changeAt(rootOf(before, nil, nil), absent{}, content(before))}.Redact(before)
+		return Diff{changeAt(rootOf(nil, nil, before), absent{}, content(before))}.Redact(before)
 	}
-	root := rootOf(before, ownersOf(before, ""), nil)
-	root.secrecy = max(root.secrecy, rootOf(after, nil, nil).secrecy)
 	c := comparer{mode: exact}
-	c.value(root, content(after), content(before), nil)
+	c.value(rootOf(ownersOf(before, ""), nil, before, after), content(after), content(before), nil)
 	for i := range c.diff {
 		c.diff[i].Manager = "" // nobody here is a rival
 	}
@@ -176,11 +174,13 @@ func (c *comparer) items(p *place, want, live, asked []any) {
 	if len(p.rules) == 0 { // an exclusion's index is a position
 		a.keepTail(want, live)
 	}
-	c.doubt = c.doubt || a.repeats
-	origin := slices.Repeat([]int{-1}, len(want))
+	c.doubt = c.doubt || a.unsure
+	origin := slices.Repeat([]int{-1}, len(want)) // where the manifest has each wanted item
 	if c.mode == answered {
-		for _, pr := range align(p, want, asked).pairs[:len(want)] {
-			origin[pr.want] = pr.live
+		for i, pr := range align(p, asked, want).pairs[:len(asked)] {
+			if pr.live >= 0 {
+				origin[pr.live] = i
+			}
 		}
 	}
 

@@ -50,10 +50,13 @@ func (c *comparer) storedAs(p *place, want, live any) bool {
 
 // hollow reports whether want holds nothing that the server would keep.
 func (c *comparer) hollow(p *place, want any) bool {
+	want = canonical(want)
+	if list, ok := want.([]any); ok {
+		return len(list) == 0 && !keepsZero(p)
+	}
 	// Whoever removes a stored value also takes it from its owner. So if we own
 	// this very field and it is not there, the server dropped it.
 	c.doubt = c.doubt || !p.owners.ours() || p.parent.owners.atomic()
-	want = canonical(want)
 	if want == nil {
 		return !freeForm(p.parent)
 	}

@@ -21,8 +21,8 @@ type alignment struct {
 	keys []string
 	// merged says that an apply leaves alone the items it does not mention.
 	merged bool
-	// repeats says that two items of one list have the same identity.
-	repeats bool
+	// unsure says that live items share an identity, or that one was paired by a guess.
+	unsure bool
 
 	owners owners
 	byID   map[string]owners
@@ -109,7 +109,7 @@ func (a *alignment) pairByIdentity(want, live []any) {
 	for i, item := range live {
 		id := identity(item, a.keys)
 		waiting[id] = append(waiting[id], i)
-		a.repeats = a.repeats || len(waiting[id]) > 1
+		a.unsure = a.unsure || len(waiting[id]) > 1
 	}
 	taken := make([]bool, len(live))
 	for i, item := range want {
@@ -120,17 +120,9 @@ func (a *alignment) pairByIdentity(want, live []any) {
 		}
 		a.pairs = append(a.pairs, pair{i, j})
 	}
-	// An item may leave part of its key to a default that only the schema knows.
 	for i, p := range a.pairs {
-		given := slices.DeleteFunc(slices.Clone(a.keys), func(key string) bool {
-			_, has := keyField(want[i], key)
-			return p.live >= 0 || !has
-		})
-		for j := 0; len(given) > 0 && len(given) < len(a.keys) && j < len(live); j++ {
-			if !taken[j] && identity(want[i], given) == identity(live[j], given) {
-				a.pairs[i].live, taken[j] = j, true
-				break
-			}
+		if p.live < 0 {
+			a.pairs[i].live = a.takeByPartOfKey(want[i], live, taken)
 		}
 	}
 	for j := range live {
@@ -140,8 +132,30 @@ func (a *alignment) pairByIdentity(want, live []any) {
 	}
 }
 
+// takeByPartOfKey finds an item that leaves part of its key to a default, which
+// only the schema knows. An item that only others own is not the one we wrote.
+func (a *alignment) takeByPartOfKey(item any, live []any, taken []bool) int {
+	given := slices.DeleteFunc(slices.Clone(a.keys), func(key string) bool {
+		_, has := keyField(item, key)
+		return !has
+	})
+	if len(given) == 0 || len(given) == len(a.keys) {
+		return -1
+	}
+	for j, other := range live {
+		if taken[j] || identity(item, given) != identity(other, given) {
+			continue
+		}
+		if o := a.ownersOf(other); o.ours() || len(o) == 0 {
+			taken[j], a.unsure = true, a.unsure || !o.ours()
+			return j
+		}
+	}
+	return -1
+}
+
 // ownersOf returns the claims on a live item.
-func (a alignment) ownersOf(item any) owners {
+func (a *alignment) ownersOf(item any) owners {
 	if a.owners.atomic() {
 		return a.owners
 	}
@@ -152,7 +166,7 @@ func (a alignment) ownersOf(item any) owners {
 }
 
 // label returns the path segment for an item, in the syntax of exclusions.
-func (a alignment) label(item any, index int) string {
+func (a *alignment) label(item any, index int) string {
 	var terms []string
 	for _, key := range a.keys {
 		if value, ok := keyField(item, key); ok {

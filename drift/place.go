@@ -31,10 +31,14 @@ type listItem struct {
 	guarded bool
 }
 
-func rootOf(obj *unstructured.Unstructured, o owners, rules paths) *place {
+// rootOf returns the top of an object, of which there may be other states.
+func rootOf(o owners, rules paths, states ...*unstructured.Unstructured) *place {
+	obj := states[0]
 	p := &place{kind: obj.GetKind(), builtin: builtinGroup(obj.GroupVersionKind().Group), owners: o, rules: rules}
-	if redact.IsSecret(obj.Object) {
-		p.secrecy = secretRoot
+	for _, state := range states {
+		if state != nil && redact.IsSecret(state.Object) {
+			p.secrecy = secretRoot
+		}
 	}
 	return p
 }

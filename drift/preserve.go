@@ -19,6 +19,9 @@ type Preserved struct {
 	Whole bool `json:"whole,omitempty"`
 }
 
+// String returns the suppressed changes, so that printing p shows no secret.
+func (p Preserved) String() string { return p.Suppressed.String() }
+
 // Preserve returns desired with the live value, or the absence, of each field
 // that is excluded or that a controller is known to write: the replicas of an
 // autoscaled workload, replicas that desired no longer sets, injected CA
@@ -64,7 +67,7 @@ func (k *keeper) object(desired, live *unstructured.Unstructured, o owners) map[
 	if k.empty() {
 		return want
 	}
-	kept, _ := k.value(rootOf(desired, o, k.paths), want, content(live)).(map[string]any)
+	kept, _ := k.value(rootOf(o, k.paths, desired, live), want, content(live)).(map[string]any)
 	return kept
 }
 
