@@ -1,0 +1,253 @@
+package render_test
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"io/fs"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"helm.sh/helm/v3/pkg/action"
+	"helm.sh/helm/v3/pkg/chart/loader"
+	"helm.sh/helm/v3/pkg/chartutil"
+	helmvalues "helm.sh/helm/v3/pkg/cli/values"
+	"helm.sh/helm/v3/pkg/release"
+
+	"github.com/safehelm/safehelm/internal/valuetree"
+	"github.com/safehelm/safehelm/render"
+	"github.com/safehelm/safehelm/render/bundle"
+	"github.com/safehelm/safehelm/render/chart"
+	"github.com/safehelm/safehelm/render/values"
+	"github.com/safehelm/safehelm/schema"
+)
+
+// helmTemplate is `helm template --include-crds --skip-schema-validation`.
+// Package schema is held to Helm's verdicts by its own tests.
+func helmTemplate(path string, valueFiles []string) (*release.Release, error) {
+	defer log.SetOutput(log.Writer())
+	log.SetOutput(io.Discard)
+
+	c, err := loader.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	if c.Metadata.Type == "library" {
+		return nil, fmt.Errorf("%s is a library", c.Name())
+	}
+	if err := action.CheckDependencies(c, c.Metadata.Dependencies); err != nil {
+		return nil, err
+	}
+	merged, err := (&helmvalues.Options{ValueFiles: valueFiles}).MergeValues(nil)
+	if err != nil {
+		return nil, err
+	}
+	install := action.NewInstall(&action.Configuration{Log: func(string, ...any) {}})
+	install.ReleaseName, install.Namespace = request.Name, request.Namespace
+	install.DryRun, install.ClientOnly, install.IncludeCRDs, install.SkipSchemaValidation = true, true, true, true
+	if install.KubeVersion, err = chartutil.ParseKubeVersion(request.KubeVersion); err != nil {
+		return nil, err
+	}
+	return install.Run(c, merged)
+}
+
+func load(path string) (*chart.Chart, error) {
+	if !strings.HasSuffix(path, ".tgz") {
+		return chart.FromDir(path)
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return chart.FromArchive(f)
+}
+
+func unchecked(c *chart.Chart, valueFiles []string) bundle.Source {
+	var layers []values.Layer
+	for _, path := range valueFiles {
+		layers = append(layers, values.File(path))
+	}
+	return render.SourceWith(c, render.Options{Schema: schema.Options{SkipAll: true}}, layers...)
+}
+
+// assertAsHelm holds got to Helm's text, byte for byte. Where got says that
+// fields vary, it holds the objects to Helm's in all other fields.
+func assertAsHelm(t *testing.T, want *release.Release, got bundle.Content) {
+	t.Helper()
+	text := strings.TrimSpace(want.Manifest) + "\n"
+	require.Len(t, got.Hooks, len(want.Hooks))
+	for i, hook := range want.Hooks {
+		text += fmt.Sprintf("---\n# Source: %s\n%s\n", hook.Path, hook.Manifest)
+		ours := got.Hooks[i]
+		assert.Equal(t,
+			fmt.Sprint(hook.Kind, hook.Events, hook.Weight, hook.DeletePolicies, hook.OutputLogPolicies),
+			fmt.Sprint(ours.Kind, ours.Events, ours.Weight, ours.DeletePolicies, ours.LogPolicies))
+	}
+	assert.JSONEq(t, asJSON(t, want.Chart.Metadata), string(got.Chart.Metadata))
+	if len(want.Chart.Values) > 0 {
+		assert.JSONEq(t, asJSON(t, want.Chart.Values), asJSON(t, got.Chart.Defaults))
+	}
+
+	printed := render.Manifests(got, render.PrintOptions{IncludeCRDs: true})
+	if len(got.Unstable) == 0 {
+		assert.Equal(t, text, printed)
+		assert.Equal(t, want.Info.Notes, got.Notes)
+		return
+	}
+	theirs, err := bundle.Document{YAML: text}.Objects()
+	require.NoError(t, err)
+	ours, err := bundle.Document{YAML: printed}.Objects()
+	require.NoError(t, err)
+	require.Len(t, ours, len(theirs))
+	for i, obj := range ours {
+		var varying []string
+		for _, fields := range got.Unstable {
+			if fields.Key == bundle.KeyOf(obj) {
+				varying = append(varying, fields.Paths...)
+			}
+		}
+		assert.Equal(t, leaves(theirs[i].Object, varying), leaves(obj.Object, varying), bundle.KeyOf(obj))
+	}
+}
+
+func leaves(fields map[string]any, except []string) map[string]any {
+	found := map[string]any{}
+	valuetree.Walk(fields, "", func(pointer string, value any) {
+		switch value.(type) {
+		case map[string]any, []any:
+			value = valuetree.Kind(value)
+		}
+		if !slices.ContainsFunc(except, func(path string) bool { return valuetree.Within(pointer, path) }) {
+			found[pointer] = value
+		}
+	})
+	return found
+}
+
+func asJSON(t *testing.T, v any) string {
+	data, err := json.Marshal(v)
+	require.NoError(t, err)
+	return string(data)
+}
+
+func TestHelmsOwnCharts(t *testing.T) {
+	out, err := exec.CommandContext(t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "helm.sh/helm/v3").Output()
+	require.NoError(t, err)
+	root := strings.TrimSpace(string(out))
+	var paths []string
+	require.NoError(t, filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+		case entry.Name() == "Chart.yaml":
+			paths = append(paths, filepath.Dir(path))
+		case strings.HasSuffix(path, ".tgz"):
+			paths = append(paths, path)
+		}
+		return err
+	}))
+
+	outcomes := map[string]int{}
+	for _, path := range paths {
+		t.Run(strings.TrimPrefix(path, root), func(t *testing.T) {
+			want, helmErr := helmTemplate(path, nil)
+			var got bundle.Content
+			c, err := load(path)
+			if err == nil {
+				got, err = render.Unsealed(t.Context(), unchecked(c, nil), request)
+			}
+			if helmErr != nil {
+				assert.Error(t, err, "Helm says: %v", helmErr)
+				outcomes["refused by both"]++
+				return
+			}
+			require.NoError(t, err)
+			assertAsHelm(t, want, got)
+			if _, err := bundle.Seal(got); err != nil {
+				t.Log(err)
+				outcomes["equal, but not objects"]++
+			} else {
+				outcomes["equal"]++
+			}
+		})
+	}
+	t.Log(outcomes)
+	assert.Greater(t, outcomes["equal"], 100)
+}
+
+type corpusChart struct {
+	name, dir string
+	needs     []string // the values without which it does not render
+}
+
+func corpus(t testing.TB) []corpusChart {
+	root, shared := os.Getenv("CHART_CORPUS"), cmp.Or(os.Getenv("SAFEHELM_SHARED"), "../../shared")
+	if _, err := os.Stat(shared); root == "" || err != nil {
+		t.Skip("needs public charts in CHART_CORPUS, and their values in SAFEHELM_SHARED")
+	}
+	found, err := filepath.Glob(filepath.Join(root, "*", "Chart.yaml"))
+	require.NoError(t, err)
+	require.NotEmpty(t, found)
+	var charts []corpusChart
+	for _, path := range found {
+		c := corpusChart{name: filepath.Base(filepath.Dir(path)), dir: filepath.Dir(path)}
+		c.needs, err = filepath.Glob(filepath.Join(shared, "chart-values", c.name+".yaml"))
+		require.NoError(t, err)
+		charts = append(charts, c)
+	}
+	return charts
+}
+
+func TestCorpus(t *testing.T) {
+	for _, c := range corpus(t) {
+		t.Run(c.name, func(t *testing.T) {
+			loaded, err := chart.FromDir(c.dir)
+			require.NoError(t, err)
+			cases := map[string][]string{"defaults": c.needs}
+			examples, err := filepath.Glob(filepath.Join(c.dir, "ci", "*.y*ml"))
+			require.NoError(t, err)
+			for _, path := range examples {
+				cases[filepath.Base(path)] = append(slices.Clip(c.needs), path)
+			}
+			for name, valueFiles := range cases {
+				t.Run(name, func(t *testing.T) {
+					want, helmErr := helmTemplate(c.dir, valueFiles)
+					got, err := try(t, unchecked(loaded, valueFiles), bundle.Environment{})
+					if helmErr != nil {
+						require.ErrorIs(t, err, bundle.ErrInvalid, "Helm says: %v", helmErr)
+						t.Log("refused by both:", err)
+						return
+					}
+					require.NoError(t, err)
+					assertAsHelm(t, want, got)
+					t.Logf("unstable objects: %d, warnings: %q", len(got.Unstable), got.Warnings)
+				})
+			}
+		})
+	}
+}
+
+// BenchmarkCorpus renders and seals a loaded chart.
+func BenchmarkCorpus(b *testing.B) {
+	for _, c := range corpus(b) {
+		b.Run(c.name, func(b *testing.B) {
+			loaded, err := chart.FromDir(c.dir)
+			require.NoError(b, err)
+			src := unchecked(loaded, c.needs)
+			mustRender(b, src)
+			b.ReportAllocs()
+			for b.Loop() {
+				_, err := render.Offline(b.Context(), src, request)
+				require.NoError(b, err)
+			}
+		})
+	}
+}
