@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"unicode"
 
 	"oras.land/oras-go/v2/registry/remote/auth"
 )
@@ -106,6 +107,9 @@ func (l *loader) identify(ctx context.Context, u *url.URL) (identity, error) {
 		if id, err = l.Credentials.identity(ctx, u, own); err != nil {
 			return identity{}, err
 		}
+	}
+	if strings.ContainsFunc(id.login.AccessToken, unicode.IsControl) {
+		return identity{}, fmt.Errorf("the token for %s holds a line break or another control character", u.Host)
 	}
 	user := u.User
 	if user == nil && own {

@@ -57,14 +57,28 @@ func (l *loader) complete(ctx context.Context, c loaded, dir *place) (loaded, er
 // Helm renders a subchart whose version suits no declaration, so that stands in
 // for its name. One that suits an alias stands in for that alias alone.
 func missing(c *helm.Chart) []int {
-	var lacking []int
-	for i, dep := range c.Metadata.Dependencies {
-		if !slices.ContainsFunc(c.Dependencies(), func(sub *helm.Chart) bool {
-			suits := func(d *helm.Dependency) bool {
-				return d.Name == sub.Name() && satisfies(sub.Metadata.Version, d.Version)
+	declared := c.Metadata.Dependencies
+	met := make([]bool, len(declared))
+	for _, sub := range c.Dependencies() {
+		var named, suited []int
+		for i, dep := range declared {
+			if dep.Name != sub.Name() {
+				continue
 			}
-			return sub.Name() == dep.Name && (suits(dep) || !slices.ContainsFunc(c.Metadata.Dependencies, suits))
-		}) {
+			if named = append(named, i); satisfies(sub.Metadata.Version, dep.Version) {
+				suited = append(suited, i)
+			}
+		}
+		if suited == nil {
+			suited = named
+		}
+		for _, i := range suited {
+			met[i] = true
+		}
+	}
+	var lacking []int
+	for i := range declared {
+		if !met[i] {
 			lacking = append(lacking, i)
 		}
 	}

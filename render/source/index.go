@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -87,6 +88,11 @@ func parseIndex(data []byte, name string) (releases, error) {
 	return slices.Clip(found), nil
 }
 
+var (
+	listItem = regexp.MustCompile(`^  -( |$)`)
+	plainKey = regexp.MustCompile(`^  ([\w.-]+):$`)
+)
+
 // excerpt drops the other charts from an index laid out as Helm writes it, and
 // nothing from any other. Parsing the whole of a large index takes seconds, and
 // more memory than an operator's pod usually has.
@@ -99,9 +105,11 @@ func excerpt(data []byte, name string) []byte {
 		case len(text) == 0 || text[indent] == '#':
 		case indent == 0:
 			inEntries, keep = string(text) == "entries:", true
-		case indent == 2 && inEntries && text[indent] != '-':
-			chart, isKey := bytes.CutSuffix(text[indent:], []byte(":"))
-			keep = !isKey || string(bytes.Trim(chart, `"' `)) == name
+		case indent == 1:
+			return data
+		case indent == 2 && inEntries && !listItem.Match(text):
+			key := plainKey.FindSubmatch(text)
+			keep = key == nil || string(key[1]) == name
 		}
 		if keep {
 			kept = append(kept, line...)

@@ -9,10 +9,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-
-	helm "helm.sh/helm/v3/pkg/chart"
-
-	"github.com/safehelm/safehelm/internal/helmchart"
 )
 
 // A place is a path in a file system, or on the host if fsys is nil.
@@ -74,8 +70,7 @@ func (p place) read(most limit) ([]byte, error) {
 	return most.read(f, info.Size())
 }
 
-// local loads a directory or an archive. It reads them every time: a file's
-// size and date do not prove that it is unchanged.
+// local loads a directory or an archive, which it reads every time.
 func (l *loader) local(ctx context.Context, p place, req request) (loaded, error) {
 	if req.name != "" && !req.dependency {
 		return loaded{}, errors.New("Options.Chart needs a repository's URL, with its scheme, and this is a path")
@@ -111,57 +106,4 @@ func (l *loader) local(ctx context.Context, p place, req request) (loaded, error
 		return c, err
 	}
 	return l.complete(ctx, c, nil)
-}
-
-func (l *loader) directory(ctx context.Context, p place, req request) (loaded, error) {
-	if req.digest != "" || l.Keyring != nil {
-		return loaded{}, fmt.Errorf("%w: %s is a directory, which has neither a digest nor provenance", ErrVerification, p.path)
-	}
-	if err := l.verify(ctx, Artifact{Location: p.path}, req); err != nil {
-		return loaded{}, err
-	}
-	dir, err := p.dir()
-	if err != nil {
-		return loaded{}, err
-	}
-	if _, err := fs.Stat(dir, "Chart.yaml"); errors.Is(err, fs.ErrNotExist) {
-		return loaded{}, fmt.Errorf("%w: %s has no Chart.yaml", ErrNotFound, p.path)
-	}
-	read, err := helmchart.FromFS(dir)
-	if err != nil {
-		return loaded{}, err
-	}
-	if err := checkVersion(read.Shared().Metadata.Version, req.version); err != nil {
-		return loaded{}, err
-	}
-	id := hashOf(read.Digest(), layout(read.Shared()))
-	c, err := cached(ctx, l.Cache, key{kind: "directory", name: id}, forever, func(loaded) (loaded, error) {
-		return loaded{chart: read, id: id, weight: weigh(read.Shared())}, nil
-	})
-	if err != nil {
-		return loaded{}, err
-	}
-	return l.complete(ctx, c, &p)
-}
-
-// layout hashes the text of the files that a chart's digest covers only as
-// parsed, or not at all.
-func layout(c *helm.Chart) string {
-	var parts []string
-	for _, f := range c.Raw {
-		if f.Name == "Chart.yaml" || f.Name == "values.yaml" {
-			parts = append(parts, f.Name, string(f.Data))
-		}
-	}
-	if c.Lock != nil {
-		for _, d := range c.Lock.Dependencies {
-			if d != nil {
-				parts = append(parts, d.Name, d.Version, d.Repository)
-			}
-		}
-	}
-	for _, sub := range c.Dependencies() {
-		parts = append(parts, layout(sub))
-	}
-	return hashOf(parts...)
 }

@@ -49,7 +49,8 @@ type Options struct {
 	// URL, and each path on the host as a file URL. Set it when references come
 	// from people who should not reach all that this process can.
 	Allow func(u *url.URL) error
-	// Dial opens connections, in place of a [net.Dialer].
+	// Dial opens connections, in place of a [net.Dialer]. Loads that share a
+	// cache must reach the same server by the same name.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 
 	// Cache keeps charts and listings between loads.

@@ -42,7 +42,7 @@ func readKeyring(data []byte) (openpgp.EntityList, error) {
 	if bytes.Contains(data, []byte("-----BEGIN PGP")) {
 		read = readArmored
 	}
-	keys, err := read(bytes.NewReader(data))
+	keys, err := read(bytes.NewReader(bytes.TrimPrefix(data, []byte("\ufeff"))))
 	if err != nil || len(keys) == 0 {
 		return nil, errors.New("Options.Keyring holds no usable OpenPGP key; give it the output of gpg --export")
 	}

@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -102,15 +103,19 @@ func (s *server) sendError(u *url.URL, err error) error {
 		return s.statusError(u, http.StatusUnauthorized)
 	}
 	if token, ok := errors.AsType[*errcode.ErrorResponse](err); ok {
-		status := token.StatusCode
-		if status == http.StatusBadRequest || status == http.StatusNotFound {
-			status = http.StatusUnauthorized // OAuth's word for a bad grant; and never "no such chart"
+		// The first is OAuth's word for a bad grant; the second is not about the chart.
+		if token.StatusCode == http.StatusBadRequest || token.StatusCode == http.StatusNotFound {
+			return fmt.Errorf("%w: the token service %s answered %d", ErrUnauthorized, bare(token.URL), token.StatusCode)
 		}
-		return s.statusError(token.URL, status)
+		return s.statusError(token.URL, token.StatusCode)
 	}
 	failed, ok := errors.AsType[*url.Error](err)
-	if !ok {
-		return fmt.Errorf("%w: %s", ErrUnauthorized, redact(err.Error())) // the login could not be made
+	if !ok { // the login could not be made
+		kind := ErrUnauthorized
+		if _, broke := errors.AsType[net.Error](err); broke || errors.Is(err, io.ErrUnexpectedEOF) {
+			kind = ErrUnavailable
+		}
+		return fmt.Errorf("%w: %s", kind, redact(err.Error()))
 	}
 	text := fmt.Sprintf("%s: %s", redact(failed.URL), redact(failed.Err.Error()))
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
