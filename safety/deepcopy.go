@@ -1,0 +1,45 @@
+package safety
+
+import (
+	"maps"
+	"slices"
+)
+
+// DeepCopyInto copies p into out, for generated code.
+func (p *Policy) DeepCopyInto(out *Policy) {
+	*out = *p
+	p.Default.DeepCopyInto(&out.Default)
+	out.Install, out.Upgrade = p.Install.DeepCopy(), p.Upgrade.DeepCopy()
+	out.Rollback, out.Uninstall = p.Rollback.DeepCopy(), p.Uninstall.DeepCopy()
+	out.Recreate, out.Retain, out.Delete = slices.Clone(p.Recreate), slices.Clone(p.Retain), slices.Clone(p.Delete)
+	out.Approvals = slices.Clone(p.Approvals)
+	for i := range out.Approvals {
+		out.Approvals[i].Deletions = slices.Clone(out.Approvals[i].Deletions)
+	}
+}
+
+// DeepCopy returns a copy that shares nothing with p.
+func (p *Policy) DeepCopy() *Policy {
+	if p == nil {
+		return nil
+	}
+	out := new(Policy)
+	p.DeepCopyInto(out)
+	return out
+}
+
+// DeepCopyInto copies s into out, for generated code.
+func (s *Steps) DeepCopyInto(out *Steps) {
+	*out = *s
+	out.Labels = maps.Clone(s.Labels)
+}
+
+// DeepCopy returns a copy that shares nothing with s.
+func (s *Steps) DeepCopy() *Steps {
+	if s == nil {
+		return nil
+	}
+	out := new(Steps)
+	s.DeepCopyInto(out)
+	return out
+}

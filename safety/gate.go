@@ -1,0 +1,93 @@
+package safety
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/safehelm/safehelm/internal/helmmeta"
+	"github.com/safehelm/safehelm/internal/printable"
+	"github.com/safehelm/safehelm/render/bundle"
+)
+
+// A Gate decides what one release may delete. [Gate.Judge] rules on a single
+// object, and [Gate.Review] on a plan as a whole.
+type Gate struct {
+	// Name and Namespace are the release's.
+	Name, Namespace string
+	// StorageNamespace holds the release's records, and so is never deleted.
+	StorageNamespace string
+	Policy           Policy
+	Guards           []Guard
+}
+
+// A Deletion is an object that some step wants gone.
+type Deletion struct {
+	Object bundle.Key
+	// Live is the object as the cluster has it, or nil if that cannot be known.
+	Live *unstructured.Unstructured
+	// UID is that of the object that the release last wrote, if known.
+	UID types.UID
+	// Keep is set if the recorded object has Helm's keep policy.
+	Keep bool
+	// Hook is set if the deletion replaces or cleans up a hook.
+	Hook bool
+	// Applied is set if the current revision holds this same stored object,
+	// perhaps under another API group.
+	Applied bool
+}
+
+// Judge returns what becomes of an object, and why unless it is [OpDelete]:
+// [OpRetain], [OpLeave] or [OpUnknown]. The deletion must then be made on
+// condition of the live object's UID.
+func (g Gate) Judge(d Deletion) (op Op, reason string) {
+	if d.Live == nil {
+		return OpUnknown, "it cannot be read"
+	}
+	owner := helmmeta.Owner(d.Live)
+	leftover := d.Hook && helmmeta.Annotation(d.Live, helmmeta.HookAnnotation) != ""
+	switch {
+	case d.Applied:
+		return OpLeave, "the current revision holds it"
+	case owner != "" && owner != g.Namespace+"/"+g.Name:
+		return OpLeave, "it belongs to release " + printable.Line(owner)
+	case owner == "" && !leftover && (d.UID == "" || d.UID != d.Live.GetUID()):
+		return OpLeave, "this release did not create it"
+	case !leftover && (d.Keep || helmmeta.Keep(d.Live)):
+		return OpRetain, "it has helm.sh/resource-policy: keep"
+	case d.Object == bundle.Key{Kind: "Namespace", Name: g.StorageNamespace}:
+		return OpRetain, "it holds the release's records"
+	}
+	if why := g.protection(d); why != "" && !slices.Contains(g.Policy.Delete, d.Object) {
+		return OpRetain, why
+	}
+	return OpDelete, ""
+}
+
+// protection says why an object is retained unless the caller names it.
+func (g Gate) protection(d Deletion) string {
+	switch d.Object.GroupKind().String() {
+	case "CustomResourceDefinition.apiextensions.k8s.io":
+		return "deleting it would delete its custom resources"
+	case "Namespace":
+		return "deleting it would delete all that it holds"
+	case "PersistentVolumeClaim", "PersistentVolume":
+		return "it holds data"
+	case "StatefulSet.apps":
+		if when, _, _ := unstructured.NestedString(d.Live.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted"); when == "Delete" {
+			return "deleting it would delete its volume claims"
+		}
+	}
+	if listsKind(g.Policy.Retain, d.Object) {
+		return "the policy retains its kind"
+	}
+	return ""
+}
+
+// Recreates reports whether the policy lets objects of key's kind be recreated.
+func (p Policy) Recreates(key bundle.Key) bool { return listsKind(p.Recreate, key) }
+
+func listsKind(kinds []string, key bundle.Key) bool {
+	return slices.Contains(kinds, key.Kind) || slices.Contains(kinds, key.GroupKind().String())
+}

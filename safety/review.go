@@ -1,0 +1,122 @@
+package safety
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/safehelm/safehelm/internal/printable"
+	"github.com/safehelm/safehelm/render/bundle"
+)
+
+// A Guard is a caller's own rule. It returns why a plan must wait for
+// approval, or "" to let it pass, and does not modify the plan.
+type Guard func(plan *Plan) (reason string)
+
+// Stakes are the facts by which a plan is told from a mistake. They are left
+// zero for an uninstall, which is asked for in so many words.
+type Stakes struct {
+	// Running are the release's objects that exist now.
+	Running []bundle.Key
+	// Desired are the objects that it would have.
+	Desired []bundle.Key
+	// NewUnknownKeys point to values that nothing reads and that the deployed
+	// revision did not have.
+	NewUnknownKeys []string
+	// Regenerated are Secrets in which a render that could not look them up
+	// would replace a generated value.
+	Regenerated []bundle.Key
+}
+
+// Review holds a plan that looks like a mistake, by setting its Holds and its
+// Approval, unless token or a standing approval lets it pass.
+//
+// The token is bound to the release, the input and the exact deletions. It is
+// not bound to rendered output, so it outlasts a chart's random values.
+func (g Gate) Review(plan *Plan, stakes Stakes, token string) {
+	var dropped, deleted []bundle.Key
+	for _, c := range plan.Changes {
+		if c.Op == OpDelete || c.Op == OpRecreate {
+			deleted = append(deleted, c.Object)
+		}
+		if c.Op == OpDelete || c.Op == OpRetain {
+			dropped = append(dropped, c.Object)
+		}
+	}
+	dropped = intersect(dropped, stakes.Running)
+
+	var holds []string
+	if !g.standing(plan.ChartDigest, slices.Concat(dropped, deleted)) {
+		holds = suspicions(dropped, stakes)
+	}
+	for _, key := range stakes.Regenerated {
+		holds = append(holds, fmt.Sprintf("it would replace a generated value in %s, which its render could not look up", key))
+	}
+	for _, guard := range g.Guards {
+		if reason := guard(plan); reason != "" {
+			holds = append(holds, printable.Line(reason))
+		}
+	}
+	plan.Holds, plan.Approval = nil, ""
+	if want := g.token(plan, deleted); len(holds) > 0 && token != want {
+		plan.Holds, plan.Approval = holds, want
+	}
+}
+
+func suspicions(dropped []bundle.Key, s Stakes) []string {
+	if len(dropped) == 0 {
+		return nil
+	}
+	var holds []string
+	switch {
+	case len(s.Desired) == 0:
+		holds = append(holds, fmt.Sprintf("it renders nothing, and would drop all %d of the release's objects", len(dropped)))
+	case len(dropped) > 1 && 2*len(dropped) > len(s.Running):
+		holds = append(holds, fmt.Sprintf("it would drop %d of the release's %d objects", len(dropped), len(s.Running)))
+	case slices.ContainsFunc(dropped, isWorkload) && !slices.ContainsFunc(s.Desired, isWorkload):
+		holds = append(holds, "it would leave the release with no workload")
+	}
+	if len(s.NewUnknownKeys) > 0 {
+		holds = append(holds, fmt.Sprintf("the values add %s, which nothing reads, and it would drop %s",
+			printable.Line(strings.Join(s.NewUnknownKeys, ", ")), dropped[0]))
+	}
+	return holds
+}
+
+func isWorkload(key bundle.Key) bool {
+	switch key.GroupKind().String() {
+	case "Deployment.apps", "StatefulSet.apps", "DaemonSet.apps", "ReplicaSet.apps",
+		"Job.batch", "CronJob.batch", "ReplicationController", "Pod":
+		return true
+	}
+	return false
+}
+
+// standing reports whether one standing approval covers all of keys.
+func (g Gate) standing(chartDigest string, keys []bundle.Key) bool {
+	return slices.ContainsFunc(g.Policy.Approvals, func(a StandingApproval) bool {
+		return a.ChartDigest == chartDigest && !slices.ContainsFunc(keys, func(key bundle.Key) bool {
+			anywhere := key
+			anywhere.Namespace = ""
+			return !slices.Contains(a.Deletions, key) && !slices.Contains(a.Deletions, anywhere)
+		})
+	})
+}
+
+func (g Gate) token(plan *Plan, deleted []bundle.Key) string {
+	h := sha256.New()
+	fmt.Fprintf(h, "%q %q %q\n", g.Namespace, g.Name, plan.Input)
+	for _, key := range slices.SortedFunc(slices.Values(deleted), bundle.Key.Compare) {
+		fmt.Fprintf(h, "%q %q %q %q\n", key.Group, key.Kind, key.Namespace, key.Name)
+	}
+	return fmt.Sprintf("%x", h.Sum(nil)[:10])
+}
+
+func intersect(keys, with []bundle.Key) []bundle.Key {
+	in := make(map[bundle.Key]bool, len(with))
+	for _, key := range with {
+		in[key] = true
+	}
+	return slices.DeleteFunc(keys, func(key bundle.Key) bool { return !in[key] })
+}
