@@ -64,8 +64,17 @@ func (d Diff) Redact(objects ...*unstructured.Unstructured) Diff {
 	if len(d) == 0 {
 		return d
 	}
+	return Redactor(objects...)(d)
+}
+
+// Redactor returns [Diff.Redact] for many diffs: it reads the objects once.
+func Redactor(objects ...*unstructured.Unstructured) func(Diff) Diff {
 	values := redact.Collect(objects...)
-	if len(values) == 0 {
+	return func(d Diff) Diff { return d.without(values) }
+}
+
+func (d Diff) without(values *redact.Values) Diff {
+	if len(d) == 0 || values.Empty() {
 		return d
 	}
 	out := make(Diff, len(d))
@@ -89,7 +98,7 @@ func (d Diff) Redact(objects ...*unstructured.Unstructured) Diff {
 // selectorValue matches the only part of a path that is a value, not a key.
 var selectorValue = regexp.MustCompile(`=[^,\]/]+`)
 
-func scrub(v any, values redact.Values) any {
+func scrub(v any, values *redact.Values) any {
 	switch v := v.(type) {
 	case map[string]any:
 		out := make(map[string]any, len(v))

@@ -28,9 +28,9 @@ func Error(err error, objs ...*unstructured.Unstructured) error {
 		noKind *meta.NoKindMatchError
 	)
 	switch {
-	case len(values) == 0 && clean.message == err.Error():
+	case values.Empty() && clean.message == err.Error():
 		return err
-	case len(values) == 0:
+	case values.Empty():
 		clean.cause = err
 	case errors.As(err, &server):
 		clean.cause = values.status(server)
@@ -40,7 +40,7 @@ func Error(err error, objs ...*unstructured.Unstructured) error {
 	return clean
 }
 
-func (v Values) status(server apierrors.APIStatus) error {
+func (v *Values) status(server apierrors.APIStatus) error {
 	original := server.Status()
 	status := original.DeepCopy()
 	status.Message = v.message(status.Message)

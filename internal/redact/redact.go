@@ -18,13 +18,8 @@ import (
 // refuses it as a Secret's data.
 const Mask = "(redacted)"
 
-const (
-	// A value shorter than this is masked only where it stands as a word, or
-	// the value "e" would leave no message to read.
-	shortValue = 6
-	// A line of a longer value is masked alone from this length on.
-	shortLine = 12
-)
+// shortLine is the length from which a line of a longer value is masked alone.
+const shortLine = 12
 
 // dump matches where a server quotes a value in a form that no search finds:
 // as a Go value, or as the few bytes around a syntax error.
@@ -50,12 +45,9 @@ func EmbedsSecret(m map[string]any) bool {
 	return IsSecret(m) && (m["data"] != nil || m["stringData"] != nil)
 }
 
-// Values holds every spelling of the values of some Secrets.
-type Values map[string]struct{}
-
 // Collect returns the values of the Secrets that are, or are inside, objs.
-func Collect(objs ...*unstructured.Unstructured) Values {
-	v := Values{}
+func Collect(objs ...*unstructured.Unstructured) *Values {
+	v := new(Values)
 	for _, obj := range objs {
 		switch {
 		case obj == nil:
@@ -68,7 +60,7 @@ func Collect(objs ...*unstructured.Unstructured) Values {
 	return v
 }
 
-func (v Values) search(value any) {
+func (v *Values) search(value any) {
 	switch value := value.(type) {
 	case map[string]any:
 		if EmbedsSecret(value) {
@@ -85,7 +77,7 @@ func (v Values) search(value any) {
 	}
 }
 
-func (v Values) addSecret(secret map[string]any) {
+func (v *Values) addSecret(secret map[string]any) {
 	for field, value := range secret {
 		switch field {
 		case "apiVersion", "kind", "type", "immutable":
@@ -109,7 +101,7 @@ func (v Values) addSecret(secret map[string]any) {
 }
 
 // addMembers adds the values of a map, whose keys are no secret.
-func (v Values) addMembers(data any) {
+func (v *Values) addMembers(data any) {
 	members, ok := data.(map[string]any)
 	if !ok {
 		v.add(data)
@@ -119,7 +111,7 @@ func (v Values) addMembers(data any) {
 	}
 }
 
-func (v Values) add(value any) {
+func (v *Values) add(value any) {
 	switch value := value.(type) {
 	case nil:
 	case map[string]any:
@@ -148,11 +140,11 @@ func (v Values) add(value any) {
 	}
 }
 
-func (v Values) addText(s string) {
+func (v *Values) addText(s string) {
 	if strings.TrimSpace(s) == "" {
 		return
 	}
-	v[base64.StdEncoding.EncodeToString([]byte(s))] = struct{}{}
+	v.insert(base64.StdEncoding.EncodeToString([]byte(s)))
 	v.addQuoted(s)
 	v.addQuoted(strings.TrimSpace(s))
 	for line := range strings.Lines(s) {
@@ -164,16 +156,16 @@ func (v Values) addText(s string) {
 
 // addQuoted adds s as it is, and as Go and JSON quote it, once and twice: a
 // message may quote a manifest that holds a quoted manifest.
-func (v Values) addQuoted(s string) {
-	v[s] = struct{}{}
+func (v *Values) addQuoted(s string) {
+	v.insert(s)
 	if !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' || strings.ContainsRune(`"\<>&`, r) }) {
 		return
 	}
-	v[printable.Line(s)] = struct{}{}
+	v.insert(printable.Line(s))
 	for _, once := range quotings(s) {
-		v[once] = struct{}{}
+		v.insert(once)
 		for _, twice := range quotings(once) {
-			v[twice] = struct{}{}
+			v.insert(twice)
 		}
 	}
 }
@@ -184,52 +176,8 @@ func quotings(s string) [2]string {
 	return [2]string{inGo[1 : len(inGo)-1], string(inJSON[1 : len(inJSON)-1])}
 }
 
-// Replace returns s with a [Mask] for each stretch that values cover.
-func (v Values) Replace(s string) string {
-	// Mark first and replace after, so that values which overlap leave no ends.
-	var hidden []bool
-	for value := range v {
-		for from := 0; ; {
-			i := strings.Index(s[from:], value)
-			if i < 0 {
-				break
-			}
-			start, end := from+i, from+i+len(value)
-			if len(value) < shortValue && (inWord(s, start) || inWord(s, end)) {
-				from = start + 1
-				continue
-			}
-			if hidden == nil {
-				hidden = make([]bool, len(s))
-			}
-			for j := start; j < end; j++ {
-				hidden[j] = true
-			}
-			from = end
-		}
-	}
-	if hidden == nil {
-		return s
-	}
-	var b strings.Builder
-	for i := range len(s) {
-		if !hidden[i] {
-			b.WriteByte(s[i])
-		} else if i == 0 || !hidden[i-1] {
-			b.WriteString(Mask)
-		}
-	}
-	return b.String()
-}
-
-// inWord reports whether there is a letter or digit on both sides of offset i.
-func inWord(s string, i int) bool {
-	word := func(c byte) bool { return '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'z' }
-	return i > 0 && i < len(s) && word(s[i-1]) && word(s[i])
-}
-
-func (v Values) message(s string) string {
-	if len(v) == 0 {
+func (v *Values) message(s string) string {
+	if v.Empty() {
 		return printable.Line(s)
 	}
 	return dump.ReplaceAllLiteralString(printable.Line(v.Replace(s)), Mask)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -55,6 +56,7 @@ func TestText(t *testing.T) {
 		{"quoted", holding(awkward), fmt.Sprintf("%q %s %q", awkward, manifest, manifest), `"(redacted)" "(redacted)" "\"(redacted)\""`},
 		{"one line of many", holding("first line of key\nsecond line of key\n"), "at second line of key.", "at (redacted)."},
 		{"overlapping", secret("stringData", fields{"a": "abcdefgh", "b": "efghijkl"}), "abcdefghijkl", "(redacted)"},
+		{"long", holding(strings.Repeat("ab", 200)), strings.Repeat("ab", 200) + " " + strings.Repeat("ab", 200), "(redacted) (redacted)"},
 		{"short", holding("e"), `the value "e"`, `the value "(redacted)"`},
 		{"dumped", holding("x"), "expected string, got &value.valueUnstructured{Value:1}", "expected string, got (redacted)"},
 		{"as bytes", holding("hi"), "value: []byte{0x68, 0x69}: bad", "value: (redacted): bad"},
