@@ -6,11 +6,9 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"sort"
 	"strings"
 
 	yaml "go.yaml.in/yaml/v2"
-	"helm.sh/helm/v3/pkg/releaseutil"
 
 	"github.com/safehelm/safehelm/internal/kindorder"
 	"github.com/safehelm/safehelm/internal/printable"
@@ -47,14 +45,19 @@ func split(files map[string]string, warn *warnings) ([]*document, error) {
 	return sortByKind(docs), nil
 }
 
+// splitFile cuts text exactly as Helm's SplitManifests does, quirks included.
+// That function's regular expression is slower than running the templates.
 func splitFile(text string) []string {
-	parts := releaseutil.SplitManifests(text)
-	keys := slices.Collect(maps.Keys(parts))
-	sort.Sort(releaseutil.BySplitManifestsOrder(keys))
-	for i, key := range keys {
-		keys[i] = parts[key]
+	const blanks = " \t\n\f\r"
+	var parts []string
+	for rest, more := "\n"+strings.TrimSpace(text), true; more; rest = strings.TrimLeft(rest, blanks) {
+		var part string
+		part, rest, more = strings.Cut(rest, "\n---")
+		if strings.Trim(part, blanks) != "" {
+			parts = append(parts, strings.TrimSpace(part))
+		}
 	}
-	return keys
+	return parts
 }
 
 func sortByKind(docs []*document) []*document {

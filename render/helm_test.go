@@ -119,6 +119,19 @@ func assertAsHelm(t *testing.T, want *release.Release, got bundle.Content) {
 	}
 }
 
+func assertPackagingKeepsDigest(t *testing.T, path string, c *chart.Chart) {
+	defer log.SetOutput(log.Writer())
+	log.SetOutput(io.Discard)
+
+	original, err := loader.Load(path)
+	require.NoError(t, err)
+	archive, err := chartutil.Save(original, t.TempDir())
+	require.NoError(t, err)
+	packaged, err := load(archive)
+	require.NoError(t, err)
+	assert.Equal(t, c.Digest(), packaged.Digest(), "the digest after helm package")
+}
+
 func leaves(fields map[string]any, except []string) map[string]any {
 	found := map[string]any{}
 	valuetree.Walk(fields, "", func(pointer string, value any) {
@@ -171,6 +184,7 @@ func TestHelmsOwnCharts(t *testing.T) {
 			}
 			require.NoError(t, err)
 			assertAsHelm(t, want, got)
+			assertPackagingKeepsDigest(t, path, c)
 			if _, err := bundle.Seal(got); err != nil {
 				t.Log(err)
 				outcomes["equal, but not objects"]++
@@ -206,11 +220,27 @@ func corpus(t testing.TB) []corpusChart {
 	return charts
 }
 
+// oneDocumentEach splits values files for Helm 3, which reads only the first
+// document of each.
+func oneDocumentEach(t *testing.T, valueFiles []string) []string {
+	var paths []string
+	for _, path := range valueFiles {
+		text, err := os.ReadFile(path)
+		require.NoError(t, err)
+		for doc := range strings.SplitSeq(string(text), "\n---\n") {
+			paths = append(paths, filepath.Join(t.TempDir(), "values.yaml"))
+			require.NoError(t, os.WriteFile(paths[len(paths)-1], []byte(doc+"\n"), 0o600))
+		}
+	}
+	return paths
+}
+
 func TestCorpus(t *testing.T) {
 	for _, c := range corpus(t) {
 		t.Run(c.name, func(t *testing.T) {
 			loaded, err := chart.FromDir(c.dir)
 			require.NoError(t, err)
+			assertPackagingKeepsDigest(t, c.dir, loaded)
 			cases := map[string][]string{"defaults": c.needs}
 			examples, err := filepath.Glob(filepath.Join(c.dir, "ci", "*.y*ml"))
 			require.NoError(t, err)
@@ -219,7 +249,7 @@ func TestCorpus(t *testing.T) {
 			}
 			for name, valueFiles := range cases {
 				t.Run(name, func(t *testing.T) {
-					want, helmErr := helmTemplate(c.dir, valueFiles)
+					want, helmErr := helmTemplate(c.dir, oneDocumentEach(t, valueFiles))
 					got, err := try(t, unchecked(loaded, valueFiles), bundle.Environment{})
 					if helmErr != nil {
 						require.ErrorIs(t, err, bundle.ErrInvalid, "Helm says: %v", helmErr)

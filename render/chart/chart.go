@@ -40,6 +40,7 @@ func FromArchive(r io.Reader) (*Chart, error) {
 
 // FromHelm copies a chart that Helm 3's SDK has loaded. Pass one that no Helm
 // action has run on: actions drop disabled subcharts from the chart they are given.
+// Defaults that were set in Go get the types that values.yaml would give them.
 func FromHelm(c *helm.Chart) (*Chart, error) {
 	snapshot, err := helmchart.FromHelm(c)
 	return loaded("chart", snapshot, err)

@@ -1,0 +1,22 @@
+package render
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"helm.sh/helm/v3/pkg/releaseutil"
+)
+
+func FuzzSplitFile(f *testing.F) {
+	for _, seed := range []string{"", "---", "a\n---\nb", "---\n---\n---\na", " --- a\r\n---b\n----\n", "a\n---\n\v\n---\nb", "a\n ---\n"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		got := map[string]string{}
+		for i, part := range splitFile(text) {
+			got[fmt.Sprint("manifest-", i)] = part
+		}
+		require.Equal(t, releaseutil.SplitManifests(text), got)
+	})
+}
