@@ -47,7 +47,7 @@ func (a *analysis) callControl(name string, args []value) (value, bool) {
 		return a.includeAny(first, last), true
 	case "tpl":
 		return a.tpl(first, last), true
-	case "not", "empty", "len", "all", "any", "eq", "ne", "has", "contains",
+	case "not", "empty", "len", "all", "any", "eq", "ne", "contains",
 		"kindIs", "kindOf", "typeIs", "typeIsLike", "typeOf", "deepEqual",
 		"sha1sum", "sha256sum", "sha512sum", "adler32sum":
 		// Tests and checksums look at a value without giving its keys a meaning.
@@ -77,24 +77,26 @@ func (a *analysis) callMap(name string, args []value) (value, bool) {
 			a.set(picked, key, a.index(first, key))
 		}
 		return picked, true
-	case "deepCopy", "omit":
+	case "deepCopy":
+		return a.deepCopy(first, 0), true
+	case "omit":
 		return a.copyOf(first), true
 	case "unset":
+		unsettle(first)
 		return first, true
 	case "set":
 		if len(args) == 3 {
 			a.set(first, args[1], last)
 		}
 		return first, true
-	case "merge", "mergeOverwrite":
+	case "mergeOverwrite":
+		unsettle(first)
+		fallthrough
+	case "merge":
 		a.merge(first, a.unionOf(args[1:]))
 		return first, true
 	case "keys":
-		var keys value
-		for _, e := range a.entries(a.unionOf(args), collection) {
-			keys = a.union(keys, e.key)
-		}
-		return a.listOf(keys), true
+		return value{{form: formKeys, object: a.newObject(object{base: a.unionOf(args)})}}, true
 	}
 	return nil, false
 }
@@ -117,6 +119,13 @@ func (a *analysis) callList(name string, args []value) (value, bool) {
 		return a.listOf(a.members(a.unionOf(args), collection)), true
 	case "rest", "initial", "reverse", "uniq", "compact", "without", "slice", "sortAlpha", "toStrings", "values":
 		return a.listOf(a.members(first, collection)), true
+	case "has":
+		for _, t := range last {
+			if t.form == formKeys {
+				a.index(t.object.base, first)
+			}
+		}
+		return unknown(), true
 	case "chunk":
 		return a.listOf(last), true
 	}
@@ -127,7 +136,7 @@ func (a *analysis) callText(name string, args []value) (value, bool) {
 	first, last := args[0], args[len(args)-1]
 	switch name {
 	case "toYaml", "toYamlPretty", "toJson", "toPrettyJson", "toRawJson", "toToml":
-		return a.encode(first), true
+		return value{{form: formEncoded, object: a.newObject(object{base: first})}}, true
 	case "fromYaml", "fromYamlArray", "fromJson", "fromJsonArray", "fromToml":
 		return a.decode(first), true
 	case "indent", "nindent", "trim", "toString":
@@ -147,11 +156,15 @@ func (a *analysis) callText(name string, args []value) (value, bool) {
 }
 
 func (a *analysis) dict(args []value) value {
-	d := a.newObject(object{fields: make(map[string]value, len(args)/2)}).value()
+	o := a.newObject(object{fields: make(map[string]value, len(args)/2)})
 	for i := 0; i+1 < len(args); i += 2 {
-		a.set(d, args[i], args[i+1])
+		key, v := args[i], args[i+1]
+		a.set(o.value(), key, v)
+		if len(key) == 1 && key[0].exact() && len(v) == 1 && (v[0].exact() && v[0].text != "" || v[0].isContext()) {
+			o.settled = append(o.settled, key[0].text)
+		}
 	}
-	return d
+	return o.value()
 }
 
 func (a *analysis) listOf(members value) value {
@@ -163,18 +176,6 @@ func (a *analysis) descend(v value, keys []value) value {
 		v = a.index(v, key)
 	}
 	return v
-}
-
-// encode keeps sight of v, in case it is decoded again. A large structure is a
-// document on its way to the output, and not worth following further.
-func (a *analysis) encode(v value) value {
-	const maxSize = 400
-	size := 0
-	if a.reachable(v, func(atom) { size++ }); size > maxSize {
-		a.use(v)
-		return unknown()
-	}
-	return value{{form: formEncoded, object: a.newObject(object{base: v})}}
 }
 
 func (a *analysis) decode(v value) value {
@@ -189,7 +190,7 @@ func (a *analysis) decode(v value) value {
 			decoded = a.union(decoded, unknown())
 		}
 	}
-	return a.copyOf(decoded)
+	return a.deepCopy(decoded, 0)
 }
 
 var verb = regexp.MustCompile(`%[^a-zA-Z%]*[a-zA-Z%]`)

@@ -44,7 +44,7 @@ func (a *analysis) includeAny(names, arg value) (out value) {
 func (a *analysis) lose(v value) {
 	a.use(v)
 	a.reachable(v, func(t atom) {
-		if t.object != nil && t.object.values != nil {
+		if t.isContext() {
 			t.object.values.facts |= unsure
 		}
 	})
@@ -102,12 +102,12 @@ func (a *analysis) blind(arg value) value {
 	a.use(arg)
 	contexts := func(v value) value {
 		return append(slices.DeleteFunc(slices.Clone(a.flatten(v)), func(t atom) bool {
-			return t.object == nil || t.object.values == nil
+			return !t.isContext()
 		}), atom{})
 	}
 	o := a.newObject(object{base: contexts(arg)})
 	for _, e := range a.entries(slices.DeleteFunc(slices.Clone(arg), func(t atom) bool {
-		return t.form != formObject || t.object.values != nil
+		return t.form != formObject || t.isContext()
 	}), 0) {
 		a.set(o.value(), e.key, contexts(e.value))
 	}
@@ -141,7 +141,7 @@ func (a *analysis) fingerprint(v value) uint64 {
 			maphash.WriteComparable(&h, o)
 			continue
 		}
-		maphash.WriteComparable(&h, [2]int{len(o.fields), len(o.items)})
+		maphash.WriteComparable(&h, [3]int{len(o.fields), len(o.items), len(o.settled)})
 		for _, key := range o.keys() {
 			maphash.WriteComparable(&h, key)
 			add(o.fields[key])
@@ -218,7 +218,7 @@ func (a *analysis) files(s *scope, names value, wildcards string) value {
 		} else if i := strings.IndexAny(pattern, wildcards); i >= 0 {
 			pattern = pattern[:i] + gap
 		}
-		if t.form == formUnknown && len(names) == 1 && wildcards == "" {
+		if t.form == formKey && wildcards == "" {
 			continue // the name of a file that Glob left out
 		}
 		a.steps += len(s.templated)

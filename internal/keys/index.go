@@ -10,8 +10,11 @@ package keys
 
 import (
 	"slices"
+	"sync"
 
 	"helm.sh/helm/v3/pkg/chart"
+
+	"github.com/safehelm/safehelm/internal/valuetree"
 )
 
 // An Index knows the keys of one chart and its subcharts. It is safe for
@@ -52,8 +55,9 @@ func Build(c *chart.Chart) *Index {
 	return x
 }
 
-// Unknown returns the keys of user that nothing reads, sorted by path. It names
-// the outermost such key and nothing beneath it. user is JSON data.
+// Unknown returns the keys of user that nothing reads, in the order of their
+// paths. It names the outermost such key and nothing beneath it, and has
+// suggestions for the first thousand. user is JSON data.
 func (x *Index) Unknown(user map[string]any) []Unknown {
 	root := x.root
 	all := suspects(root, user)
@@ -62,13 +66,21 @@ func (x *Index) Unknown(user map[string]any) []Unknown {
 		root = slices.Concat(root, own)
 		all = suspects(root, user)
 	}
+	used := sync.OnceValue(func() map[leaf]bool { return usedLeaves(root, user) })
 	var found []Unknown
-	for _, s := range all {
-		candidates := x.candidates(s.path, s.value)
-		if (s.doubtful || x.noted(s.path)) && !convincing(candidates) {
+	for i, s := range all {
+		topLevel := len(s.path) == 1
+		if topLevel && namedAsHolder(s.path[0]) {
 			continue
 		}
-		found = append(found, Unknown{Path: joinPointer(s.path), Suggestions: pointers(candidates), PassedOn: s.passedOn})
+		var candidates []candidate
+		if i < maxSearches {
+			candidates = x.candidates(s.path, s.value)
+		}
+		if !convincing(candidates) && (s.doubtful || x.noted(s.path) || topLevel && repeated(s.path[0], s.value, used())) {
+			continue
+		}
+		found = append(found, Unknown{Path: valuetree.Pointer(s.path...), Suggestions: pointers(candidates), PassedOn: s.passedOn})
 	}
 	return found
 }

@@ -1,5 +1,7 @@
 package keys
 
+import "slices"
+
 // grow adds v to a part of o, and notes the change for [analysis.include].
 func (a *analysis) grow(o *object, part, v value) value {
 	grown := a.union(part, v)
@@ -20,6 +22,8 @@ func (a *analysis) set(dst, key, v value) {
 				a.pour(a.each(t.node), v, 0)
 			case t.form != formObject:
 				a.use(v)
+			case k.form == formKey:
+				a.copyEntry(o, v)
 			case !k.exact():
 				o.rest = a.grow(o, o.rest, v)
 			case k.text == "Values" && o.values != nil:
@@ -27,6 +31,18 @@ func (a *analysis) set(dst, key, v value) {
 			default:
 				a.setField(o, k.text, v)
 			}
+		}
+	}
+}
+
+// copyEntry handles the loop that copies a map key by key. Its entries keep
+// their names, so it is a merge, and no entry stands in for the others.
+func (a *analysis) copyEntry(o *object, v value) {
+	for _, t := range v {
+		if t.form == formPosition && t.node.wildcards() > 0 {
+			o.base = a.grow(o, o.base, position(t.node.parent))
+		} else {
+			o.rest = a.grow(o, o.rest, value{t})
 		}
 	}
 }
@@ -74,16 +90,60 @@ func (a *analysis) copyOf(v value) value {
 // of pointing to them, keeps a long chain of copies and merges small.
 func (a *analysis) absorb(o *object, v value) {
 	for _, t := range a.flatten(v) {
-		src := t.object
-		if t.form != formObject || src.values != nil || src.files != nil {
+		if !t.isPlain() {
 			o.base = a.grow(o, o.base, value{t})
 			continue
 		}
+		src := t.object
 		for _, key := range src.keys() {
-			a.steps++
-			a.setField(o, key, src.fields[key])
+			if a.steps++; !slices.Contains(o.settled, key) {
+				a.setField(o, key, src.fields[key])
+			}
 		}
 		o.rest = a.grow(o, o.rest, a.union(a.unionOf(src.items), src.rest))
+	}
+}
+
+func (t atom) isPlain() bool {
+	return t.form == formObject && t.object.values == nil && t.object.files == nil
+}
+
+// deepCopy is copyOf at every depth. It leaves one object where v had a choice
+// of several, which keeps a document small as it passes from helper to helper.
+func (a *analysis) deepCopy(v value, depth int) value {
+	const maxCopyDepth = 12
+	if depth > maxCopyDepth || a.spent() {
+		a.use(v)
+		return unknown()
+	}
+	detach := func(v value) value {
+		var plain, others value
+		for _, t := range v {
+			if t.isPlain() {
+				plain = append(plain, t)
+			} else {
+				others = append(others, t)
+			}
+		}
+		if plain == nil {
+			return v
+		}
+		return a.union(others, a.deepCopy(plain, depth+1))
+	}
+	c := a.copyOf(v)
+	o := c[0].object
+	for _, key := range o.keys() {
+		o.fields[key] = detach(o.fields[key])
+	}
+	o.rest = detach(o.rest)
+	return c
+}
+
+func unsettle(v value) {
+	for _, t := range v {
+		if t.form == formObject {
+			t.object.settled = nil
+		}
 	}
 }
 
@@ -107,7 +167,7 @@ func (a *analysis) pour(dst *node, v value, depth int) {
 			if rest := a.union(a.unionOf(o.items), o.rest); rest != nil {
 				a.pour(a.each(dst), rest, depth+1)
 			}
-		case formEncoded:
+		case formEncoded, formKeys:
 			a.use(value{t})
 		default:
 		}

@@ -16,7 +16,7 @@ func (w *walker) slipsIn(v view, given map[string]any, outermost bool) {
 			if inner, ok := given[key].(map[string]any); ok && len(w.path) <= maxDepth {
 				w.slipsIn(c, inner, false)
 			}
-		} else if misspeltDefault(v, given, key) || outermost && w.overIndented(given[key]) {
+		} else if misspeltDefault(v, given, key) || w.overIndented(given[key], outermost) {
 			w.report(stray{value: given[key], doubtful: true, passedOn: true})
 		}
 		w.path = w.path[:len(w.path)-1]
@@ -46,8 +46,9 @@ func isWord(key string) bool {
 }
 
 // overIndented reports whether the current key is one of the chart's own that
-// has slid into the free-form map before it.
-func (w *walker) overIndented(value any) bool {
+// has slid into the free-form map before it. Further inside such a map, only a
+// slide by one level counts, as with limits under requests.
+func (w *walker) overIndented(value any, outermost bool) bool {
 	last := len(w.path) - 1
 	key, holder := w.path[last], stems(w.path[last-1])
 	// Labels and variables take any name with a string, and an overlay is there
@@ -57,6 +58,11 @@ func (w *walker) overIndented(value any) bool {
 		return slices.Contains(overlays, word) || slices.Contains(stems(key), word)
 	}) {
 		return false
+	}
+	if !outermost {
+		beside := w.root.at(w.path[:last-1])
+		inner, _ := value.(map[string]any)
+		return distinctive(beside, key, value) || len(inner) > 0 && misfit(beside.named(key), inner) == 0
 	}
 	for depth := last - 1; depth >= 0; depth-- {
 		if distinctive(w.root.at(w.path[:depth]), key, value) {

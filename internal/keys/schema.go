@@ -7,8 +7,9 @@ import (
 	"net/url"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/safehelm/safehelm/internal/valuetree"
 )
 
 // maxNodes bounds the tree, which references can otherwise grow exponentially.
@@ -21,13 +22,18 @@ type schemaDoc struct {
 	root any // decoded on first use
 }
 
-func (d *schemaDoc) decoded() any {
+// at returns the part of the document that pointer names, or nil.
+func (d *schemaDoc) at(pointer string) any {
 	if d.data != nil {
 		// A broken schema declares nothing; the validator is what reports it.
 		_ = json.Unmarshal(bytes.TrimPrefix(d.data, []byte("\ufeff")), &d.root)
 		d.data = nil
 	}
-	return d.root
+	if pointer != "" && pointer[0] != '/' {
+		return nil // a named anchor
+	}
+	part, _ := valuetree.Lookup(d.root, pointer)
+	return part
 }
 
 // A schemaReader declares the keys that schemas name. It takes every branch of
@@ -74,7 +80,7 @@ func (r *schemaReader) expand(n *node, ref schemaRef, depth int) {
 		return
 	}
 	r.active[ref] = n
-	r.read(n, ref.doc, lookup(ref.doc.decoded(), ref.fragment), depth)
+	r.read(n, ref.doc, ref.doc.at(ref.fragment), depth)
 	delete(r.active, ref)
 }
 
@@ -144,30 +150,12 @@ func (r *schemaReader) resolve(from *schemaDoc, ref string) (schemaRef, bool) {
 	name := path.Join(path.Dir(from.name), u.Path)
 	i := slices.IndexFunc(r.docs, func(d *schemaDoc) bool { return !u.IsAbs() && d.name == name })
 	if i < 0 {
-		i = slices.IndexFunc(r.docs, func(d *schemaDoc) bool { return lookup(d.decoded(), "/$id") == file })
+		i = slices.IndexFunc(r.docs, func(d *schemaDoc) bool { return d.at("/$id") == file })
 	}
 	if i < 0 {
 		return schemaRef{}, false
 	}
 	return schemaRef{r.docs[i], u.Fragment}, true
-}
-
-func lookup(v any, pointer string) any {
-	for _, key := range splitPointer(pointer) {
-		switch container := v.(type) {
-		case map[string]any:
-			v = container[key]
-		case []any:
-			i, err := strconv.Atoi(key)
-			if err != nil || i < 0 || i >= len(container) {
-				return nil
-			}
-			v = container[i]
-		default:
-			return nil
-		}
-	}
-	return v
 }
 
 func schemaKinds(types any) (k kind) {

@@ -5,11 +5,14 @@ import (
 	"maps"
 	"math"
 	"slices"
+
+	"github.com/safehelm/safehelm/internal/valuetree"
 )
 
 const (
 	maxSuggestions = 3
-	maxKeyLength   = 256 // longer keys are data, and comparing them is slow
+	maxSearches    = 1000 // for one set of values
+	maxKeyLength   = 256  // longer keys are data, and comparing them is slow
 
 	costConvincing = 1.5 // up to here a candidate is itself evidence of a mistake
 	costPlausible  = 3.2 // beyond this it is not worth showing
@@ -20,7 +23,7 @@ const (
 // pointer was probably meant to be. value is what the user gave it. For a key
 // that merely wraps keys that belong one level up, it points to those.
 func (x *Index) Suggest(pointer string, value any) []string {
-	return pointers(x.candidates(splitPointer(pointer), value))
+	return pointers(x.candidates(valuetree.Keys(pointer), value))
 }
 
 // A candidate is a path that may have been meant.
@@ -129,7 +132,7 @@ func (s *search) consider(path []string, value any, cost float64) {
 		return
 	}
 	if cost += misfit(v, value) + s.obscurity(path); cost <= costPlausible {
-		s.found = append(s.found, candidate{joinPointer(path), cost})
+		s.found = append(s.found, candidate{valuetree.Pointer(path...), cost})
 	}
 }
 

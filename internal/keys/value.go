@@ -22,11 +22,13 @@ type form uint8
 
 const (
 	formUnknown  form = iota // something that holds none of the user's keys
+	formKey                  // the key that a range or keys has come to
 	formText                 // a string, with a gap for each part that is not known
 	formNumber               // an integer, in text
 	formPosition             // whatever the user gives at node
 	formObject               // a map or list that the template made
 	formEncoded              // object's base as YAML, JSON or TOML
+	formKeys                 // the keys of object's base, as a list
 )
 
 const (
@@ -37,10 +39,11 @@ const (
 
 // An object is a map or list that a template made.
 type object struct {
-	fields map[string]value
-	items  []value
-	rest   value // what stands under keys or at indexes that are not known
-	base   value // what it is a copy of, or has had merged in
+	fields  map[string]value
+	items   []value
+	rest    value    // what stands under keys or at indexes that are not known
+	settled []string // fields that base cannot change: given to dict, and not maps
+	base    value    // what it is a copy of, or has had merged in
 
 	files  *scope // set on .Files
 	values *node  // set on a chart's top-level context
@@ -59,6 +62,9 @@ func (o *object) value() value { return value{{form: formObject, object: o}} }
 func (t atom) exact() bool {
 	return t.form == formNumber || t.form == formText && !strings.Contains(t.text, gap)
 }
+
+// isContext reports whether the atom is the top-level dot of a chart.
+func (t atom) isContext() bool { return t.object != nil && t.object.values != nil }
 
 func (o *object) keys() []string { return slices.Sorted(maps.Keys(o.fields)) }
 
@@ -114,6 +120,9 @@ func (a *analysis) flatten(v value) value {
 
 // field is v.key.
 func (a *analysis) field(v value, key string) (result value) {
+	if len(v) == 1 && v[0].form == formObject && slices.Contains(v[0].object.settled, key) {
+		return v[0].object.fields[key]
+	}
 	for _, t := range a.flatten(v) {
 		a.steps++
 		switch t.form {
@@ -190,15 +199,36 @@ func (a *analysis) entries(v value, f fact) (all []entry) {
 				all = append(all, entry{text(key), t.object.fields[key]})
 			}
 			rest = a.union(a.union(rest, a.unionOf(t.object.items)), t.object.rest)
+		case formKeys:
+			rest = a.union(rest, a.keysOf(t.object.base))
 		default:
 			rest = a.union(rest, unknown())
 		}
 	}
 	a.steps += len(all)
 	if rest != nil {
-		all = append(all, entry{unknown(), rest})
+		all = append(all, entry{value{{form: formKey}}, rest})
 	}
 	return all
+}
+
+// keysOf is any of the keys of v.
+func (a *analysis) keysOf(v value) (keys value) {
+	for _, t := range a.flatten(v) {
+		if t.form == formObject {
+			for _, key := range t.object.keys() {
+				keys = a.union(keys, text(key))
+			}
+			if t.object.rest == nil {
+				continue
+			}
+		} else if t.form == formPosition {
+			t.node.facts |= collection
+			a.each(t.node)
+		}
+		keys = a.union(keys, value{{form: formKey}})
+	}
+	return keys
 }
 
 // members is any of the things in v.

@@ -1,0 +1,230 @@
+package keys_test
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"helm.sh/helm/v3/pkg/chart/loader"
+	"helm.sh/helm/v3/pkg/chartutil"
+	"helm.sh/helm/v3/pkg/engine"
+
+	"github.com/safehelm/safehelm/internal/valuetree"
+	"github.com/safehelm/safehelm/render/chart"
+	"github.com/safehelm/safehelm/render/values"
+	"github.com/safehelm/safehelm/schema"
+)
+
+// corpus returns the folders of the charts in CHART_CORPUS.
+func corpus(t testing.TB) []string {
+	t.Helper()
+	root := os.Getenv("CHART_CORPUS")
+	if root == "" {
+		t.Skip("CHART_CORPUS does not name a folder of charts")
+	}
+	dirs, err := filepath.Glob(filepath.Join(root, "*", "Chart.yaml"))
+	require.NoError(t, err)
+	require.NotEmpty(t, dirs, "no charts in CHART_CORPUS")
+	for i, file := range dirs {
+		dirs[i] = filepath.Dir(file)
+	}
+	return dirs
+}
+
+func shared(elem ...string) string {
+	return filepath.Join(append([]string{cmp.Or(os.Getenv("SAFEHELM_SHARED"), "../../../shared")}, elem...)...)
+}
+
+// A checker gives the unknown keys that a user of package schema is told of.
+type checker func(values.Layer) []schema.Finding
+
+func newChecker(t *testing.T, dir string, opts schema.Options) checker {
+	t.Helper()
+	c, err := chart.FromDir(dir)
+	require.NoError(t, err)
+	s, err := schema.Compile(t.Context(), c, opts)
+	if err != nil {
+		require.ErrorIs(t, err, schema.ErrUnchecked)
+		s, err = schema.Compile(t.Context(), c, schema.Options{SkipAll: true})
+		require.NoError(t, err)
+	}
+	return func(layer values.Layer) []schema.Finding {
+		v, err := values.Merge(t.Context(), layer)
+		require.NoError(t, err)
+		return slices.DeleteFunc(s.Check(v), func(f schema.Finding) bool { return f.Kind != schema.KindUnknownKey })
+	}
+}
+
+// A score counts mistakes, those flagged, and those whose first suggestion is right.
+type score struct{ mistakes, flagged, right int }
+
+func (s *score) add(findings []schema.Finding, written, meant string) (right bool) {
+	s.mistakes++
+	i := slices.IndexFunc(findings, func(f schema.Finding) bool { return valuetree.Within(written, f.Path) })
+	if i < 0 {
+		return false
+	}
+	s.flagged++
+	// A finding names the outermost wrong key, so the rest of the path moves with it.
+	f := findings[i]
+	if len(f.Suggestions) > 0 && (f.Suggestions[0] == meant || f.Suggestions[0]+written[len(f.Path):] == meant) {
+		s.right++
+		return true
+	}
+	return false
+}
+
+func (s score) log(t *testing.T, name string) {
+	t.Helper()
+	t.Logf("%s: %d mistakes, %d flagged (%.1f%%), first suggestion right for %d (%.1f%%)",
+		name, s.mistakes, s.flagged, percent(s.flagged, s.mistakes), s.right, percent(s.right, s.mistakes))
+}
+
+func percent(part, all int) float64 { return 100 * float64(part) / float64(all) }
+
+func TestAccuracyOnWrittenMistakes(t *testing.T) {
+	dirs := corpus(t)
+	table, err := os.ReadFile(shared("values-cases", "verdicts.tsv"))
+	if err != nil {
+		t.Skip("SAFEHELM_SHARED does not name a folder with values-cases")
+	}
+	var total score
+	for _, dir := range dirs {
+		name := filepath.Base(dir)
+		check := newChecker(t, dir, schema.Options{})
+		for line := range strings.Lines(string(table)) {
+			row := strings.Split(strings.TrimSpace(line), "\t")
+			if row[0] != name {
+				continue
+			}
+			file, kind, written, meant := row[1], row[3], row[6], row[7]
+			found := check(values.File(shared("values-cases", name, "cases", file)))
+			switch kind {
+			case "too-deep", "too-shallow", "misspelt", "wrong-case":
+				if !total.add(found, written, meant) {
+					t.Logf("%s: %s for %s: %v", name, written, meant, found)
+				}
+			case "unknown-subchart-key":
+				assert.NotEmpty(t, found, "%s %s", name, file)
+			case "baseline", "global", "null-default":
+				warnings := slices.DeleteFunc(found, func(f schema.Finding) bool { return f.Severity != schema.SeverityWarning })
+				assert.Empty(t, warnings, "%s %s", name, file)
+			}
+		}
+	}
+	if total.mistakes == 0 {
+		t.Skip("there are no cases for the charts in CHART_CORPUS")
+	}
+	total.log(t, "written")
+	assert.GreaterOrEqual(t, percent(total.flagged, total.mistakes), 95.0)
+	assert.GreaterOrEqual(t, percent(total.right, total.mistakes), 85.0)
+}
+
+// Example files do hold keys that their chart has dropped, so Helm is the judge:
+// a warning is false if the render changes once the key is taken out.
+func TestAccuracyOnExamples(t *testing.T) {
+	var files, warned, wrong, unjudged int
+	for _, dir := range corpus(t) {
+		// Without the schemas, no refusal can stand in for a warning.
+		check := newChecker(t, dir, schema.Options{SkipAll: true})
+		for _, file := range examples(t, dir) {
+			files++
+			user, err := chartutil.ReadValuesFile(file) // as Helm, which lets a key repeat
+			require.NoError(t, err)
+			found := check(values.Map(file, user))
+			if len(found) == 0 {
+				continue
+			}
+			warned++
+			paths := schema.Findings(found).UnknownKeys()
+			verdict := "no effect"
+			if matters, ok := affectRender(t, dir, user, paths); !ok {
+				verdict, unjudged = "does not render", unjudged+1
+			} else if matters {
+				verdict, wrong = "FALSE", wrong+1
+			}
+			t.Logf("%s %s: %s: %v", filepath.Base(dir), filepath.Base(file), verdict, paths)
+		}
+	}
+	t.Logf("%d files, %d with a warning: %d false, %d that Helm could not render", files, warned, wrong, unjudged)
+	assert.LessOrEqual(t, percent(wrong+unjudged, files), 2.0)
+}
+
+// examples returns the values files that come with a chart, each content once.
+func examples(t *testing.T, dir string) (files []string) {
+	t.Helper()
+	seen := map[string]bool{}
+	for _, pattern := range []string{
+		filepath.Join(dir, "ci", "[^.]*.yaml"),
+		filepath.Join(dir, "*-values*.yaml"),
+		filepath.Join(dir, "values-*.yaml"),
+		filepath.Join(dir, "examples", "*", "*values.yaml"),
+		shared("values-cases", filepath.Base(dir), "cases", "upstream-*"),
+	} {
+		matches, err := filepath.Glob(pattern)
+		require.NoError(t, err)
+		for _, file := range matches {
+			data, err := os.ReadFile(file)
+			require.NoError(t, err)
+			if !seen[string(data)] {
+				seen[string(data)], files = true, append(files, file)
+			}
+		}
+	}
+	return files
+}
+
+func affectRender(t *testing.T, dir string, user map[string]any, paths []string) (matters, ok bool) {
+	t.Helper()
+	before, err := helmRender(dir, user)
+	if err != nil {
+		return false, false
+	}
+	again, err := helmRender(dir, user)
+	require.NoError(t, err)
+	for _, path := range paths {
+		parent, _ := valuetree.Lookup(user, valuetree.Parent(path))
+		keys := valuetree.Keys(path)
+		delete(parent.(map[string]any), keys[len(keys)-1])
+	}
+	after, err := helmRender(dir, user)
+	if err != nil {
+		return true, true
+	}
+	for name := range before {
+		a, b, c := strings.Split(before[name], "\n"), strings.Split(again[name], "\n"), strings.Split(after[name], "\n")
+		if len(a) != len(b) || len(a) != len(c) {
+			return true, true
+		}
+		for i := range a {
+			if a[i] == b[i] && a[i] != c[i] { // a line that is not random
+				return true, true
+			}
+		}
+	}
+	return false, true
+}
+
+func helmRender(dir string, user map[string]any) (map[string]string, error) {
+	c, err := loader.Load(dir)
+	if err != nil {
+		return nil, err
+	}
+	user = valuetree.Clone(user)
+	if err := chartutil.ProcessDependenciesWithMerge(c, user); err != nil {
+		return nil, err
+	}
+	capabilities := chartutil.DefaultCapabilities.Copy()
+	capabilities.KubeVersion = chartutil.KubeVersion{Version: "v1.34.0", Major: "1", Minor: "34"}
+	release := chartutil.ReleaseOptions{Name: "release", Namespace: "default", IsInstall: true}
+	top, err := chartutil.ToRenderValuesWithSchemaValidation(c, user, release, capabilities, true)
+	if err != nil {
+		return nil, err
+	}
+	return engine.Render(c, top)
+}
