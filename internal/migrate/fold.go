@@ -53,7 +53,7 @@ func Fold(live *unstructured.Unstructured, managers []string, manager string) ([
 func union(entries []metav1.ManagedFieldsEntry, inUse string) (metav1.ManagedFieldsEntry, error) {
 	all, result := &fieldpath.Set{}, entries[0]
 	for _, entry := range entries {
-		if result.Time.Before(entry.Time) {
+		if result.Time == nil || result.Time.Before(entry.Time) {
 			result = entry
 		}
 		if entry.FieldsV1 == nil {

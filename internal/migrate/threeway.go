@@ -6,6 +6,7 @@ package migrate
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"regexp"
 	"sync"
 
@@ -14,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/client-go/kubernetes/scheme"
 )
@@ -54,33 +54,56 @@ func ThreeWay(previous, desired, live *unstructured.Unstructured) (patch []byte,
 	if previous == nil {
 		previous = desired
 	}
-	var docs [3][]byte
-	for i, obj := range []*unstructured.Unstructured{previous, desired, live} {
-		if docs[i], err = json.Marshal(obj.Object); err != nil {
-			return nil, "", fmt.Errorf("computing a three-way patch: %w", err)
-		}
-	}
+	var changes unstructured.Unstructured
 	if meta, ok := PatchMeta(desired.GroupVersionKind()); ok {
 		patchType = types.StrategicMergePatchType
-		patch, err = strategicpatch.CreateThreeWayMergePatch(docs[0], docs[1], docs[2], meta, true)
+		if changes.Object, err = strategic(previous, desired, live, meta); err != nil {
+			return nil, "", withoutValues(err)
+		}
 	} else {
-		patchType = types.MergePatchType
-		patch, err = jsonmergepatch.CreateThreeWayJSONMergePatch(docs[0], docs[1], docs[2])
+		patchType, changes.Object = types.MergePatchType, merge(previous.Object, desired.Object, live.Object)
 	}
-	if err != nil {
-		return nil, "", withoutValues(err)
-	}
-	patch, err = conditional(patch, live.GetResourceVersion())
+	changes.SetResourceVersion(live.GetResourceVersion())
+	patch, err = json.Marshal(changes.Object)
 	return patch, patchType, err
 }
 
-func conditional(patch []byte, resourceVersion string) ([]byte, error) {
-	var obj unstructured.Unstructured
-	if err := json.Unmarshal(patch, &obj.Object); err != nil {
-		return nil, errMalformed
+func strategic(previous, desired, live *unstructured.Unstructured, meta strategicpatch.LookupPatchMeta) (changes map[string]any, err error) {
+	var docs [3][]byte
+	for i, obj := range []*unstructured.Unstructured{previous, desired, live} {
+		if docs[i], err = json.Marshal(obj.Object); err != nil {
+			return nil, err
+		}
 	}
-	obj.SetResourceVersion(resourceVersion)
-	return json.Marshal(obj.Object)
+	patch, err := strategicpatch.CreateThreeWayMergePatch(docs[0], docs[1], docs[2], meta, true)
+	if err != nil {
+		return nil, err
+	}
+	err = json.Unmarshal(patch, &changes)
+	return changes, err
+}
+
+// merge computes a three-way merge patch. Apimachinery's rounds large integers.
+func merge(previous, desired, live map[string]any) map[string]any {
+	changes := map[string]any{}
+	for key := range previous {
+		_, wanted := desired[key]
+		if _, present := live[key]; present && !wanted {
+			changes[key] = nil
+		}
+	}
+	for key, want := range desired {
+		wantMap, wantsMap := want.(map[string]any)
+		if haveMap, hasMap := live[key].(map[string]any); wantsMap && hasMap {
+			hadMap, _ := previous[key].(map[string]any)
+			if inner := merge(hadMap, wantMap, haveMap); len(inner) > 0 {
+				changes[key] = inner
+			}
+		} else if !reflect.DeepEqual(want, live[key]) {
+			changes[key] = want
+		}
+	}
+	return changes
 }
 
 var (
@@ -88,7 +111,7 @@ var (
 	noMergeKey   = regexp.MustCompile(`does not contain declared merge key: (\w+)$`)
 )
 
-// withoutValues restates an error of the patch libraries, which quote whole
+// withoutValues restates an error of the patch library, which quotes whole
 // list items, environment variables among them.
 func withoutValues(err error) error {
 	if m := noMergeKey.FindStringSubmatch(err.Error()); m != nil {
