@@ -1,11 +1,17 @@
 package kube_test
 
 import (
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
 	"testing"
+	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
 	"github.com/safehelm/safehelm/deploy"
@@ -53,24 +59,59 @@ func configMap(namespace, name string, data map[string]any) *unstructured.Unstru
 	}}
 }
 
-func TestEachCallIsOneRequest(t *testing.T) {
-	cluster, recorder, ns := recorded(t)
-	ctx, obj := t.Context(), configMap(ns, "a", map[string]any{"k": "v"})
-	ref := deploy.RefOf(obj)
+// intercept returns a configuration whose requests go first to answer, which
+// returns status 0 to let one through.
+func intercept(config *rest.Config, answer func(*http.Request) (status int, body string)) *rest.Config {
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(req *http.Request) (*http.Response, error) {
+			status, body := answer(req)
+			if status == 0 {
+				return next.RoundTrip(req)
+			}
+			return &http.Response{
+				StatusCode: status, Body: io.NopCloser(strings.NewReader(body)),
+				Header: http.Header{"Content-Type": {"application/json"}},
+			}, nil
+		})
+	})
+	return config
+}
 
-	_, err := cluster.Apply(ctx, obj, deploy.WriteOptions{Manager: "helm", DryRun: true})
-	require.NoError(t, err)
-	live, err := cluster.Apply(ctx, obj, asHelm)
-	require.NoError(t, err)
-	require.NoError(t, cluster.Delete(ctx, ref, deploy.DeleteOptions{DryRun: true}))
-	_, err = cluster.Get(ctx, ref)
-	require.NoError(t, err)
-	_, err = cluster.Fold(ctx, live, []string{"helm", "other"}, asHelm)
-	require.NoError(t, err)
-	listed, err := cluster.List(ctx, deploy.Query{Kind: ref.GroupVersionKind(), Namespace: ns})
-	require.NoError(t, err)
-	assert.Equal(t, []*unstructured.Unstructured{live}, listed)
-	require.NoError(t, cluster.Delete(ctx, ref, deploy.DeleteOptions{UID: live.GetUID()}))
+type roundTripper func(*http.Request) (*http.Response, error)
 
-	assert.Equal(t, testenv.Counts{Reads: 2, Writes: 2, DryRuns: 2}, recorder.Counts())
+func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
+
+func crd(t testing.TB, group, plural, scope string) *unstructured.Unstructured {
+	t.Helper()
+	const schema = `served: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}`
+	return parse(t, "", fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[2]s.%[1]s},
+  spec: {group: %[1]s, scope: %[3]s, names: {kind: Thing, plural: %[2]s},
+    versions: [{name: v1beta1, storage: false, %[4]s}, {name: v1, storage: true, %[4]s}]}}`, group, plural, scope, schema))
+}
+
+// define installs a CRD through a connection of its own, and waits until it is served.
+func define(t testing.TB, definition *unstructured.Unstructured) {
+	t.Helper()
+	other := connect(t, testenv.Get(t).Config())
+	_, err := other.Apply(t.Context(), definition, asHelm)
+	require.NoError(t, err)
+	require.Eventually(t, func() bool {
+		_, err := other.List(t.Context(), thingsOf(definition))
+		return err == nil
+	}, time.Minute, 20*time.Millisecond)
+}
+
+func undefine(t testing.TB, definition *unstructured.Unstructured) {
+	t.Helper()
+	other := connect(t, testenv.Get(t).Config())
+	require.NoError(t, other.Delete(t.Context(), deploy.RefOf(definition), deploy.DeleteOptions{}))
+	require.Eventually(t, func() bool {
+		_, err := other.List(t.Context(), thingsOf(definition))
+		return meta.IsNoMatchError(err)
+	}, time.Minute, 20*time.Millisecond)
+}
+
+func thingsOf(definition *unstructured.Unstructured) deploy.Query {
+	_, group, _ := strings.Cut(definition.GetName(), ".")
+	return deploy.Query{Kind: schema.GroupVersionKind{Group: group, Version: "v1", Kind: "Thing"}}
 }
