@@ -1,0 +1,200 @@
+package schema_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/safehelm/safehelm/render/values"
+	"github.com/safehelm/safehelm/schema"
+)
+
+func strictChart() files {
+	return files{
+		"values.yaml":      "replicaCount: 1\ncrds:\n  enabled: false\nimage:\n  tag: v1\n",
+		"templates/a.yaml": "{{ .Values.replicaCount }} {{ .Values.crds.enabled }} {{ .Values.image.tag }}",
+		"values.schema.json": `{"additionalProperties": false, "properties": {
+			"replicaCount": {"type": "integer"},
+			"crds": {"additionalProperties": false, "properties": {"enabled": {"type": "boolean"}}},
+			"image": {"required": ["tag"], "properties": {"tag": {"type": "string"}}}}}`,
+	}
+}
+
+func TestTheWipe(t *testing.T) {
+	found := strictChart().check(t, "crds:\n  enabled: true\n  replicaCount: 2\n")
+
+	err := found.Err()
+	assert.EqualError(t, err, "v.yaml:3: error: /crds/replicaCount: is not allowed by the schema; did you mean /replicaCount?")
+	assert.ErrorIs(t, err, schema.ErrInvalid)
+	assert.NotErrorIs(t, err, schema.ErrUnchecked)
+	assert.Equal(t, []string{"/crds/replicaCount"}, found.UnknownKeys())
+	assert.Equal(t, found, schema.FindingsOf(fmt.Errorf("wrapped: %w", err)))
+
+	data, err := json.Marshal(found)
+	require.NoError(t, err)
+	assert.JSONEq(t, `{"findings": [{"severity": "error", "path": "/crds/replicaCount", "message": "is not allowed by the schema",
+		"source": "v.yaml", "line": 3, "suggestions": ["/replicaCount"]}]}`, string(data))
+	var back schema.Findings
+	require.NoError(t, json.Unmarshal(data, &back))
+	assert.Equal(t, found.String(), back.String())
+}
+
+func TestJSONHasNoNulls(t *testing.T) {
+	data, err := json.Marshal(strictChart().check(t, ""))
+	require.NoError(t, err)
+	assert.JSONEq(t, `{"findings": []}`, string(data))
+
+	_, err = values.Merge(t.Context(), values.YAML("v.yaml", []byte("a: 1\na: 2")))
+	data, err = json.Marshal(schema.FindingsOf(err))
+	require.NoError(t, err)
+	assert.JSONEq(t, `{"findings": [{"severity": "error", "path": "/a", "message": "appears twice, at line 1 and line 2",
+		"source": "v.yaml", "line": 2, "suggestions": []}]}`, string(data))
+}
+
+func TestUnknownKeysAreErrorsOnlyWhenStrict(t *testing.T) {
+	c, v := strictChart().load(t), parse(t, "image:\n  tga: v2\n")
+	for _, opts := range []schema.Options{{}, {SkipAll: true}} {
+		found := compile(t, c, opts).Check(v)
+		assert.Equal(t, "v.yaml:2: warning: /image/tga: is not read by the chart; did you mean /image/tag?", found.String())
+		assert.NoError(t, found.Err())
+		assert.Equal(t, []string{"/image/tga"}, found.UnknownKeys())
+	}
+	assert.ErrorIs(t, compile(t, c, schema.Options{Strict: true}).Check(v).Err(), schema.ErrInvalid)
+}
+
+func TestMessages(t *testing.T) {
+	const volume = `{"oneOf": [
+		{"type": "string"},
+		{"properties": {"kind": {"const": "claim"}, "size": {"type": "string"}}, "required": ["size"], "additionalProperties": false},
+		{"properties": {"kind": {"const": "host"}, "path": {"type": "string"}}, "required": ["path"], "additionalProperties": false}]}`
+	for _, tc := range []struct{ schema, value, want string }{
+		{`{"type": ["integer", "null"]}`, `hunter2`, `/k: must be an integer or null, not a string`},
+		{`{"enum": ["a", 1, null]}`, `hunter2`, `/k: must be "a", 1 or null`},
+		{`{"const": true}`, `hunter2`, `/k: must be true`},
+		{`{"pattern": "^v"}`, `hunter2`, `/k: must be a string that matches ^v`},
+		{`{"maxLength": 1}`, `hunter2`, `/k: must be a string of at most 1 character`},
+		{`{"maximum": 65535}`, `424242`, `/k: must be at most 65535`},
+		{`{"multipleOf": 0.8}`, `424242`, `/k: must be a multiple of 0.8`},
+		{`{"uniqueItems": true}`, `[hunter2, hunter2]`, `/k: must be a list without repeated items`},
+		{`{"contains": {"const": 1}}`, `[hunter2]`, `/k: must be a list with at least 1 item of the form under "contains"`},
+		{`{"items": {"required": ["name"]}}`, `[{name: a}, {}]`, `/k/1/name: is required`},
+		{`{"dependentRequired": {"a": ["b"]}}`, `{a: hunter2}`, `/k/b: is required when a is set`},
+		{`{"not": {"required": ["a", "b"]}}`, `{a: 1, b: 2}`, `/k: must not have a together with b`},
+		{`{"not": false, "properties": {"not": {"not": {}}}}`, `{not: 1}`, `/k/not: is of a form that the schema forbids`},
+		{`{"properties": {"old": false}}`, `{old: hunter2}`, `/k/old: is not allowed by the schema`},
+		{`{"properties": {"a/b %": {"type": "null"}}}`, `{a/b %: 1}`, `/k/a~1b %: must be null, not a number`},
+		{`{"additionalProperties": false}`, `{"\e[2J": 1}`, `/k/\x1b[2J: is not allowed by the schema`},
+		{`{"propertyNames": {"maxLength": 2}}`, `{abc: 1}`, `/k/abc: is not allowed by the schema: its name must be a string of at most 2 characters`},
+		{`{"if": {"required": ["tls"]}, "then": {"required": ["key"]}}`, `{tls: true}`, `/k/key: is required`},
+		{`{"allOf": [{"properties": {"a": {"type": "null"}, "b": {}}}], "unevaluatedProperties": false}`, `{a: 1, b: 1}`, `/k/a: must be null, not a number`},
+		{`{"anyOf": [{"type": "string"}, {"type": "integer"}]}`, `[]`, `/k: must be a string or an integer, not a list`},
+		{`{"anyOf": [{"const": "auto"}, {"type": "integer"}]}`, `hunter2`, `/k: must be "auto" or an integer`},
+		{`{"oneOf": [{}, {}]}`, `hunter2`, `/k: matches several alternatives, where the schema allows only one`},
+		{volume, `{kind: host, path: 1}`, `/k/path: must be a string, not a number`},
+		{volume, `{kind: claim}`, `/k/size: is required`},
+		{volume, `{kind: hunter2, path: /}`, `/k/kind: must be "claim" or "host"`},
+	} {
+		t.Run(tc.want, func(t *testing.T) {
+			found := withSchema(`{"properties": {"k": `+tc.schema+`}}`).check(t, "# comment\nk: "+tc.value)
+			assert.Equal(t, "v.yaml:2: error: "+tc.want, found.String())
+			assert.NotRegexp(t, "hunter2|424242", fmt.Sprintf("%#v", found))
+		})
+	}
+}
+
+func TestFindingsAreData(t *testing.T) {
+	found := strictChart().check(t, "replicaCount: two")
+	assert.Equal(t, schema.Findings{{
+		Severity: schema.SeverityError, Kind: schema.KindInvalid, Chart: "app", Path: "/replicaCount",
+		Message: "must be an integer, not a string", Expected: "an integer", Source: "v.yaml", Line: 1,
+	}}, found)
+}
+
+func TestANullThatRemovesARequiredDefaultIsNamed(t *testing.T) {
+	assert.Equal(t, "v.yaml:2: error: /image/tag: is required, but this null removes it",
+		strictChart().check(t, "image:\n  tag: null\n").String())
+}
+
+func TestAChartsOwnDefaults(t *testing.T) {
+	f := strictChart()
+	f["values.yaml"] = "crds: {}\nreplicaCount: 1\nreplicaCount: one\n---\nimage: {}\n"
+	assert.Equal(t, `app/values.yaml:3: error: /replicaCount: must be an integer, not a string
+app/values.yaml:5: warning: Helm reads only the first document of a chart's defaults
+app/values.yaml:3: warning: /replicaCount: appears twice, at line 2 and line 3; Helm keeps only the last`, f.check(t, "").String())
+}
+
+func TestSurprises(t *testing.T) {
+	f := files{
+		"Chart.yaml":                 metadata("app", "name: db, condition: db.enabled"),
+		"values.yaml":                "image: {tag: hunter2}\nenv: {}\nport: {number: 80}\nglobal: {zone: a}\ndb: {extra: 1}",
+		"values.schema.json":         `{"properties": {"port": {"type": ["object", "number"]}}}`,
+		"templates/a.yaml":           readsAll,
+		"charts/db/Chart.yaml":       metadata("db"),
+		"charts/db/values.yaml":      "limits: {cpu: 1, memory: 2}\nconfig: {}",
+		"charts/db/templates/a.yaml": readsAll,
+	}
+	for text, want := range map[string]string{
+		"image: hunter2":               "warning: /image: is a string, and replaces a default that is a map",
+		"image: {tag: {a: hunter2}}":   "warning: /image/tag: is a map, and replaces a default that is a string",
+		"env: [a]":                     "note: /env: is a list, and replaces a default that is a map",
+		"port: 80":                     "note: /port: is a number, and replaces a default that is a map",
+		`db: {enabled: "false"}`:       "warning: /db/enabled: is a string, not a boolean, so it does not switch the subchart db on or off",
+		"db: false":                    "error: /db: holds the values of a subchart, so it must be a map, not a boolean",
+		"env: {on: 1}":                 `warning: /env/true: Helm reads the key on as "true"; quote it to keep it as written`,
+		"db: null":                     "warning: /db: this null has no effect: Helm fills the key in again",
+		"global: {zone: null}":         "warning: /global/zone: this null has no effect on the subchart db, which keeps its default; set /db/global/zone to null too",
+		"db: {extra: null}":            "warning: /db/extra: this null has no effect on the defaults of the subchart db, which lack the key, so it stays as null",
+		"db: {limits: {cpu: null}}":    "",
+		"db: {config: {grpc: null}}":   "",
+		"image: {tag: null, id: null}": "",
+	} {
+		if want != "" {
+			want = "v.yaml:1: " + want
+		}
+		assert.Equal(t, want, f.check(t, text).String(), text)
+	}
+	assert.Empty(t, f.check(t, "global: {zone: null}\ndb: {global: {zone: null}}"), "the advice works")
+}
+
+func TestCheckOutputFindsExponents(t *testing.T) {
+	v, err := values.Merge(t.Context(), values.YAML("v.yaml", []byte("small: 999999\nshown: 2500000\nunused: 5000000")), values.Set("whole=2500000"))
+	require.NoError(t, err)
+	s := compile(t, withSchema("{}").load(t), schema.Options{})
+	m := v.Map()
+
+	assert.Empty(t, s.Check(v))
+	assert.Empty(t, s.CheckOutput(v, fmt.Sprint(m["small"], m["whole"])))
+	assert.Equal(t, "v.yaml:2: warning: /shown: a template prints this number in exponent form, like 1e+06; quote it to keep its digits",
+		s.CheckOutput(v, "a: 1", fmt.Sprintf("--max=%v", m["shown"])).String())
+}
+
+func TestOneChartFromManyGoroutines(t *testing.T) {
+	f := umbrella()
+	maps.Copy(f, files{"values.yaml": "global: {deep: {a: {b: 1}}}"})
+	const text = "global: {x: 1, registry: 2}\ncache: {enabled: true, sise: 1, a: 1, b: 2}\ndb: {size: big}"
+	want := f.check(t, text)
+	require.Greater(t, len(want), 5)
+
+	c, v := f.load(t), parse(t, text)
+	var wg sync.WaitGroup
+	for range 16 {
+		wg.Go(func() {
+			s, err := schema.Compile(t.Context(), c, schema.Options{})
+			assert.NoError(t, err)
+			assert.Equal(t, want, s.Check(v))
+		})
+	}
+	wg.Wait()
+}
+
+func TestZeroValuesNeverPass(t *testing.T) {
+	_, err := schema.Compile(t.Context(), nil, schema.Options{})
+	assert.Error(t, err)
+	assert.ErrorIs(t, new(schema.Schema).Check(nil).Err(), schema.ErrUnchecked)
+	assert.ErrorIs(t, compile(t, withSchema(`{"required": ["a"]}`).load(t), schema.Options{}).Check(nil).Err(), schema.ErrInvalid)
+}
