@@ -168,6 +168,9 @@ func (c *check) reportUnknownKeys() {
 		if refused.covers(unknown.Path) || exempt.covers(unknown.Path) && len(unknown.Suggestions) == 0 {
 			continue
 		}
+		if c.removesDefault(unknown.Path) {
+			continue
+		}
 		f := c.add(unknown.Path, SeverityWarning, KindUnknownKey, "is not read by the chart")
 		origin, _ := c.values.Origin(unknown.Path)
 		f.Path, f.Source, f.Line, f.Suggestions = unknown.Path, origin.Layer, origin.Line, unknown.Suggestions

@@ -40,6 +40,9 @@ func adapt(data []byte) (*adaptation, error) {
 				delete(s, annotation)
 			}
 		}
+		if _, ok := s["regexProperties"].(bool); ok {
+			delete(s, "regexProperties") // The validator's own keyword, of no draft.
+		}
 		a.replacePatterns(s)
 	})
 	if root, ok := doc.(map[string]any); ok && root["$schema"] == nil {
@@ -114,26 +117,5 @@ func (a *adaptation) replacePatterns(s map[string]any) {
 			delete(byPattern, pattern)
 			byPattern[anything] = map[string]any{}
 		}
-	}
-}
-
-const (
-	semverNumber     = `(0|[1-9][0-9]*)`
-	semverPrerelease = `(` + semverNumber + `|[0-9]*[A-Za-z-][0-9A-Za-z-]*)`
-)
-
-var semver = regexp.MustCompile(`^` + semverNumber + `(\.` + semverNumber + `){2}` +
-	`(-` + semverPrerelease + `(\.` + semverPrerelease + `)*)?(\+[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*)?$`)
-
-// helmFormats are the formats on which the two versions differ.
-func helmFormats() map[string]func(any) bool {
-	unknown := func(any) bool { return true }
-	return map[string]func(any) bool{
-		"ip-address": unknown,
-		"uriref":     unknown,
-		"semver": func(value any) bool {
-			text, ok := value.(string)
-			return !ok || semver.MatchString(text)
-		},
 	}
 }

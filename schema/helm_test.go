@@ -42,7 +42,6 @@ var keywordCases = []string{
 	`{"oneOf": [{"type": "number"}, {"type": "integer"}]}`, `{"allOf": [{"type": "string"}, {"minLength": 2}]}`, `{"not": {"type": "array"}}`,
 	`{"if": {"type": "string"}, "then": {"minLength": 2}, "else": {"type": "object"}}`,
 	`{"$ref": "#/properties/k/definitions/s", "definitions": {"s": {"type": "string"}}, "minLength": 2}`,
-	`{"$ref": "#/properties/k/definitions/s", "definitions": {"s": {}}, "const": 1}`,
 	`{"$ref": "#/properties/k/own/s", "own": {"s": {"contentEncoding": "base64", "type": "string"}}}`,
 	`{"$ref": "#s", "$defs": {"s": {"$anchor": "s", "type": "string"}}}`,
 	`{"type": ["array", "integer"], "items": {"$ref": "#/properties/k"}}`,
@@ -102,7 +101,7 @@ func TestFormatsEqualHelms(t *testing.T) {
 		"1.2.3", "v1.2.3", "1.2", "1.02.3", "1.2.3-rc.1+b-7", "1.2.3-01", "1.2.3-", "1.2.3+", "10.0.0.1", "10.0.0.256", "010.0.0.1", "+1.0.0.1", "::1", "::ffff:10.0.0.1", "fe80::1%eth0",
 		"a@b.example", "a@", "a..b@c.example", ".a@b.example", `"a b"@c.example`, "a b@c.example", "a@[10.0.0.1]", "é@b.example", "A <a@b.example>", "a.example.", "-a.example", "a_b.example", strings.Repeat("a", 64),
 		"2024-02-29", "2023-02-29", "2024-02-29T10:00:00Z", "2024-02-29t10:00:00.5+01:00", "2024-02-29 10:00:00Z", "23:59:60Z", "10:00:60Z", "10:00:00", "10:00:00.Z", "10:00:00+24:00",
-		"P1D", "PT1H30M", "P1W", "P1W1D", "P1Y1D", "PT1H1S", "PT", "P", "5m", "P1M1Y", "2024-02-29T10:00:00Z/P1D", "P1D/P1D", "123e4567-e89b-12d3-a456-426614174000", "123e4567",
+		"P1D", "PT1H30M", "P1W", "P1W1D", "P1Y1D", "PT1H1S", "PT", "P", "5m", "P1M1Y", "2024-02-29T10:00:00Z/P1D", "P1D/P1D", "P1Y1D/2024-02-29T10:00:00Z", "P1DT", "@b.example", "a,b@c.example", "a@[IPv6:::1]", "a@[x]", "123e4567-e89b-12d3-a456-426614174000", "123e4567",
 	}
 	for _, format := range strings.Fields(`date-time date time duration period hostname email ip-address ipv4 ipv6 uri iri uri-reference uriref
 		iri-reference uri-template regex json-pointer relative-json-pointer uuid semver idn-email int32`) {

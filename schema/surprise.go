@@ -71,6 +71,13 @@ func eachNull(table map[string]any, path string, visit func(path string)) {
 	}
 }
 
+// removesDefault reports whether the user's value at path is a null with a default to remove.
+func (c *check) removesDefault(path string) bool {
+	value, _ := valuetree.Lookup(c.user, path)
+	fallback, _ := valuetree.Lookup(c.scopes[0].chart.Values, path)
+	return value == nil && fallback != nil
+}
+
 // nullOutcome says how the user's null at path failed to remove a default, if it did.
 func (c *check) nullOutcome(path string) string {
 	owner := c.owner(path)

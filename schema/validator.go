@@ -66,6 +66,9 @@ func compileValidator(ctx context.Context, c *helm.Chart, remote *fetcher) (v *v
 	default:
 		for _, s := range reachable(v.root, subschemas) {
 			v.byLocation[s.Location] = s
+			if s.Enum != nil && len(s.Enum) == 0 {
+				s.Always = new(false) // Version 5 would ignore an empty enum.
+			}
 		}
 		v.relaxNegations()
 	}

@@ -150,9 +150,13 @@ func (r *Result) importValues(c *chart.Chart, path string) error {
 			}
 			restated = append(restated, map[string]string{"child": from, "parent": to})
 			keys := strings.Split(dep.Name+"."+from, ".")
-			if table := tableAt(defaults, keys); table != nil {
+			switch table := tableAt(defaults, keys); {
+			case len(table) > 0:
+				// As in Helm, a later import to the same place writes into this map.
 				m.table(imported, nest(to, table), path)
-			} else {
+			case table != nil:
+				m.table(imported, nest(to, map[string]any{}), path)
+			default:
 				r.report(Oddity{Path: path + valuetree.Pointer(keys...), Harmless: true,
 					Message: "is named by import-values, but is not a map among the defaults"})
 			}
