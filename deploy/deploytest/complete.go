@@ -26,8 +26,11 @@ func (w *write) complete(obj object) field.ErrorList {
 		fill(&o.Status.Phase, corev1.NamespaceActive)
 	case *corev1.PersistentVolumeClaim:
 		fill(&o.Status.Phase, corev1.ClaimPending)
+		if w.old == nil && !slices.Contains(o.Finalizers, claimFinalizer) {
+			o.Finalizers = append(o.Finalizers, claimFinalizer)
+		}
 	case *corev1.Pod:
-		fill(&o.Status.Phase, corev1.PodPending)
+		completePod(o)
 	case *appsv1.DaemonSet:
 		generation := 1
 		if old, ok := w.live.(*appsv1.DaemonSet); ok {
@@ -55,6 +58,22 @@ func (w *write) complete(obj object) field.ErrorList {
 		}
 	}
 	return nil
+}
+
+// completePod does what the server's own admission does to a Pod.
+func completePod(pod *corev1.Pod) {
+	fill(&pod.Status.Phase, corev1.PodPending)
+	fillPointer(&pod.Spec.Priority, 0)
+	fillPointer(&pod.Spec.PreemptionPolicy, corev1.PreemptLowerPriority)
+	for _, taint := range []string{corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable} {
+		if !slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
+			return (t.Key == taint || t.Key == "") && (t.Effect == corev1.TaintEffectNoExecute || t.Effect == "")
+		}) {
+			pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{
+				Key: taint, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute, TolerationSeconds: new(int64(300)),
+			})
+		}
+	}
 }
 
 func hasNodePorts(spec *corev1.ServiceSpec) bool {
@@ -116,9 +135,6 @@ func (w *write) allocateIP(spec, old *corev1.ServiceSpec) *field.Error {
 }
 
 func (w *write) allocatePorts(spec, old *corev1.ServiceSpec) field.ErrorList {
-	uses := func(spec *corev1.ServiceSpec, number int32) bool {
-		return slices.ContainsFunc(spec.Ports, func(p corev1.ServicePort) bool { return p.NodePort == number })
-	}
 	for i := range spec.Ports {
 		port, path := &spec.Ports[i], field.NewPath("spec", "ports").Index(i).Child("nodePort")
 		if !hasNodePorts(spec) {
@@ -136,21 +152,38 @@ func (w *write) allocatePorts(spec, old *corev1.ServiceSpec) field.ErrorList {
 		if port.NodePort == 0 && spec.AllocateLoadBalancerNodePorts != nil && !*spec.AllocateLoadBalancerNodePorts {
 			continue
 		}
-		// Like the server, keep the lowest ports for those who ask for them.
-		const reserved = 86
-		for n, start := 0, w.random(); port.NodePort == 0 && n < nodePorts-reserved; n++ {
-			if number := firstNodePort + reserved + (start+n)%(nodePorts-reserved); !w.taken(strconv.Itoa(number)) && !uses(spec, int32(number)) {
-				port.NodePort = int32(number)
-			}
+		if err := w.allocatePort(spec, &port.NodePort, path); err != nil {
+			return err
 		}
-		switch {
-		case port.NodePort == 0:
-			return field.ErrorList{field.Invalid(path, port.NodePort, "range is full")}
-		case port.NodePort < firstNodePort || port.NodePort >= firstNodePort+nodePorts:
-			return field.ErrorList{field.Invalid(path, port.NodePort, "provided port is not in the valid range. The range of valid ports is 30000-32767")}
-		case w.taken(strconv.Itoa(int(port.NodePort))):
-			return field.ErrorList{field.Invalid(path, port.NodePort, "provided port is already allocated")}
+	}
+	if spec.Type != corev1.ServiceTypeLoadBalancer || spec.ExternalTrafficPolicy != corev1.ServiceExternalTrafficPolicyLocal {
+		spec.HealthCheckNodePort = 0
+		return nil
+	}
+	fill(&spec.HealthCheckNodePort, old.HealthCheckNodePort)
+	return w.allocatePort(spec, &spec.HealthCheckNodePort, field.NewPath("spec", "healthCheckNodePort"))
+}
+
+func uses(spec *corev1.ServiceSpec, number int32) bool {
+	return slices.ContainsFunc(spec.Ports, func(p corev1.ServicePort) bool { return p.NodePort == number })
+}
+
+// allocatePort chooses a node port if it is zero, and checks it.
+func (w *write) allocatePort(spec *corev1.ServiceSpec, port *int32, path *field.Path) field.ErrorList {
+	// Like the server, keep the lowest ports for those who ask for them.
+	const reserved = 86
+	for n, start := 0, w.random(); *port == 0 && n < nodePorts-reserved; n++ {
+		if number := firstNodePort + reserved + (start+n)%(nodePorts-reserved); !w.taken(strconv.Itoa(number)) && !uses(spec, int32(number)) {
+			*port = int32(number)
 		}
+	}
+	switch {
+	case *port == 0:
+		return field.ErrorList{field.Invalid(path, *port, "range is full")}
+	case *port < firstNodePort || *port >= firstNodePort+nodePorts:
+		return field.ErrorList{field.Invalid(path, *port, "provided port is not in the valid range. The range of valid ports is 30000-32767")}
+	case w.taken(strconv.Itoa(int(*port))):
+		return field.ErrorList{field.Invalid(path, *port, "provided port is already allocated")}
 	}
 	return nil
 }
@@ -162,6 +195,9 @@ func addresses(obj *stored) (held []string) {
 	}
 	if ip, ok := at(obj.Object, "spec", "clusterIP").(string); ok && ip != corev1.ClusterIPNone {
 		held = append(held, ip)
+	}
+	if number, ok := at(obj.Object, "spec", "healthCheckNodePort").(int64); ok {
+		held = append(held, strconv.FormatInt(number, 10))
 	}
 	ports, _ := at(obj.Object, "spec", "ports").([]any)
 	for _, port := range ports {

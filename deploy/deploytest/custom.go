@@ -1,9 +1,11 @@
 package deploytest
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -211,4 +213,23 @@ func validateCustom(obj *unstructured.Unstructured, s *spec.Schema) (errs field.
 	}
 	slices.SortFunc(errs, func(a, b *field.Error) int { return strings.Compare(a.Error(), b.Error()) })
 	return errs
+}
+
+// customChange enforces "self == oldSelf" outside lists. That is how a CRD
+// makes a field immutable, and the one CEL rule that needs no evaluator.
+func (p *problems) customChange(value, old any, s *spec.Schema, path *field.Path) {
+	if s == nil || value == nil || old == nil || reflect.DeepEqual(value, old) {
+		return
+	}
+	rules, _ := s.Extensions["x-kubernetes-validations"].([]any)
+	for _, rule := range rules {
+		if text, _ := at(rule, "rule").(string); strings.ReplaceAll(text, " ", "") == "self==oldSelf" {
+			message, _ := at(rule, "message").(string)
+			p.add(field.Invalid(path, field.OmitValueType{}, cmp.Or(message, "failed rule: "+text)))
+		}
+	}
+	fields, _ := value.(map[string]any)
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		p.customChange(fields[name], at(old, name), propertyOf(s, name), path.Child(name))
+	}
 }

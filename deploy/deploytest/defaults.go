@@ -2,6 +2,7 @@ package deploytest
 
 import (
 	"cmp"
+	"maps"
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -12,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -76,6 +78,13 @@ func (k *kind) setDefaults(obj object) {
 		fillPointer(&o.Spec.MinReplicas, 1)
 	case *autoscalingv2.HorizontalPodAutoscaler:
 		fillPointer(&o.Spec.MinReplicas, 1)
+		if len(o.Spec.Metrics) == 0 {
+			o.Spec.Metrics = []autoscalingv2.MetricSpec{{Type: autoscalingv2.ResourceMetricSourceType, Resource: &autoscalingv2.ResourceMetricSource{
+				Name: corev1.ResourceCPU, Target: autoscalingv2.MetricTarget{Type: autoscalingv2.UtilizationMetricType, AverageUtilization: new(int32(80))},
+			}}}
+		}
+	case *schedulingv1.PriorityClass:
+		fillPointer(&o.PreemptionPolicy, corev1.PreemptLowerPriority)
 	default:
 		defaultWebhooks(obj)
 		defaultWorkload(obj)
@@ -118,9 +127,22 @@ func defaultWorkload(obj object) {
 	case *corev1.Pod:
 		fillPointer(&o.Spec.EnableServiceLinks, true)
 		defaultPod(&o.Spec)
+		requestLimits(o.Spec.InitContainers)
+		requestLimits(o.Spec.Containers)
 	}
 	if template, _ := templateOf(obj); template != nil {
 		defaultPod(&template.Spec)
+	}
+}
+
+// requestLimits has a limit stand for a missing request, in a Pod but not in a template.
+func requestLimits(containers []corev1.Container) {
+	for i := range containers {
+		if r := &containers[i].Resources; len(r.Limits) > 0 {
+			requests := maps.Clone(r.Limits)
+			maps.Copy(requests, r.Requests)
+			r.Requests = requests
+		}
 	}
 }
 

@@ -13,7 +13,10 @@ import (
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
-const crdFinalizer = "customresourcecleanup.apiextensions.k8s.io"
+const (
+	crdFinalizer   = "customresourcecleanup.apiextensions.k8s.io"
+	claimFinalizer = "kubernetes.io/pvc-protection" // let go at once, as if no Pod used the claim
+)
 
 func namespaceKey(name string) bundle.Key { return bundle.Key{Kind: namespaceKind.Kind, Name: name} }
 
@@ -101,7 +104,7 @@ func (s *server) finalize(key bundle.Key) {
 		return
 	}
 	finalizers := slices.DeleteFunc(obj.GetFinalizers(), func(name string) bool {
-		return name == crdFinalizer || name == metav1.FinalizerDeleteDependents && !s.blocked(obj)
+		return name == crdFinalizer || name == claimFinalizer || name == metav1.FinalizerDeleteDependents && !s.blocked(obj)
 	})
 	if len(finalizers) > 0 {
 		if len(finalizers) < len(obj.GetFinalizers()) {

@@ -2,6 +2,7 @@ package deploytest
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -83,7 +84,15 @@ func (c converter) ConvertToVersion(in runtime.Object, target runtime.GroupVersi
 	if err != nil {
 		return nil, err
 	}
-	return c.kind.decode(inVersion(&unstructured.Unstructured{Object: fields}, to).Object, to.Version)
+	fields = inVersion(&unstructured.Unstructured{Object: fields}, to).Object
+	if !c.kind.typed(to.Version) {
+		return c.kind.decode(fields, to.Version)
+	}
+	out := c.kind.empty(to.Version)
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields, out); err != nil {
+		return nil, fmt.Errorf("unable to convert unstructured object to %v: %w", to, err)
+	}
+	return out, nil
 }
 
 // restamp gives the cluster's time to the entries that a field manager, which

@@ -5,6 +5,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -67,6 +68,8 @@ func (p *problems) change(obj, live object) {
 		old := live.(*storagev1.StorageClass)
 		p.forbidChange(o.Parameters, old.Parameters, field.NewPath("parameters"), "updates to parameters are forbidden.")
 		p.forbidChange(o.Provisioner, old.Provisioner, field.NewPath("provisioner"), "updates to provisioner are forbidden.")
+	case *schedulingv1.PriorityClass:
+		p.forbidChange(o.Value, live.(*schedulingv1.PriorityClass).Value, field.NewPath("value"), "may not be changed in an update.")
 	case *apiextensionsv1.CustomResourceDefinition:
 		old := live.(*apiextensionsv1.CustomResourceDefinition)
 		p.immutable(o.Spec.Scope, old.Spec.Scope, spec.Child("scope"))

@@ -52,11 +52,18 @@ func (w *write) validate(obj object) field.ErrorList {
 	case *unstructured.Unstructured:
 		if w.kind.custom != nil {
 			p.add(validateCustom(o, w.kind.custom.versions[w.ref.Version].schema)...)
+			if old, ok := w.live.(*unstructured.Unstructured); ok {
+				p.customChange(o.Object, old.Object, w.kind.custom.versions[w.ref.Version].schema, nil)
+			}
 		}
 	case *corev1.ConfigMap:
 		checkData(&p, o.Data, field.NewPath("data"), field.NewPath(""))
 	case *corev1.Secret:
 		checkData(&p, o.Data, field.NewPath("data"), field.NewPath("data"))
+		for _, key := range []string{corev1.TLSCertKey, corev1.TLSPrivateKeyKey} {
+			_, present := o.Data[key]
+			p.require(present || o.Type != corev1.SecretTypeTLS, field.NewPath("data").Key(key))
+		}
 	case *corev1.Service:
 		p.service(&o.Spec, spec)
 	case *corev1.PersistentVolumeClaim:
@@ -118,6 +125,7 @@ func (p *problems) workload(obj object, spec *field.Path) {
 	}
 	path, batch := spec.Child("template"), false
 	var replicas *int32
+	var claims []string
 	switch o := obj.(type) {
 	case *batchv1.CronJob:
 		p.require(o.Spec.Schedule != "", spec.Child("schedule"))
@@ -129,6 +137,9 @@ func (p *problems) workload(obj object, spec *field.Path) {
 		batch = true
 	case *appsv1.StatefulSet:
 		replicas = o.Spec.Replicas
+		for _, claim := range o.Spec.VolumeClaimTemplates {
+			claims = append(claims, claim.Name)
+		}
 	case *appsv1.Deployment:
 		replicas = o.Spec.Replicas
 		if o.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType && o.Spec.Strategy.RollingUpdate != nil {
@@ -148,7 +159,7 @@ func (p *problems) workload(obj object, spec *field.Path) {
 	}
 	p.add(metavalidation.ValidateLabels(template.Labels, path.Child("labels"))...)
 	p.add(apivalidation.ValidateAnnotations(template.Annotations, path.Child("annotations"))...)
-	p.pod(&template.Spec, path.Child("spec"))
+	p.pod(&template.Spec, path.Child("spec"), claims...)
 }
 
 func (p *problems) selector(selector *metav1.LabelSelector, template *corev1.PodTemplateSpec, spec *field.Path) {
@@ -162,7 +173,8 @@ func (p *problems) selector(selector *metav1.LabelSelector, template *corev1.Pod
 	}
 }
 
-func (p *problems) pod(spec *corev1.PodSpec, path *field.Path) {
+// pod checks a Pod that has, beside its own volumes, the named claims of a StatefulSet.
+func (p *problems) pod(spec *corev1.PodSpec, path *field.Path, claims ...string) {
 	p.require(len(spec.Containers) > 0, path.Child("containers"))
 	names := map[string]bool{}
 	check := func(containers []corev1.Container, path *field.Path) {
@@ -173,6 +185,12 @@ func (p *problems) pod(spec *corev1.PodSpec, path *field.Path) {
 			}
 			names[c.Name] = true
 			p.container(c, path.Index(i))
+			for j, mount := range c.VolumeMounts {
+				named := func(v corev1.Volume) bool { return v.Name == mount.Name }
+				if !slices.ContainsFunc(spec.Volumes, named) && !slices.Contains(claims, mount.Name) {
+					p.add(field.NotFound(path.Index(i).Child("volumeMounts").Index(j).Child("name"), mount.Name))
+				}
+			}
 		}
 	}
 	check(spec.Containers, path.Child("containers"))
