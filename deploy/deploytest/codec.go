@@ -189,16 +189,23 @@ type memo[K comparable, V any] struct {
 	results map[K]V
 }
 
+// get holds no lock while it computes, so that parallel tests do not take turns.
 func (m *memo[K, V]) get(key K, compute func() V) V {
 	m.mu.Lock()
-	defer m.mu.Unlock()
 	result, ok := m.results[key]
-	if !ok {
-		if m.results == nil || len(m.results) >= m.limit {
-			m.results = map[K]V{}
-		}
-		result = compute()
-		m.results[key] = result
+	m.mu.Unlock()
+	if ok {
+		return result
 	}
+	result = compute()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if first, ok := m.results[key]; ok {
+		return first
+	}
+	if m.results == nil || len(m.results) >= m.limit {
+		m.results = map[K]V{}
+	}
+	m.results[key] = result
 	return result
 }

@@ -119,12 +119,15 @@ func sortEntries(entries []metav1.ManagedFieldsEntry) {
 	})
 }
 
+func sameManager(x, y metav1.ManagedFieldsEntry) bool {
+	return x.Manager == y.Manager && x.Operation == y.Operation && x.APIVersion == y.APIVersion && x.Subresource == y.Subresource
+}
+
 // sameOwners reports whether the same managers own the same fields.
 func sameOwners(a, b []metav1.ManagedFieldsEntry) bool {
 	return len(a) == len(b) && !slices.ContainsFunc(a, func(x metav1.ManagedFieldsEntry) bool {
 		return !slices.ContainsFunc(b, func(y metav1.ManagedFieldsEntry) bool {
-			return x.Manager == y.Manager && x.Operation == y.Operation && x.APIVersion == y.APIVersion &&
-				x.Subresource == y.Subresource && x.FieldsV1.GetRawString() == y.FieldsV1.GetRawString()
+			return sameManager(x, y) && x.FieldsV1.GetRawString() == y.FieldsV1.GetRawString()
 		})
 	})
 }

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"iter"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"time"
@@ -44,6 +46,22 @@ func (o *stored) setEntries(entries []metav1.ManagedFieldsEntry) {
 	}
 }
 
+func (o *stored) labels() map[string]any {
+	labels, _ := o.metadata()["labels"].(map[string]any)
+	return labels
+}
+
+// A label is one that objects of a kind have.
+type label struct {
+	kind        schema.GroupKind
+	name, value string
+}
+
+func (o *stored) label(name string) label {
+	value, _ := o.labels()[name].(string)
+	return label{o.key.GroupKind(), name, value}
+}
+
 // state is all that a cluster holds.
 type state struct {
 	now     time.Time
@@ -51,9 +69,10 @@ type state struct {
 	catalog *catalog
 
 	objects    map[schema.GroupKind]map[string]map[string]*stored // by kind, namespace and name
-	dependents map[types.UID][]bundle.Key                         // sorted, and replaced on change
-	allocated  map[string]bundle.Key                              // cluster IPs and node ports
-	expiries   map[bundle.Key]time.Time                           // of finished Jobs
+	labelled   map[label]map[*stored]struct{}
+	dependents map[types.UID][]bundle.Key // sorted, and replaced on change
+	allocated  map[string]bundle.Key      // cluster IPs and node ports
+	expiries   map[bundle.Key]time.Time   // of finished Jobs
 	// lives counts earlier holders of a name or a generateName. UIDs and names
 	// come from it, so the order of concurrent writes does not change them.
 	lives map[bundle.Key]int
@@ -68,6 +87,7 @@ func newState() state {
 	return state{
 		catalog:    defaultCatalog(),
 		objects:    map[schema.GroupKind]map[string]map[string]*stored{},
+		labelled:   map[label]map[*stored]struct{}{},
 		dependents: map[types.UID][]bundle.Key{},
 		allocated:  map[string]bundle.Key{},
 		expiries:   map[bundle.Key]time.Time{},
@@ -85,6 +105,10 @@ func (s *state) clone() state {
 		for namespace, names := range namespaces {
 			c.objects[gk][namespace] = maps.Clone(names)
 		}
+	}
+	c.labelled = maps.Clone(s.labelled)
+	for l, objects := range s.labelled {
+		c.labelled[l] = maps.Clone(objects)
 	}
 	c.dependents, c.allocated, c.expiries = maps.Clone(s.dependents), maps.Clone(s.allocated), maps.Clone(s.expiries)
 	c.lives, c.outcomes, c.logs = maps.Clone(s.lives), maps.Clone(s.outcomes), maps.Clone(s.logs)
@@ -107,29 +131,44 @@ func (s *state) scoped(key bundle.Key) bundle.Key {
 // namespace is all of them.
 func (s *state) selected(gk schema.GroupKind, namespace string, labels map[string]string) []*stored {
 	var found []*stored
-	collect := func(names map[string]*stored) {
-	objects:
-		for _, obj := range names {
-			have, _ := obj.metadata()["labels"].(map[string]any)
-			for name, want := range labels {
-				if value, ok := have[name].(string); !ok || value != want {
-					continue objects
-				}
+objects:
+	for obj := range s.candidates(gk, namespace, labels) {
+		for name, want := range labels {
+			if value, ok := obj.labels()[name].(string); !ok || value != want {
+				continue objects
 			}
-			found = append(found, obj)
 		}
-	}
-	if namespace != "" {
-		collect(s.objects[gk][namespace])
-	} else {
-		for _, names := range s.objects[gk] {
-			collect(names)
+		if namespace == "" || namespace == obj.key.Namespace {
+			found = append(found, obj)
 		}
 	}
 	slices.SortFunc(found, func(a, b *stored) int {
 		return cmp.Or(cmp.Compare(a.key.Namespace, b.key.Namespace), cmp.Compare(a.key.Name, b.key.Name))
 	})
 	return found
+}
+
+// candidates returns the smallest indexed set that holds every match.
+func (s *state) candidates(gk schema.GroupKind, namespace string, labels map[string]string) iter.Seq[*stored] {
+	best, size := maps.Values(s.objects[gk][namespace]), len(s.objects[gk][namespace])
+	if namespace == "" {
+		size = math.MaxInt
+		best = func(yield func(*stored) bool) {
+			for _, names := range s.objects[gk] {
+				for _, obj := range names {
+					if !yield(obj) {
+						return
+					}
+				}
+			}
+		}
+	}
+	for name, value := range labels {
+		if objects := s.labelled[label{gk, name, value}]; len(objects) < size {
+			best, size = maps.Keys(objects), len(objects)
+		}
+	}
+	return best
 }
 
 // all returns the objects of every kind in a namespace, or in the whole
@@ -156,6 +195,13 @@ func (s *state) put(obj *stored) {
 		s.objects[gk][obj.key.Namespace] = map[string]*stored{}
 	}
 	s.objects[gk][obj.key.Namespace][obj.key.Name] = obj
+	for name := range obj.labels() {
+		l := obj.label(name)
+		if s.labelled[l] == nil {
+			s.labelled[l] = map[*stored]struct{}{}
+		}
+		s.labelled[l][obj] = struct{}{}
+	}
 	for _, owner := range obj.GetOwnerReferences() {
 		if i, found := slices.BinarySearchFunc(s.dependents[owner.UID], obj.key, bundle.Key.Compare); !found {
 			s.dependents[owner.UID] = slices.Insert(slices.Clip(s.dependents[owner.UID]), i, obj.key)
@@ -180,6 +226,12 @@ func (s *state) drop(obj *stored) {
 func (s *state) unindex(obj *stored) {
 	if obj == nil {
 		return
+	}
+	for name := range obj.labels() {
+		l := obj.label(name)
+		if delete(s.labelled[l], obj); len(s.labelled[l]) == 0 {
+			delete(s.labelled, l)
+		}
 	}
 	for _, owner := range obj.GetOwnerReferences() {
 		s.dependents[owner.UID] = slices.DeleteFunc(slices.Clone(s.dependents[owner.UID]), func(key bundle.Key) bool { return key == obj.key })

@@ -151,14 +151,13 @@ func (w *write) apply(body *unstructured.Unstructured) (*stored, error) {
 	if err := w.load(); err != nil {
 		return nil, err
 	}
-	merged, err := w.kind.fieldManager(w.ref.Version, "").Apply(w.base(), body, w.Manager, true)
+	obj, err := w.merge(body)
 	if err != nil {
 		if quotedValue.MatchString(err.Error()) {
 			err = errors.New(quotedValue.ReplaceAllString(err.Error(), "$1"))
 		}
 		return nil, serverError(err)
 	}
-	obj := merged.(object)
 	if w.old == nil && obj.GetUID() != "" {
 		return nil, w.conflict("uid mismatch: the provided object specified UID %s, and no existing object was found", obj.GetUID())
 	}
