@@ -53,7 +53,7 @@ func (c Call) IsWrite() bool {
 
 // String returns the call as in "apply Deployment shop/web (dry run)".
 func (c Call) String() string {
-	text := strings.TrimRight(string(c.Verb)+" "+c.Ref.Key.String(), " /")
+	text := strings.TrimRight(string(c.Verb)+" "+c.Ref.String(), " /")
 	if c.DryRun {
 		text += " (dry run)"
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/safehelm/safehelm/deploy"
 )
 
-// ErrCrashed, as the error of a [Fault], kills the process: that call and all
-// its later ones fail with it. [Cluster.Process] starts another.
+// ErrCrashed kills the process when it is the error of a [Fault]: that call
+// and all its later ones fail with it. [Cluster.Process] starts another.
 var ErrCrashed = errors.New("deploytest: the process has crashed")
 
 // A Fault strikes calls. The zero value fails every call.

@@ -121,8 +121,9 @@ func index(groups []*metav1.APIGroup, lists []*metav1.APIResourceList) *snapshot
 					continue
 				}
 				s.resources[gvk] = resource{plural: r.Name, namespaced: r.Namespaced}
-				versions := append(s.Kinds[gvk.GroupKind()].Versions, gvk.Version)
-				s.Kinds[gvk.GroupKind()] = deploy.KindInfo{Versions: versions, Namespaced: r.Namespaced}
+				info := s.Kinds[gvk.GroupKind()]
+				info.Versions, info.Namespaced = append(info.Versions, gvk.Version), r.Namespaced
+				s.Kinds[gvk.GroupKind()] = info
 			}
 		}
 	}

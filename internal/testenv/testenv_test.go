@@ -47,7 +47,8 @@ func TestTheServerDiesWithItsParent(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, cmd.Start())
 	lines := bufio.NewScanner(stdout)
-	require.True(t, lines.Scan() && lines.Scan())
+	require.True(t, lines.Scan()) // "=== RUN"
+	require.True(t, lines.Scan())
 	dir, kubeconfig, _ := strings.Cut(lines.Text(), " ")
 
 	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
