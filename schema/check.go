@@ -171,7 +171,11 @@ func (c *check) reportUnknownKeys() {
 		if c.removesDefault(unknown.Path) {
 			continue
 		}
-		f := c.add(unknown.Path, SeverityWarning, KindUnknownKey, "is not read by the chart")
+		message := "is not read by the chart"
+		if unknown.PassedOn {
+			message = "is in a map that takes any key, but looks like a slip"
+		}
+		f := c.add(unknown.Path, SeverityWarning, KindUnknownKey, message)
 		origin, _ := c.values.Origin(unknown.Path)
 		f.Path, f.Source, f.Line, f.Suggestions = unknown.Path, origin.Layer, origin.Line, unknown.Suggestions
 	}

@@ -67,6 +67,12 @@ func TestUnknownKeysAreErrorsOnlyWhenStrict(t *testing.T) {
 	assert.ErrorIs(t, compile(t, c, schema.Options{Strict: true}).Check(v).Err(), schema.ErrInvalid)
 }
 
+func TestASlipInAFreeFormMapIsNotCalledUnread(t *testing.T) {
+	f := files{"values.yaml": "resources: {limits: {cpu: 1}}", "templates/a.yaml": "{{ toYaml .Values.resources }}"}
+	assert.Equal(t, "v.yaml:1: warning: /resources/cpu: is in a map that takes any key, but looks like a slip; did you mean /resources/limits/cpu?",
+		f.check(t, "resources: {cpu: 2}").String())
+}
+
 func TestMessages(t *testing.T) {
 	const volume = `{"oneOf": [
 		{"type": "string"},

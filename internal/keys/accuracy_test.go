@@ -185,17 +185,19 @@ func affectRender(t *testing.T, dir string, user map[string]any, paths []string)
 	if err != nil {
 		return false, false
 	}
-	again, err := helmRender(dir, user)
-	require.NoError(t, err)
+	pruned := valuetree.Clone(user)
 	for _, path := range paths {
-		parent, _ := valuetree.Lookup(user, valuetree.Parent(path))
+		parent, _ := valuetree.Lookup(pruned, valuetree.Parent(path))
 		keys := valuetree.Keys(path)
 		delete(parent.(map[string]any), keys[len(keys)-1])
 	}
-	after, err := helmRender(dir, user)
+	after, err := helmRender(dir, pruned)
 	if err != nil {
 		return true, true
 	}
+	// Rendered last, so that a tick of the clock shows here too.
+	again, err := helmRender(dir, user)
+	require.NoError(t, err)
 	for name := range before {
 		a, b, c := strings.Split(before[name], "\n"), strings.Split(again[name], "\n"), strings.Split(after[name], "\n")
 		if len(a) != len(b) || len(a) != len(c) {

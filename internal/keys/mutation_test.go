@@ -82,8 +82,7 @@ func nest(path []string, value any) map[string]any {
 }
 
 // The mistakes are drawn blindly from all of a chart's defaults, so some land in
-// free-form maps and some fit several paths equally well. The floors are lower
-// than for the written mistakes for that reason.
+// free-form maps and some fit several paths equally well.
 func TestAccuracyOnMutations(t *testing.T) {
 	const perKind = 25
 	kinds := map[string]mutation{"misspelt": misspell, "wrong-case": lowerCase, "too-shallow": outdent, "too-deep": indent}
@@ -109,8 +108,10 @@ func TestAccuracyOnMutations(t *testing.T) {
 				made++
 				value, _ := valuetree.Lookup(defaults, meant)
 				found := check(values.Map("mutation", nest(wrong, value)))
-				for _, s := range []*score{&total, &own, byKind[kind]} {
-					s.add(found, written, meant)
+				own.add(found, written, meant)
+				byKind[kind].add(found, written, meant)
+				if !total.add(found, written, meant) {
+					t.Logf("%s: %s: %s (%s) for %s: %v", filepath.Base(dir), kind, written, valuetree.Kind(value), meant, found)
 				}
 			}
 		}
@@ -120,8 +121,8 @@ func TestAccuracyOnMutations(t *testing.T) {
 		byKind[kind].log(t, kind)
 	}
 	total.log(t, "all")
-	assert.GreaterOrEqual(t, percent(total.flagged, total.mistakes), 85.0)
-	assert.GreaterOrEqual(t, percent(total.right, total.mistakes), 75.0)
+	assert.GreaterOrEqual(t, percent(total.flagged, total.mistakes), 95.0)
+	assert.GreaterOrEqual(t, percent(total.right, total.mistakes), 85.0)
 }
 
 // publicDefaults returns a chart's defaults, from under a private key if that is

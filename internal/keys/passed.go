@@ -16,11 +16,24 @@ func (w *walker) slipsIn(v view, given map[string]any, outermost bool) {
 			if inner, ok := given[key].(map[string]any); ok && len(w.path) <= maxDepth {
 				w.slipsIn(c, inner, false)
 			}
-		} else if misspeltDefault(v, given, key) || w.overIndented(given[key], outermost) {
+		} else if w.slip(v, given, outermost) {
 			w.report(stray{value: given[key], doubtful: true, passedOn: true})
 		}
 		w.path = w.path[:len(w.path)-1]
 	}
+}
+
+// slip reports whether the current key, which the chart does not name in v,
+// looks like a mistake.
+func (w *walker) slip(v view, given map[string]any, outermost bool) bool {
+	holder, key := w.path[len(w.path)-2], w.path[len(w.path)-1]
+	return misspeltDefault(v, given, key) || w.overIndented(given[key], outermost) || foreign(v, holder, key, given[key])
+}
+
+// outdentedField reports whether a member of a collection is rather a field of
+// its members, as route.hostnames is for route.main.hostnames.
+func outdentedField(member view, key string, value any) bool {
+	return len(member.named(key)) > 0 && kindOf(value)&^kindMap != 0 && member.kinds()&kindOf(value) == 0 && !member.has(printed|whole)
 }
 
 // misspeltDefault reports whether key is one slip from a key that the chart

@@ -71,7 +71,7 @@ func (w *walker) key(parent view, given map[string]any, key string, doubtful boo
 	case len(v) == 0 || parent.has(chartRoot) || parent.hasNames() && !parent.has(collection):
 		// A computed key may match, and globals are shared with charts we do not see.
 		w.report(stray{value: value, doubtful: doubtful || len(v) > 0 || parent.has(globals)})
-	case w.root != nil && (misspeltDefault(parent, given, key) || w.overIndented(value, true)):
+	case w.root != nil && (w.slip(parent, given, true) || outdentedField(v, key, value)):
 		w.report(stray{value: value, doubtful: true, passedOn: true})
 	default:
 		w.entry(v, value, doubtful)
