@@ -64,6 +64,17 @@ func TestCouldNotCheckIsNotInvalid(t *testing.T) {
 	}
 }
 
+func TestTheSameMissingDocumentIsNamedEveryTime(t *testing.T) {
+	f := withSchema(refTo("parts/all.json"))
+	f["parts/all.json"] = `{"$id": "https://schemas.example/v1/all.json", "$defs": {"own": {}}, "properties": {
+		"a": {"$ref": "d.json"}, "b": {"$ref": "c.json#/x"}, "c": {"$ref": "#/$defs/own"}, "d": {"$ref": "e.json"},
+		"e": {"$ref": "http://json-schema.org/draft-07/schema#"}}}`
+	for range 30 {
+		_, err := schema.Compile(t.Context(), f.load(t), schema.Options{})
+		require.ErrorContains(t, err, "could not check the values: https://schemas.example/v1/c.json is not resolved")
+	}
+}
+
 func TestASubchartsUnusableSchemaMattersOnlyIfEnabled(t *testing.T) {
 	f := umbrella()
 	f["charts/store/values.schema.json"] = refTo("https://schemas.example/a.json")

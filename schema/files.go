@@ -95,3 +95,36 @@ func (f *chartFiles) readIDs() {
 		}
 	}
 }
+
+// references returns, in order, the other documents that the one at location
+// refers to. It returns none if a nested $id moves the base of some.
+func references(location string, data []byte) []string {
+	base, err := url.Parse(location)
+	doc, _ := decodeJSON(data)
+	root, ok := doc.(map[string]any)
+	if err != nil || !ok {
+		return nil
+	}
+	resolve := func(ref any) *url.URL {
+		text, _ := ref.(string)
+		text, _, _ = strings.Cut(text, "#")
+		if u, err := base.Parse(text); err == nil && text != "" {
+			return u
+		}
+		return base
+	}
+	base = resolve(root["$id"])
+	delete(root, "$id")
+	targets, nested := map[string]bool{}, false
+	eachSchema(root, func(s map[string]any) {
+		nested = nested || resolve(s["$id"]) != base
+		targets[resolve(s["$ref"]).String()] = true
+	})
+	if nested {
+		return nil
+	}
+	delete(targets, base.String())
+	// The compiler has the drafts built in.
+	maps.DeleteFunc(targets, func(target string, _ bool) bool { return strings.Contains(target, "://json-schema.org/") })
+	return slices.Sorted(maps.Keys(targets))
+}

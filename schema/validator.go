@@ -2,6 +2,7 @@ package schema
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,6 +41,8 @@ type loader struct {
 	remote *fetcher
 	// failure is an error that a retry may fix.
 	failure error
+	// unread says that some document could not be found.
+	unread bool
 }
 
 // compileValidator fails only if a retry may succeed. A schema that can never
@@ -58,7 +61,12 @@ func compileValidator(ctx context.Context, c *helm.Chart, remote *fetcher) (v *v
 		data, err := l.load(ctx, location)
 		return io.NopCloser(bytes.NewReader(data)), err
 	}
-	switch v.root, err = compiler.Compile(fileRoot + schemaFile); {
+	if v.root, err = compiler.Compile(fileRoot + schemaFile); err != nil && l.unread && l.failure == nil {
+		// The compiler meets references in the order of a map, and an error that
+		// changes by itself would keep a caller's status from settling.
+		err = cmp.Or(l.firstUnread(ctx, fileRoot+schemaFile, map[string]bool{}), err)
+	}
+	switch {
 	case l.failure != nil:
 		return nil, &resolveError{chart: c.ChartFullPath(), cause: l.failure}
 	case err != nil:
@@ -78,6 +86,7 @@ func compileValidator(ctx context.Context, c *helm.Chart, remote *fetcher) (v *v
 func (l *loader) load(ctx context.Context, location string) ([]byte, error) {
 	name, data, err := l.read(ctx, location)
 	if err != nil {
+		l.unread = true
 		return nil, err
 	}
 	adapted, err := adapt(data)
@@ -113,6 +122,25 @@ func (l *loader) read(ctx context.Context, location string) (name string, data [
 		return name, []byte("true"), nil
 	}
 	return "", nil, fmt.Errorf("%s is %w", name, err)
+}
+
+// firstUnread follows the references from a document in sorted order, and
+// returns the error of the first that leads nowhere.
+func (l *loader) firstUnread(ctx context.Context, location string, seen map[string]bool) error {
+	if seen[location] {
+		return nil
+	}
+	seen[location] = true
+	_, data, err := l.read(ctx, location)
+	if err != nil {
+		return err
+	}
+	for _, target := range references(location, data) {
+		if err := l.firstUnread(ctx, target, seen); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (l *loader) caveat(severity Severity, kind Kind, format string, args ...any) {
