@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"helm.sh/helm/v3/pkg/action"
+	helm "helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
 	helmvalues "helm.sh/helm/v3/pkg/cli/values"
@@ -125,11 +126,22 @@ func assertPackagingKeepsDigest(t *testing.T, path string, c *chart.Chart) {
 
 	original, err := loader.Load(path)
 	require.NoError(t, err)
+	if packagingDropsDependencies(original) {
+		return
+	}
 	archive, err := chartutil.Save(original, t.TempDir())
 	require.NoError(t, err)
 	packaged, err := load(archive)
 	require.NoError(t, err)
 	assert.Equal(t, c.Digest(), packaged.Digest(), "the digest after helm package")
+}
+
+// packagingDropsDependencies reports whether `helm package` makes another chart
+// of c: it leaves the dependencies out of a Chart.yaml of apiVersion v1.
+func packagingDropsDependencies(c *helm.Chart) bool {
+	kept := slices.ContainsFunc(c.Files, func(f *helm.File) bool { return f.Name == "requirements.yaml" })
+	return c.Metadata.APIVersion == helm.APIVersionV1 && len(c.Metadata.Dependencies) > 0 && !kept ||
+		slices.ContainsFunc(c.Dependencies(), packagingDropsDependencies)
 }
 
 func leaves(fields map[string]any, except []string) map[string]any {

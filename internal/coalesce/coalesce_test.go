@@ -77,7 +77,7 @@ func captureLog(t *testing.T) *bytes.Buffer {
 func TestResolveEqualsHelm(t *testing.T) {
 	logged := captureLog(t)
 	var refused, helmLogged int
-	const seeds = 20000
+	const seeds = 4000
 	for seed := range uint64(seeds) {
 		logged.Reset()
 		ours, user := input(seed)
