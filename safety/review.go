@@ -17,7 +17,7 @@ type Guard func(plan *Plan) (reason string)
 // Stakes are the facts by which a plan is told from a mistake. They are left
 // zero for an uninstall, which is asked for in so many words.
 type Stakes struct {
-	// Running are the release's objects that exist now.
+	// Running are the release's objects that exist now, or may.
 	Running []bundle.Key
 	// Desired are the objects that it would have.
 	Desired []bundle.Key
@@ -37,10 +37,11 @@ type Stakes struct {
 func (g Gate) Review(plan *Plan, stakes Stakes, token string) {
 	var dropped, deleted []bundle.Key
 	for _, c := range plan.Changes {
-		if c.Op == OpDelete || c.Op == OpRecreate {
+		// What is unknown now is deleted later, with no further review.
+		if c.Op == OpDelete || c.Op == OpUnknown || c.Op == OpRecreate {
 			deleted = append(deleted, c.Object)
 		}
-		if c.Op == OpDelete || c.Op == OpRetain {
+		if c.Op == OpDelete || c.Op == OpUnknown || c.Op == OpRetain {
 			dropped = append(dropped, c.Object)
 		}
 	}

@@ -26,6 +26,9 @@ func Compare(a, b string) int {
 	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a, b))
 }
 
+// Listed reports whether Helm gives a kind a place of its own.
+func Listed(kind string) bool { return rank(kind) < len(order) }
+
 func rank(kind string) int {
 	if i := slices.Index(order, kind); i >= 0 {
 		return i

@@ -1,0 +1,256 @@
+package deploy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/safehelm/safehelm/render/bundle"
+	"github.com/safehelm/safehelm/safety"
+)
+
+// prepareCluster puts in place what everything else needs: namespaces, and
+// CRDs that are served.
+func (r *run) prepareCluster(ctx context.Context) (observation, error) {
+	// A release whose revisions keep failing never commits one.
+	if r.state.Op.Attempt == 1 && len(r.revisions) > cmp.Or(r.steps().MaxHistory, 10)+1 {
+		if err := r.trimHistory(ctx); err != nil {
+			return observation{}, err
+		}
+	}
+	t, err := r.desiredNow(ctx)
+	if err != nil {
+		return observation{}, err
+	}
+	first := slices.DeleteFunc(slices.Clone(t.objects), func(o *object) bool { return !isCRD(o.Key) && !isCore(o.Key, "Namespace") })
+	if len(r.state.Op.CRDs) > 0 {
+		first = slices.Concat(t.crds, first)
+	}
+	if obs, err := r.applyAll(ctx, t, first); err != nil || obs != done {
+		return obs, err
+	}
+	if obs, err := r.awaitCRDs(ctx, t, first); err != nil || obs != done {
+		return obs, err
+	}
+	r.state.Op.CRDs = nil
+	pre, _ := eventsOf(r.state.Op.Action)
+	return r.checkDeferred(ctx, t, t.hooksFor(pre, r.steps()))
+}
+
+// desiredNow returns the objects that the current operation applies.
+func (r *run) desiredNow(ctx context.Context) (*target, error) {
+	t, err := r.desired(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// The plan of a rollback may have left some out.
+	inventory := r.state.index()
+	t.objects = slices.DeleteFunc(t.objects, func(o *object) bool { return inventory[o.Key] == nil || inventory[o.Key].Standing != current })
+	return t, r.inspectAll(ctx, t)
+}
+
+// awaitCRDs waits until the CRDs among objects are established and served.
+func (r *run) awaitCRDs(ctx context.Context, t *target, objects []*object) (observation, error) {
+	var blockers []string
+	for _, o := range objects {
+		if !isCRD(o.Key) {
+			continue
+		}
+		if live := r.live[o.Key].object; live == nil || trueCondition(live, "Established") == nil {
+			blockers = append(blockers, fmt.Sprintf("%s is not established", o.Key))
+		}
+	}
+	if len(blockers) > 0 {
+		return waitingFor("%s", some(blockers)), nil
+	}
+	keys := keysOf(objects)
+	unserved := func() (kinds []string) {
+		for kind, def := range t.defined {
+			if keys[def.by] && slices.ContainsFunc(def.Versions, func(v string) bool { return !slices.Contains(r.discovery.Kinds[kind].Versions, v) }) {
+				kinds = append(kinds, fmt.Sprintf("%s is not yet served", def.by))
+			}
+		}
+		slices.Sort(kinds)
+		return kinds
+	}
+	if len(unserved()) == 0 {
+		return done, nil
+	}
+	if err := r.rediscover(ctx); err != nil {
+		return observation{}, err
+	}
+	// A CRD that is excluded, or was there before, may never serve what the chart's does.
+	if kinds := unserved(); len(kinds) > 0 && r.now().Sub(r.state.Op.Since) < pollLatest {
+		return waitingFor("%s", some(kinds)), nil
+	}
+	return done, nil
+}
+
+func (r *run) checkDeferred(ctx context.Context, t *target, hooksFirst []*hook) (observation, error) {
+	problems, err := r.recheck(ctx, t, &r.state.Op, hooksFirst)
+	if len(problems) > 0 {
+		return failed("%s", problemsText(problems)), err
+	}
+	return done, err
+}
+
+func (r *run) applyObjects(ctx context.Context) (observation, error) {
+	t, err := r.desiredNow(ctx)
+	if err != nil {
+		return observation{}, err
+	}
+	if obs, err := r.checkDeferred(ctx, t, nil); err != nil || obs != done {
+		return obs, err
+	}
+	return r.applyAll(ctx, t, t.objects)
+}
+
+// applyAll writes the objects that need it, kind by kind. It goes on past an
+// object that only has to wait, since what it waits for may come later.
+func (r *run) applyAll(ctx context.Context, t *target, objects []*object) (observation, error) {
+	out := r.outlook(t, nil)
+	var waiting, failures []string
+	var inTheWay []*unstructured.Unstructured
+	for _, batch := range byKind(objects, func(o *object) string { return o.Kind }) {
+		shipments, errs, err := r.applyBatch(ctx, batch)
+		if err != nil {
+			return observation{}, err
+		}
+		var transient error
+		for i, s := range shipments {
+			switch err := errs[i]; {
+			case err == nil:
+			case errors.Is(err, errWait):
+				waiting = append(waiting, fmt.Sprintf("%s: %v", s.Key, err))
+			case cmp.Or(out.excuse(s.object, err), unservedBlocker(out, s.object, r.discovery, err)) != "":
+				waiting = append(waiting, fmt.Sprintf("%s: %s", s.Key, explain(s.object, err)))
+				inTheWay = slices.Concat(inTheWay, out.portHolders(s.object, err), out.failingWebhooks(err.Error()))
+			case refused(err) || meta.IsNoMatchError(err):
+				failures = append(failures, fmt.Sprintf("%s: %s", s.Key, explain(s.object, err)))
+			default:
+				transient = cmp.Or(transient, fmt.Errorf("applying %s: %w", s.Key, err))
+			}
+		}
+		if len(failures) > 0 {
+			return failed("%s", some(failures)), nil
+		} else if transient != nil {
+			return observation{}, transient
+		}
+	}
+	if len(waiting) > 0 {
+		return waitingFor("%s", some(waiting)), r.pruneEarly(ctx, inTheWay)
+	}
+	return done, nil
+}
+
+// unservedBlocker excuses an object whose API the release is still bringing up.
+func unservedBlocker(out *outlook, o *object, discovery *Discovery, err error) string {
+	if meta.IsNoMatchError(err) || apierrors.IsServiceUnavailable(err) {
+		return out.blocker(o, discovery)
+	}
+	return ""
+}
+
+// errWait marks a write that has to wait for the object to be gone.
+var errWait = errors.New("it is being deleted")
+
+// applyBatch writes objects of one kind, and returns those that it sent with
+// the outcome of each.
+func (r *run) applyBatch(ctx context.Context, batch []*object) ([]*shipment, []error, error) {
+	inventory, op := r.state.index(), r.state.Op
+	entryOf := func(key bundle.Key) *entry {
+		if e := inventory[key]; e != nil && e.Standing == current {
+			return e
+		}
+		return nil // it is from crds/
+	}
+	var shipments []*shipment
+	for _, o := range batch {
+		switch s, e := r.ship(o, true), entryOf(o.Key); {
+		case e == nil && s.live != nil && r.steps().CRDs != safety.CRDsUpgrade:
+		case e != nil && e.Fleeting && e.Applied == op.Revision && r.live[o.Key].absent():
+		case r.settled(s, e) && !terminating(s.live):
+			e.Applied = op.Revision
+		default:
+			shipments = append(shipments, s)
+		}
+	}
+	if err := r.recall(ctx, shipments); err != nil {
+		return nil, nil, err
+	}
+	errs := each(ctx, r, shipments, func(_ int, s *shipment) error { return r.applyOne(ctx, s, entryOf(s.Key)) })
+	for i, s := range shipments {
+		if errs[i] == nil {
+			r.noteApplied(ctx, s, entryOf(s.Key))
+		} else {
+			// The write may have been made all the same.
+			r.live[s.Key] = sighting{object: s.live, err: r.live[s.Key].err}
+		}
+	}
+	return shipments, errs, nil
+}
+
+// applyOne runs on a worker. It leaves no answer if there was nothing to write.
+func (r *run) applyOne(ctx context.Context, s *shipment, e *entry) error {
+	switch err := r.live[s.Key].err; {
+	case err != nil:
+		return err
+	case terminating(s.live):
+		return fmt.Errorf("%w%s", errWait, finalizers(s.live))
+	case s.live == nil:
+	case e != nil && r.stranger(s.live, e) != "" && !r.policy().TakeOwnership:
+		return markf(errRefused, "it has appeared since the plan was made, and %s", r.stranger(s.live, e))
+	case s.inSync():
+		return nil
+	}
+	err := r.send(ctx, s, r.write)
+	fields, probeErr := r.immutable(ctx, s, err)
+	switch {
+	case len(fields) == 0:
+		return cmp.Or(probeErr, err)
+	case !slices.Contains(r.state.Op.Recreate, s.Key):
+		return markf(errRefused, "%s", immutableMessage(fields))
+	}
+	return r.recreate(ctx, s, e)
+}
+
+func (r *run) recreate(ctx context.Context, s *shipment, e *entry) error {
+	op, reason, err := r.delete(ctx, deletionOf(s.Key, s.live, e))
+	if err != nil {
+		return err
+	} else if op != safety.OpDelete {
+		return markf(errRefused, "it is not recreated because %s", reason)
+	}
+	if s.live, err = r.get(ctx, s.Ref); err != nil {
+		return err
+	} else if s.live != nil {
+		return fmt.Errorf("%w%s", errWait, finalizers(s.live))
+	}
+	return r.send(ctx, s, r.write)
+}
+
+func (r *run) noteApplied(ctx context.Context, s *shipment, e *entry) {
+	live := cmp.Or(s.answer, s.live)
+	r.live[s.Key] = sighting{object: live}
+	if e != nil {
+		before := *e
+		if s.live != nil && e.UID != live.GetUID() && r.stranger(s.live, e) != "" {
+			e.Created = 0 // someone else got there first
+		}
+		e.UID, e.Applied, e.Verdict = live.GetUID(), r.state.Op.Revision, s.verdict(live)
+		// A call that only waits should write nothing.
+		r.dirty = r.dirty || e.UID != before.UID || e.Verdict.Desired != before.Verdict.Desired
+	}
+	if len(s.undeclared) > 0 && r.result.Plan == nil {
+		r.warnf("%s", undeclaredWarning(s.object))
+	}
+	if s.answer != nil && s.answer != s.live {
+		r.emit(ctx, EventApplied, s.Key, "")
+	}
+}

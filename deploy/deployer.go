@@ -1,0 +1,115 @@
+package deploy
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/safehelm/safehelm/safety"
+)
+
+// A Deployer deploys releases to one cluster. It is safe for concurrent use,
+// starts nothing that outlives a call, and needs no closing. All that it knows
+// is stored in the cluster, so any Deployer can finish what another began.
+type Deployer struct {
+	cluster Cluster
+	store   Store
+	opts    Options
+
+	memos *memos
+	// discovered is when the cluster was last asked afresh what it serves.
+	discovered atomic.Pointer[time.Time]
+}
+
+// Options configure a [Deployer]. The zero value is the safe one.
+type Options struct {
+	// Cache answers reconciles in which nothing has changed, with no request
+	// to the cluster. It may be stale: nothing is written on its word, and
+	// where it fails or shows a change, the cluster is asked.
+	Cache Reader
+	// Guards can hold any plan for approval.
+	Guards []safety.Guard
+	// Readiness replaces the built-in check for the kinds that it lists.
+	Readiness map[schema.GroupKind]ReadyCheck
+
+	// Observer is told of progress, on the goroutine of the call that makes it.
+	Observer func(Event)
+	// Logger gets the same events. By default nothing is logged.
+	Logger *slog.Logger
+
+	// Owner, if set, claims each release that this Deployer writes. One with
+	// another Owner, or none, then gets [ErrNotOwner], unless it lists this one
+	// among its PreviousOwners.
+	Owner          string
+	PreviousOwners []string
+	// LockTTL is how long a release stays locked after its writer has died.
+	// It must exceed the clock skew between writers. The default is a minute.
+	LockTTL time.Duration
+	// TakeOverAfter is the age at which a revision that Helm left pending is
+	// taken to be abandoned. The default is 10 minutes.
+	TakeOverAfter time.Duration
+
+	// FieldManager defaults to "helm", which keeps the Helm CLIs free of conflicts.
+	FieldManager string
+	// EarlierManagers are field managers whose fields become the release's, so
+	// that they go when the chart drops them. Whoever wrote Helm's ownership
+	// annotation is always among them.
+	EarlierManagers []string
+
+	// Concurrency bounds the requests that one call has in flight. The default is 16.
+	Concurrency int
+	// MaxRemembered bounds the releases whose last check is kept in memory, to
+	// speed up the next. The default is 10,000.
+	MaxRemembered int
+	// Clock defaults to the system's.
+	Clock Clock
+}
+
+// A Clock tells the time and waits. A deploytest.Cluster is one.
+type Clock interface {
+	Now() time.Time
+	// Sleep returns the context's error if that ends first.
+	Sleep(ctx context.Context, d time.Duration) error
+}
+
+// New returns a Deployer. It makes no request.
+func New(cluster Cluster, store Store, opts Options) *Deployer {
+	opts.Guards, opts.Readiness = slices.Clone(opts.Guards), maps.Clone(opts.Readiness)
+	opts.PreviousOwners, opts.EarlierManagers = slices.Clone(opts.PreviousOwners), slices.Clone(opts.EarlierManagers)
+	opts.LockTTL = positiveOr(opts.LockTTL, time.Minute)
+	opts.TakeOverAfter = positiveOr(opts.TakeOverAfter, 10*time.Minute)
+	opts.Concurrency = positiveOr(opts.Concurrency, 16)
+	opts.FieldManager = cmp.Or(opts.FieldManager, "helm")
+	if opts.Clock == nil {
+		opts.Clock = systemClock{}
+	}
+	return &Deployer{cluster: cluster, store: store, opts: opts, memos: newMemos(positiveOr(opts.MaxRemembered, 10_000))}
+}
+
+func positiveOr[T int | time.Duration](value, fallback T) T {
+	if value > 0 {
+		return value
+	}
+	return fallback
+}
+
+func (d *Deployer) now() time.Time { return d.opts.Clock.Now().UTC() }
+
+type systemClock struct{}
+
+func (systemClock) Now() time.Time { return time.Now() }
+
+func (systemClock) Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}

@@ -1,0 +1,80 @@
+package deploy
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/safehelm/safehelm/internal/printable"
+	"github.com/safehelm/safehelm/render/bundle"
+	"github.com/safehelm/safehelm/safety"
+)
+
+// An EventType says what an [Event] reports. Each can serve as the reason of a
+// Kubernetes event or the label of a metric. Later releases may add more.
+type EventType string
+
+// The types of event.
+const (
+	EventPlanned        EventType = "Planned" // a plan has passed, and its action begins
+	EventAdopted        EventType = "Adopted" // another tool's revision is as desired
+	EventPhase          EventType = "PhaseChanged"
+	EventWaiting        EventType = "Waiting" // once for each call that ends with work pending
+	EventFailed         EventType = "AttemptFailed"
+	EventApplied        EventType = "ObjectApplied"
+	EventDeleted        EventType = "ObjectDeleted"
+	EventRetained       EventType = "ObjectRetained"
+	EventHookStarted    EventType = "HookStarted"
+	EventHookSucceeded  EventType = "HookSucceeded"
+	EventHookFailed     EventType = "HookFailed"
+	EventDriftFound     EventType = "DriftFound" // once for each change to the object, in each process
+	EventDriftCorrected EventType = "DriftCorrected"
+)
+
+// An Event is one step of progress. It holds no secret.
+type Event struct {
+	Type     EventType
+	Release  ID
+	Action   safety.Action
+	Phase    safety.Phase
+	Revision int
+	// Object is zero for an event of the release as a whole.
+	Object  bundle.Key
+	Message string
+}
+
+// emit reports an event, whose message is already redacted.
+func (r *run) emit(ctx context.Context, kind EventType, object bundle.Key, message string) {
+	op := r.state.Op
+	event := Event{
+		Type: kind, Release: r.id, Action: op.Action, Phase: op.Phase, Revision: op.Revision,
+		Object: object, Message: printable.Clip(message, maxMessage),
+	}
+	if r.opts.Logger != nil {
+		event.log(ctx, r.opts.Logger)
+	}
+	if r.opts.Observer != nil {
+		r.opts.Observer(event)
+	}
+}
+
+func (e Event) log(ctx context.Context, logger *slog.Logger) {
+	level := slog.LevelInfo
+	switch e.Type {
+	case EventFailed, EventHookFailed, EventDriftFound:
+		level = slog.LevelWarn
+	case EventWaiting, EventApplied, EventHookStarted:
+		level = slog.LevelDebug
+	default:
+	}
+	attrs := []slog.Attr{
+		slog.String("release", e.Release.String()), slog.Int("revision", e.Revision),
+		slog.String("action", string(e.Action)), slog.String("phase", string(e.Phase)),
+	}
+	if e.Object.Name != "" {
+		attrs = append(attrs, slog.String("object", e.Object.String()))
+	}
+	if e.Message != "" {
+		attrs = append(attrs, slog.String("detail", e.Message))
+	}
+	logger.LogAttrs(ctx, level, string(e.Type), attrs...)
+}

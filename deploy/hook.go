@@ -1,0 +1,122 @@
+package deploy
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/safehelm/safehelm/render/bundle"
+	"github.com/safehelm/safehelm/safety"
+)
+
+// A hook is one object of a hook document.
+type hook struct {
+	*object
+	// index is the document's place among the record's hooks, and item the
+	// object's within it.
+	index, item int
+	events      []bundle.Event
+	weight      int
+	deleteWhen  []bundle.HookPolicy
+	logWhen     []bundle.HookPolicy
+}
+
+func parseHooks(hooks []bundle.Hook) ([]*hook, error) {
+	var parsed []*hook
+	for index, h := range hooks {
+		objects, err := parse(bundle.Manifest{h.Document})
+		if err != nil {
+			return nil, err
+		}
+		for item, o := range objects {
+			parsed = append(parsed, &hook{o, index, item, h.Events, h.Weight, h.DeletePolicies, h.LogPolicies})
+		}
+	}
+	return parsed, nil
+}
+
+// eventsOf returns the events before and after an action's work.
+func eventsOf(action safety.Action) (pre, post bundle.Event) {
+	switch action {
+	case safety.Install:
+		return bundle.PreInstall, bundle.PostInstall
+	case safety.Upgrade:
+		return bundle.PreUpgrade, bundle.PostUpgrade
+	case safety.Rollback:
+		return bundle.PreRollback, bundle.PostRollback
+	case safety.Uninstall:
+		return bundle.PreDelete, bundle.PostDelete
+	default:
+		return "", ""
+	}
+}
+
+func eventsInOrder(action safety.Action, steps safety.Steps) []bundle.Event {
+	pre, post := eventsOf(action)
+	if steps.Tests == "" || action == safety.Uninstall {
+		return []bundle.Event{pre, post}
+	}
+	return []bundle.Event{pre, post, bundle.Test}
+}
+
+// hooksFor returns the hooks that run at an event, in Helm's order.
+func (t *target) hooksFor(event bundle.Event, steps safety.Steps) []*hook {
+	if event == bundle.Test && steps.Tests == "" || event != bundle.Test && steps.NoHooks {
+		return nil
+	}
+	hooks := slices.DeleteFunc(slices.Clone(t.hooks), func(h *hook) bool { return !slices.Contains(h.events, event) })
+	slices.SortStableFunc(hooks, func(a, b *hook) int {
+		return cmp.Or(cmp.Compare(a.weight, b.weight), cmp.Compare(a.Name, b.Name))
+	})
+	return hooks
+}
+
+// hooksOf returns the hooks of all of an operation's events.
+func (r *run) hooksOf(t *target, op operation) []*hook {
+	var hooks []*hook
+	for _, event := range eventsInOrder(op.Action, r.stepsOf(op)) {
+		hooks = append(hooks, t.hooksFor(event, r.stepsOf(op))...)
+	}
+	return hooks
+}
+
+// hookID names a hook's run at one event: "3.0/pre-upgrade".
+func hookID(h *hook, event bundle.Event) string {
+	return fmt.Sprintf("%d.%d/%s", h.index, h.item, event)
+}
+
+func hookIndex(id string) int {
+	index, _, _ := strings.Cut(id, ".")
+	i, _ := strconv.Atoi(index)
+	return max(i, 0)
+}
+
+func (op operation) succeeded(h *hook) bool {
+	return slices.ContainsFunc(h.events, func(event bundle.Event) bool { return op.Hooks[hookID(h, event)].Phase == HookSucceeded })
+}
+
+// runs reports whether a hook does work that can fail, and is not merely created.
+func (h *hook) runs() bool { return isJob(h.Key) || isCore(h.Key, "Pod") }
+
+// shownKey is the hook's key, with a star for the part of its name that is generated.
+func (h *hook) shownKey() bundle.Key {
+	key := h.Key
+	if key.Name == "" {
+		key.Name = h.body.GetGenerateName() + "*"
+	}
+	return key
+}
+
+// at returns the hook's address for one run. A generated name is derived from
+// the run, so that the object can be found again after a crash.
+func (h *hook) at(stamp string) Ref {
+	ref := h.Ref
+	if prefix := h.body.GetGenerateName(); ref.Name == "" {
+		const room = 63 - 6 // a Job's name goes into a label
+		ref.Name = fmt.Sprintf("%.*s%.3x", room, prefix, sha256.Sum256([]byte(stamp)))
+	}
+	return ref
+}

@@ -1,0 +1,366 @@
+package deploy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/safehelm/safehelm/drift"
+	"github.com/safehelm/safehelm/internal/printable"
+	"github.com/safehelm/safehelm/internal/redact"
+	"github.com/safehelm/safehelm/render/bundle"
+	"github.com/safehelm/safehelm/safety"
+)
+
+// A proposal is a revision that has not begun.
+type proposal struct {
+	// op has the action, and what the caller knows of its input.
+	op       operation
+	content  bundle.Content
+	approval string
+	tokens   tokens
+
+	// Planning fills in the rest.
+	target *target
+	// namespaces have to be created before the release can be stored.
+	namespaces []*object
+	record     *Record
+	next       *state
+	plan       *safety.Plan
+}
+
+func (r *run) stepsOf(op operation) safety.Steps {
+	if op.Steps != nil {
+		return *op.Steps
+	}
+	return r.policy().For(op.Action)
+}
+
+// planRevision checks all that can be checked of a proposal, and writes
+// nothing. It succeeds if it can make a plan, even one with problems or holds.
+func (r *run) planRevision(ctx context.Context, p *proposal) error {
+	c, old := p.content, p.op.Action == safety.Rollback
+	docs := documents{manifest: c.Manifest, hooks: c.Hooks, old: old}
+	if r.stepsOf(p.op).CRDs != safety.CRDsSkip {
+		docs.crds = c.CRDs
+	}
+	t, err := r.decode(ctx, docs)
+	if err != nil {
+		return err
+	}
+	if old {
+		t.skipRetired(r.discovery)
+	}
+	p.target, p.op.Revision = t, r.latest().Number+1
+	p.plan = &safety.Plan{
+		Name: r.id.Name, Namespace: r.id.Namespace, Action: p.op.Action, Revision: p.op.Revision,
+		Chart: c.Chart.Name + "-" + c.Chart.Version, ChartDigest: c.Chart.Digest, Input: c.Input,
+		Warnings: slices.Concat(c.Warnings, t.warnings), Problems: t.problems,
+	}
+	if err := r.inspectAll(ctx, t); err != nil {
+		return err
+	}
+	checkups, err := r.planObjects(ctx, p)
+	if err != nil {
+		return err
+	}
+	r.planDeletions(p.plan, r.leaving(t), keysOf(t.objects))
+	r.draft(p, checkups)
+	if err := r.planStorage(ctx, p); err != nil {
+		return err
+	}
+	stakes, err := r.stakes(ctx, p, checkups)
+	if err != nil {
+		return err
+	}
+	r.review(p.plan, stakes, p.approval)
+	return nil
+}
+
+// planObjects adds the objects and hooks to the plan.
+func (r *run) planObjects(ctx context.Context, p *proposal) ([]*checkup, error) {
+	t, plan, steps := p.target, p.plan, r.stepsOf(p.op)
+	if steps.CRDs != safety.CRDsUpgrade {
+		t.crds = slices.DeleteFunc(t.crds, func(o *object) bool { return r.live[o.Key].object != nil })
+	}
+	if err := r.planNamespaces(ctx, p); err != nil {
+		return nil, err
+	}
+	pre, _ := eventsOf(p.op.Action)
+	hooksFirst := t.hooksFor(pre, steps)
+	out, owned := r.outlook(t, hooksFirst), keysOf(t.objects)
+	extra := slices.DeleteFunc(slices.Concat(p.namespaces, t.crds), func(o *object) bool { return owned[o.Key] })
+	for _, o := range extra {
+		out.coming[o.Key] = true
+	}
+	flawed := map[bundle.Key]bool{}
+	for _, problem := range t.problems {
+		flawed[problem.Object] = true
+	}
+	checkups, err := r.examine(ctx, slices.DeleteFunc(slices.Concat(extra, t.objects), func(o *object) bool { return flawed[o.Key] }), out)
+	if err != nil {
+		return nil, err
+	}
+	inventory, unstable := r.state.index(), unstableFields(p.content)
+	for _, c := range checkups {
+		c.addTo(plan, inventory[c.Key], unstable(c.Key))
+	}
+	plan.Warnings = append(plan.Warnings, r.matcher.Unmatched(append(r.secrets(), answers(checkups)...))...)
+	return checkups, r.planHooks(ctx, plan, t, p.op, out)
+}
+
+func answers(checkups []*checkup) (objects []*unstructured.Unstructured) {
+	for _, c := range checkups {
+		if c.answer != nil {
+			objects = append(objects, c.answer)
+		}
+	}
+	return objects
+}
+
+// planNamespaces finds the namespaces that must exist before anything else does.
+func (r *run) planNamespaces(ctx context.Context, p *proposal) error {
+	for _, name := range slices.Compact([]string{r.id.location().Namespace, r.id.Namespace}) {
+		ref := coreRef("Namespace", "", name)
+		i := slices.IndexFunc(p.target.objects, func(o *object) bool { return o.Key == ref.Key })
+		if i < 0 && !r.policy().CreateNamespace || name == r.id.location().Namespace && len(r.revisions) > 0 {
+			continue
+		}
+		// An account that may not read its namespace cannot create it either.
+		switch live, err := r.readOne(ctx, ref); {
+		case live != nil, apierrors.IsForbidden(err):
+		case err != nil:
+			return err
+		case i >= 0:
+			p.namespaces = append(p.namespaces, p.target.objects[i])
+		default:
+			p.namespaces = append(p.namespaces, &object{Ref: ref, body: &unstructured.Unstructured{Object: map[string]any{
+				"apiVersion": "v1", "kind": "Namespace",
+				"metadata": map[string]any{"name": name, "labels": map[string]any{"name": name}}, // as Helm labels it
+			}}})
+		}
+	}
+	return nil
+}
+
+// unstableFields returns the fields of an object that differ in every render.
+func unstableFields(c bundle.Content) func(bundle.Key) []string {
+	paths := map[bundle.Key][]string{}
+	for _, fields := range c.Unstable {
+		paths[fields.Key] = fields.Paths
+	}
+	return func(key bundle.Key) []string {
+		if found, ok := paths[key]; ok || key.Namespace != c.Namespace {
+			return found
+		}
+		key.Namespace = ""
+		return paths[key]
+	}
+}
+
+func (c *checkup) addTo(plan *safety.Plan, e *entry, unstable []string) {
+	if c.problem != "" {
+		plan.Problems = append(plan.Problems, c.object.problem(c.problem))
+		return
+	}
+	if len(c.undeclared) > 0 {
+		plan.Warnings = append(plan.Warnings, undeclaredWarning(c.object))
+	}
+	change := safety.Change{
+		Op: c.op, Object: c.Key, Template: c.document.Template, Reason: c.reason, Unstable: unstable, Unchecked: c.unchecked,
+	}
+	if c.live != nil && (e == nil || e.Verdict.Desired != c.digest) {
+		change.Suppressed = drift.Preserve(c.body, c.live, c.opts).Suppressed
+	}
+	switch {
+	case c.op == "":
+		if plan.Unchanged++; len(change.Suppressed) == 0 {
+			return
+		}
+		change.Op = safety.OpNone
+	case c.op == safety.OpCreate:
+	case c.answer != nil:
+		change.Diff = drift.Between(c.live, c.answer)
+	default:
+		change.Diff = drift.Compare(c.body, c.live, c.opts).Diff
+	}
+	change.Labels = c.body.GetLabels()
+	plan.Changes = append(plan.Changes, change)
+}
+
+func undeclaredWarning(o *object) string {
+	return fmt.Sprintf("%s: the API has no place for %s, so it is left out", o.Key, strings.Join(o.undeclared, ", "))
+}
+
+// planHooks adds the hooks of an action to the plan.
+func (r *run) planHooks(ctx context.Context, plan *safety.Plan, t *target, op operation, out *outlook) error {
+	pre, _ := eventsOf(op.Action)
+	steps := r.stepsOf(op)
+	for _, event := range eventsInOrder(op.Action, steps) {
+		checkups, err := r.examineHooks(ctx, t.hooksFor(event, steps), out, func(*hook) bool { return event != pre })
+		if err != nil {
+			return err
+		}
+		for _, c := range checkups {
+			out.coming[c.Key] = true
+			if problem := c.object.problem(c.problem); c.problem == "" {
+				plan.Hooks = append(plan.Hooks, safety.Hook{Event: event, Object: c.shownKey(), Weight: c.weight, Unchecked: c.unchecked})
+			} else if !slices.Contains(plan.Problems, problem) {
+				plan.Problems = append(plan.Problems, problem)
+			}
+		}
+	}
+	return nil
+}
+
+// leaving returns the entries that a target does not have.
+func (r *run) leaving(t *target) []*entry {
+	wanted := keysOf(t.objects)
+	return slices.DeleteFunc(r.state.entries(current, dropped, overdue), func(e *entry) bool { return wanted[e.Key] })
+}
+
+// planDeletions adds what the gate would make of entries, which have been read.
+func (r *run) planDeletions(plan *safety.Plan, entries []*entry, wanted map[bundle.Key]bool) {
+	held := r.uidsOf(wanted)
+	for _, e := range entries {
+		seen := r.live[e.Key]
+		if seen.absent() {
+			continue
+		}
+		change := safety.Change{Object: e.Key}
+		if change.Op, change.Reason = r.judge(e, held); seen.object != nil {
+			change.Labels = seen.object.GetLabels()
+		}
+		plan.Changes = append(plan.Changes, change)
+	}
+}
+
+// stakes gathers the facts by which the gate tells a plan from a mistake.
+func (r *run) stakes(ctx context.Context, p *proposal, checkups []*checkup) (safety.Stakes, error) {
+	var stakes safety.Stakes
+	// Going back to what was deployed undoes only what a failed revision added.
+	reverting := p.op.Action == safety.Rollback || p.op.Input == r.state.GoodInput
+	for _, e := range r.state.entries(current, dropped) {
+		if !r.live[e.Key].absent() && (!reverting || !e.Provisional) {
+			stakes.Running = append(stakes.Running, e.Key)
+		}
+	}
+	for _, o := range p.target.objects {
+		stakes.Desired = append(stakes.Desired, o.Key)
+	}
+	if unstable := unstableFields(p.content); p.content.Offline {
+		for _, c := range checkups {
+			if isCore(c.Key, "Secret") && c.live != nil && c.op != "" && c.regenerates(unstable(c.Key)) {
+				stakes.Regenerated = append(stakes.Regenerated, c.Key)
+			}
+		}
+	}
+	if len(p.content.UnknownKeys) == 0 || len(r.leaving(p.target)) == 0 {
+		return stakes, nil
+	}
+	number := r.state.Good
+	if !r.hasRevision(number) {
+		number = r.latest().Number
+	}
+	deployed, err := r.record(ctx, number)
+	if err != nil {
+		return stakes, err
+	}
+	stakes.NewUnknownKeys = slices.DeleteFunc(slices.Clone(p.content.UnknownKeys), func(pointer string) bool {
+		_, found := lookUp(deployed.Values, pointer)
+		return found
+	})
+	return stakes, nil
+}
+
+// regenerates reports whether a Secret would get a new random value in place of one that it has.
+func (c *checkup) regenerates(unstable []string) bool {
+	sent := drift.Preserve(c.body, c.live, c.opts).Object
+	return slices.ContainsFunc(unstable, func(pointer string) bool {
+		if key, ok := strings.CutPrefix(pointer, "/stringData/"); ok {
+			pointer = "/data/" + key
+		}
+		old, had := lookUp(c.live.Object, pointer)
+		value, _ := lookUp(sent.Object, pointer)
+		return strings.HasPrefix(pointer, "/data") && had && !sameJSON(old, value)
+	})
+}
+
+func sameJSON(a, b any) bool { return reflect.DeepEqual(a, b) }
+
+// planStorage checks that the record and the state can be stored.
+func (r *run) planStorage(ctx context.Context, p *proposal) error {
+	_, recordErr := r.store.PutRecord(ctx, p.record, PutOptions{DryRun: true})
+	intent := r.state.clone()
+	intent.Next = p.next
+	data, err := intent.encode()
+	if err != nil {
+		return err
+	}
+	_, stateErr := r.store.PutState(ctx, r.id.location(), Blob{Data: data, ResourceVersion: r.version}, PutOptions{DryRun: true})
+	for _, err := range []error{recordErr, stateErr} {
+		switch {
+		case err == nil, namespaceMissing(err) && slices.ContainsFunc(p.namespaces, r.holdsRecords):
+		case namespaceMissing(err):
+			// It is why every object is refused too, and says it best.
+			p.plan.Problems = slices.DeleteFunc(p.plan.Problems, func(problem safety.Problem) bool { return problem.Message == err.Error() })
+			p.plan.Problems = append(p.plan.Problems, safety.Problem{Message: fmt.Sprintf(
+				"namespace %s does not exist; create it, or set CreateNamespace", r.id.location().Namespace)})
+			return nil
+		case apierrors.IsAlreadyExists(err), apierrors.IsConflict(err), apierrors.IsNotFound(err):
+			return r.busy(0, "another writer changed it while it was being checked")
+		case errors.Is(err, ErrTooLarge), refused(err):
+			p.plan.Problems = append(p.plan.Problems, safety.Problem{Message: "it cannot be stored: " + err.Error()})
+			return nil
+		default:
+			return fmt.Errorf("checking that it can be stored: %w", err)
+		}
+	}
+	return nil
+}
+
+func (r *run) holdsRecords(namespace *object) bool {
+	return namespace.Name == r.id.location().Namespace
+}
+
+// review takes the secrets out of a plan, passes it through the gate, and
+// makes it the result's.
+func (r *run) review(plan *safety.Plan, stakes safety.Stakes, approval string) {
+	secrets := r.secrets()
+	diff, values := drift.Redactor(secrets...), redact.Collect(secrets...)
+	line := func(text *string) { *text = printable.Clip(printable.Line(values.Replace(*text)), maxMessage) }
+	for i := range plan.Changes {
+		c := &plan.Changes[i]
+		c.Diff, c.Suppressed = diff(c.Diff), diff(c.Suppressed)
+		line(&c.Reason)
+		line(&c.Unchecked)
+	}
+	for i := range plan.Hooks {
+		line(&plan.Hooks[i].Unchecked)
+	}
+	for i := range plan.Warnings {
+		line(&plan.Warnings[i])
+	}
+	for i := range plan.Problems {
+		line(&plan.Problems[i].Message)
+	}
+	r.gate().Review(plan, stakes, approval)
+	r.result.Plan = plan
+}
+
+// refusal returns why a plan cannot go ahead, or nil.
+func refusal(plan *safety.Plan) error {
+	switch {
+	case len(plan.Problems) > 0:
+		return fmt.Errorf("%w: %s", ErrPreflight, problemsText(plan.Problems))
+	case len(plan.Holds) > 0:
+		return fmt.Errorf("%w: %s; the approval token is %s", ErrHeld, some(plan.Holds), plan.Approval)
+	}
+	return nil
+}

@@ -1,0 +1,183 @@
+package deploy
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/safehelm/safehelm/internal/kindorder"
+	"github.com/safehelm/safehelm/render/bundle"
+)
+
+func compareKinds(a, b bundle.Key) int { return kindorder.Compare(a.Kind, b.Kind) }
+
+// prune removes what the revision has dropped. An object that cannot be
+// removed is reported and tried again later, and does not fail the revision.
+func (r *run) prune(ctx context.Context) (observation, error) {
+	return done, r.pruneEntries(ctx, r.state.entries(dropped, overdue))
+}
+
+func (r *run) pruneEntries(ctx context.Context, entries []*entry) error {
+	if len(entries) == 0 {
+		return nil
+	}
+	held, err := r.heldUIDs(ctx, entries)
+	if err != nil {
+		return err
+	}
+	if op := &r.state.Op; !op.Pruned && !op.Phase.AtRest() {
+		// It decides whether a failure may be cleaned up, so it is stored first.
+		if op.Pruned = true; r.steps().OnFailure != "" {
+			if err := r.save(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	s, err := r.sweep(ctx, entries, held)
+	for i, e := range s.stuck {
+		if r.warnf("%s", s.reasons[i]); e.Standing != overdue && s.err == nil {
+			e.Standing, r.dirty = overdue, true
+		}
+	}
+	if gone := slices.Concat(s.finished, s.deleted); len(gone) > 0 {
+		r.state.forget(gone)
+		r.dirty = true
+	}
+	if err != nil {
+		return err
+	}
+	return s.err
+}
+
+// heldUIDs returns the UIDs of the current objects that could be the same
+// stored object as one of entries, under another API group.
+func (r *run) heldUIDs(ctx context.Context, entries []*entry) (map[types.UID]bool, error) {
+	names := map[[2]string]bool{}
+	for _, e := range entries {
+		names[[2]string{e.Namespace, e.Name}] = true
+	}
+	groups := map[string]bool{}
+	for _, e := range entries {
+		groups[e.Group] = true
+	}
+	twins := slices.DeleteFunc(r.state.entries(current), func(e *entry) bool {
+		return !names[[2]string{e.Namespace, e.Name}] || len(groups) == 1 && groups[e.Group]
+	})
+	if err := r.read(ctx, refsIn(twins)); err != nil {
+		return nil, err
+	}
+	held := map[types.UID]bool{}
+	for _, e := range twins {
+		if held[e.UID] = true; r.live[e.Key].object != nil {
+			held[r.live[e.Key].object.GetUID()] = true
+		}
+	}
+	return held, nil
+}
+
+// pruneEarly removes dropped objects that stand in the way of the current ones.
+func (r *run) pruneEarly(ctx context.Context, objects []*unstructured.Unstructured) error {
+	keys := map[bundle.Key]bool{}
+	for _, obj := range objects {
+		keys[bundle.KeyOf(obj)] = true
+	}
+	return r.pruneEntries(ctx, slices.DeleteFunc(r.state.entries(dropped, overdue), func(e *entry) bool { return !keys[e.Key] }))
+}
+
+// makeRoom removes the dropped workloads that hold a host port or a volume
+// which one of the unready ones needs, and would otherwise wait for for ever.
+func (r *run) makeRoom(ctx context.Context, unready []*unstructured.Unstructured) error {
+	var needs []string
+	for _, obj := range unready {
+		needs = append(needs, exclusives(obj)...)
+	}
+	leaving := r.state.entries(dropped)
+	if len(needs) == 0 || len(leaving) == 0 {
+		return nil
+	}
+	if err := r.read(ctx, refsIn(leaving)); err != nil {
+		return err
+	}
+	var inTheWay []*unstructured.Unstructured
+	for _, e := range leaving {
+		live := r.live[e.Key].object
+		if live == nil {
+			continue
+		}
+		for _, held := range exclusives(live) {
+			if !slices.Contains(needs, held) {
+				continue
+			}
+			if shared, err := r.shareable(ctx, live.GetNamespace(), held); err != nil {
+				return err
+			} else if !shared {
+				inTheWay = append(inTheWay, live)
+			}
+		}
+	}
+	return r.pruneEarly(ctx, inTheWay)
+}
+
+const claimPrefix = "claim "
+
+// exclusives names the host ports and claims of a workload's pods.
+func exclusives(workload *unstructured.Unstructured) []string {
+	spec := podSpec(workload)
+	var names []string
+	for _, container := range slices.Concat(items(spec, "containers"), items(spec, "initContainers")) {
+		for _, port := range items(container, "ports") {
+			number := port["hostPort"]
+			if number == nil && spec["hostNetwork"] == true {
+				number = port["containerPort"]
+			}
+			if number != nil {
+				names = append(names, fmt.Sprintf("port %v/%v", number, port["protocol"]))
+			}
+		}
+	}
+	for _, volume := range items(spec, "volumes") {
+		if claim := textIn(volume, "persistentVolumeClaim", "claimName"); claim != "" {
+			names = append(names, claimPrefix+workload.GetNamespace()+"/"+claim)
+		}
+	}
+	return names
+}
+
+// shareable reports whether one of [exclusives] can serve two nodes at once after all.
+func (r *run) shareable(ctx context.Context, namespace, exclusive string) (bool, error) {
+	name, isClaim := strings.CutPrefix(exclusive, claimPrefix+namespace+"/")
+	if !isClaim {
+		return false, nil
+	}
+	claim, err := r.readOne(ctx, coreRef("PersistentVolumeClaim", namespace, name))
+	if refused(err) || err == nil && claim == nil {
+		return true, nil // when in doubt, the old workload keeps running
+	} else if err != nil {
+		return false, err
+	}
+	modes, _, _ := unstructured.NestedStringSlice(claim.Object, "spec", "accessModes")
+	return overlap(modes, []string{"ReadWriteMany", "ReadOnlyMany"}), nil
+}
+
+// cleanUp deletes what a failed revision created, and nothing else.
+func (r *run) cleanUp(ctx context.Context) (observation, error) {
+	created := slices.DeleteFunc(r.state.entries(current), func(e *entry) bool {
+		return e.Created != r.state.Op.Revision || !e.Provisional
+	})
+	s, err := r.sweep(ctx, created, nil)
+	// They stay in the inventory, since a retry creates them again.
+	for _, e := range created {
+		e.Standing, e.Applied, e.Verdict = current, 0, verdict{}
+	}
+	switch {
+	case err != nil:
+		return observation{}, err
+	case s.err == nil && len(s.stuck) > 0:
+		return failed("%s", some(s.reasons)), nil
+	}
+	return done, s.err
+}

@@ -1,0 +1,222 @@
+package deploy
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/safehelm/safehelm/render/bundle"
+	"github.com/safehelm/safehelm/safety"
+)
+
+// orders are what a bundle carries besides the objects, as its delivery's settings.
+type orders struct {
+	settings
+	Approval    string `json:"approval,omitempty"`
+	RenderToken string `json:"renderToken,omitempty"`
+	RetryToken  string `json:"retryToken,omitempty"`
+
+	// The rest are for a removal.
+	Steps       *safety.Steps `json:"steps,omitempty"`
+	Delete      []bundle.Key  `json:"delete,omitempty"`
+	KeepHistory bool          `json:"keepHistory,omitempty"`
+}
+
+// PackOptions qualify [Pack].
+type PackOptions struct {
+	// Report is the agent's latest. Without one, the release is rendered as a
+	// first install on a cluster that has only Kubernetes' own APIs.
+	Report *Report
+	// KubeVersion is the version to render for if there is no Report.
+	KubeVersion string
+	// Sequence orders the bundles of a release, removals included. It must be
+	// positive and must never go down: a generation or a Unix time will do.
+	Sequence int64
+}
+
+// Pack is the hub's half of pull mode. It renders a release for the agent's
+// cluster, and seals the result with the release's exclusions, policy and
+// tokens. It needs no cluster, and the template function lookup finds nothing.
+//
+// If it fails there is no bundle, and so nothing to publish.
+func Pack(ctx context.Context, release Release, opts PackOptions) (sealed *bundle.Bundle, err error) {
+	defer func() { err = asError(release.ID(), err) }()
+	defer recoverTo(&err)
+	o := orders{
+		settings: settings{Exclusions: release.Exclusions, Policy: release.Policy},
+		Approval: release.Approval, RenderToken: release.RenderToken, RetryToken: release.RetryToken,
+	}
+	delivery, err := o.delivery(release.ID(), opts.Sequence)
+	if err != nil {
+		return nil, err
+	}
+	req := bundle.Request{Name: release.Name, Namespace: release.Namespace, KubeVersion: opts.KubeVersion}
+	env := bundle.Environment{ExpectCRDs: release.Policy.For(safety.Install).CRDs != safety.CRDsSkip}
+	if report := opts.Report; report != nil {
+		if err := report.validate(); err != nil {
+			return nil, err
+		} else if report.Name != release.Name || report.Namespace != release.Namespace {
+			return nil, markf(ErrInvalid, "the report is of release %s/%s", report.Namespace, report.Name)
+		}
+		req.KubeVersion, env = report.KubeVersion, report.environment(release.Policy)
+	}
+	input, err := prepare(ctx, release.Source, req)
+	if err != nil {
+		return nil, err
+	}
+	content, err := render(ctx, release.ID(), input, env)
+	if err != nil {
+		return nil, err
+	}
+	content.Input, content.Delivery = input.Digest, delivery
+	sealed, err = bundle.Seal(content)
+	return sealed, sourceError(err)
+}
+
+// environment is that of the release's next revision.
+func (r *Report) environment(policy safety.Policy) bundle.Environment {
+	action := safety.Install
+	if r.LastGood > 0 {
+		action = safety.Upgrade
+	}
+	served := map[schema.GroupKind]bool{}
+	for _, api := range r.APIVersions {
+		switch parts := strings.Split(api, "/"); {
+		case len(parts) == 3:
+			served[schema.GroupKind{Group: parts[0], Kind: parts[2]}] = true
+		case len(parts) == 2 && parts[0] == "v1":
+			served[schema.GroupKind{Kind: parts[1]}] = true
+		}
+	}
+	return bundle.Environment{
+		Revision: r.Revision + 1, Upgrade: action == safety.Upgrade,
+		APIVersions: r.APIVersions, ExpectCRDs: policy.For(action).CRDs != safety.CRDsSkip,
+		Namespaced: func(kind schema.GroupKind) (namespaced, known bool) {
+			return !slices.Contains(r.ClusterScoped, kind.String()), served[kind]
+		},
+	}
+}
+
+// PackRemoval seals the order to uninstall a release. An agent removes nothing
+// without one: to it, no bundle means no news.
+func PackRemoval(id ID, sequence int64, opts UninstallOptions) (sealed *bundle.Bundle, err error) {
+	defer func() { err = asError(id, err) }()
+	if opts.DryRun {
+		return nil, markf(ErrInvalid, "a removal cannot be a dry run")
+	}
+	o := orders{Approval: opts.Approval, RetryToken: opts.RetryToken, Steps: opts.Steps, Delete: opts.Delete, KeepHistory: opts.KeepHistory}
+	delivery, err := o.delivery(id, sequence)
+	if err != nil {
+		return nil, err
+	}
+	delivery.Remove = true
+	sealed, err = bundle.Seal(bundle.Content{Name: id.Name, Namespace: id.Namespace, Delivery: delivery})
+	return sealed, sourceError(err)
+}
+
+func (o orders) delivery(id ID, sequence int64) (*bundle.Delivery, error) {
+	if err := id.validate(); err != nil {
+		return nil, err
+	} else if sequence <= 0 {
+		return nil, markf(ErrInvalid, "a bundle needs a positive sequence")
+	} else if err := validateSteps(o.Steps); err != nil {
+		return nil, err
+	} else if _, err := o.compile(); err != nil {
+		return nil, err
+	}
+	data, err := json.Marshal(o)
+	return &bundle.Delivery{Sequence: sequence, Settings: data}, err
+}
+
+func asError(id ID, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &Error{Release: id, Retryable: faultOf(err).retryable, Err: err}
+}
+
+// Unpack returns the release that a bundle asks for, for an agent that wants to
+// plan it or to add settings of its own. It fails for a removal, and for a
+// bundle of another release.
+func Unpack(ctx context.Context, id ID, b *bundle.Bundle) (Release, error) {
+	release, err := unpack(ctx, id, b)
+	return release, asError(id, err)
+}
+
+func unpack(ctx context.Context, id ID, b *bundle.Bundle) (Release, error) {
+	if _, err := b.Prepare(ctx, bundle.Request{Name: id.Name, Namespace: id.Namespace}); err != nil {
+		return Release{}, sourceError(err)
+	}
+	o, err := ordersOf(b)
+	if err != nil {
+		return Release{}, err
+	}
+	return Release{
+		Name: id.Name, Namespace: id.Namespace, StorageNamespace: id.StorageNamespace, Source: b,
+		Exclusions: o.Exclusions, Policy: o.Policy, Approval: o.Approval, RenderToken: o.RenderToken, RetryToken: o.RetryToken,
+	}, nil
+}
+
+// ordersOf refuses a setting that it does not know, which may be one that protects something.
+func ordersOf(b *bundle.Bundle) (orders, error) {
+	var o orders
+	if delivery := b.Delivery(); delivery != nil && len(delivery.Settings) > 0 {
+		decoder := json.NewDecoder(bytes.NewReader(delivery.Settings))
+		decoder.DisallowUnknownFields()
+		if err := decoder.Decode(&o); err != nil {
+			return o, markf(ErrInvalid, "%w: this build cannot follow its settings: %w", bundle.ErrInvalid, err)
+		}
+	}
+	return o, nil
+}
+
+// Receive is the agent's half of pull mode: it reconciles a release with a
+// bundle from its hub, or uninstalls it if the bundle is a removal. It refuses
+// a bundle of another release, and one older than the last that it took.
+//
+// An agent that has no bundle, or a bad one, calls [Deployer.Maintain].
+func (d *Deployer) Receive(ctx context.Context, id ID, b *bundle.Bundle) (Result, error) {
+	if delivery := b.Delivery(); delivery == nil || !delivery.Remove {
+		release, err := unpack(ctx, id, b)
+		if err != nil {
+			return d.newRun(id).finish(err)
+		}
+		return d.Reconcile(ctx, release)
+	}
+	return d.do(ctx, id, func(r *run) error {
+		if content, err := b.Content(); err != nil || content.Name != id.Name || content.Namespace != id.Namespace {
+			return markf(ErrInvalid, "%w: it is the removal of another release", bundle.ErrInvalid)
+		}
+		o, err := ordersOf(b)
+		if err != nil {
+			return err
+		}
+		if err := r.open(ctx); err != nil {
+			return err
+		}
+		if err := r.checkSequence(b); err != nil {
+			return err
+		}
+		return r.uninstall(ctx, UninstallOptions{
+			Steps: o.Steps, Delete: o.Delete, KeepHistory: o.KeepHistory, Approval: o.Approval, RetryToken: o.RetryToken,
+		})
+	})
+}
+
+// checkSequence refuses a source that is a bundle from before the last one taken.
+func (r *run) checkSequence(source bundle.Source) error {
+	b, _ := source.(*bundle.Bundle)
+	switch delivery := b.Delivery(); {
+	case delivery == nil:
+	case delivery.Sequence < r.state.Sequence:
+		return fmt.Errorf("%w: its sequence is %d, and %d has been applied", ErrStale, delivery.Sequence, r.state.Sequence)
+	case delivery.Sequence > r.state.Sequence:
+		r.state.Sequence, r.dirty = delivery.Sequence, true
+	}
+	return nil
+}

@@ -1,0 +1,120 @@
+package deploy
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/safehelm/safehelm/render/bundle"
+	"github.com/safehelm/safehelm/safety"
+)
+
+// reportVersion is the format of the reports that this build writes and reads.
+const reportVersion = 1
+
+// A Report is what an agent tells its hub of one release. Its JSON form is a
+// versioned format. It holds no secret.
+type Report struct {
+	// Version is the format's, and is 1.
+	Version   int    `json:"reportVersion"`
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
+
+	// KubeVersion and APIVersions are what the hub renders for.
+	KubeVersion string   `json:"kubeVersion"`
+	APIVersions []string `json:"apiVersions"`
+	// ClusterScoped lists the kinds that have no namespace, as "Kind.group".
+	ClusterScoped []string `json:"clusterScoped,omitempty"`
+
+	// Revision is the latest, and LastGood the latest that was deployed. Either may be 0.
+	Revision int           `json:"revision"`
+	LastGood int           `json:"lastGood,omitempty"`
+	Action   safety.Action `json:"action,omitempty"`
+	Phase    safety.Phase  `json:"phase,omitempty"`
+	// Input is the latest revision's digest, and Sequence the newest bundle's that was taken.
+	Input    string `json:"input,omitempty"`
+	Sequence int64  `json:"sequence,omitempty"`
+
+	// Error is why the last bundle was refused, or why the release has failed.
+	Error string `json:"error,omitempty"`
+	// Holds are why the last bundle waits, and Approval is the token that lets it through.
+	Holds    []string `json:"holds,omitempty"`
+	Approval string   `json:"approval,omitempty"`
+}
+
+// Report describes a release and its cluster for a hub. The release need not
+// exist. Last is the result of the agent's latest call, or zero: a refusal
+// writes nothing, so only that can tell of it.
+func (d *Deployer) Report(ctx context.Context, id ID, last Result) (Report, error) {
+	var report Report
+	_, err := d.do(ctx, id, func(r *run) error {
+		if err := r.load(ctx); err != nil {
+			return err
+		}
+		if err := r.refresh(ctx); err != nil {
+			return err
+		}
+		s := r.state
+		report = Report{
+			Version: reportVersion, Name: id.Name, Namespace: id.Namespace,
+			KubeVersion: r.discovery.Version, APIVersions: slices.Clone(r.discovery.APIVersions),
+			Revision: s.Op.Revision, LastGood: s.Good, Action: s.Op.Action, Phase: s.Op.Phase, Input: s.Op.Input, Sequence: s.Sequence,
+		}
+		for kind, info := range r.discovery.Kinds {
+			if !info.Namespaced {
+				report.ClusterScoped = append(report.ClusterScoped, kind.String())
+			}
+		}
+		slices.Sort(report.ClusterScoped)
+		if s.Op.Phase == safety.Stalled || s.Op.Phase == safety.RolledBack {
+			report.Error = s.Op.summary()
+		}
+		return nil
+	})
+	if err != nil {
+		return Report{}, err
+	}
+	if last.failed {
+		report.Error = last.Message
+	}
+	if last.Plan != nil {
+		report.Holds, report.Approval = last.Plan.Holds, last.Plan.Approval
+	}
+	return report, nil
+}
+
+// UnmarshalJSON refuses anything but a whole report of a version that it knows.
+func (r *Report) UnmarshalJSON(data []byte) error {
+	type plain Report
+	var decoded plain
+	if err := json.Unmarshal(data, &decoded); err != nil {
+		return err
+	}
+	if err := Report(decoded).validate(); err != nil {
+		return err
+	}
+	*r = Report(decoded)
+	return nil
+}
+
+func (r Report) validate() error {
+	var err error
+	switch {
+	case r.Version == 0:
+		err = errors.New("it has no reportVersion")
+	case r.Version != reportVersion:
+		err = fmt.Errorf("it is of version %d, and this build reads version %d", r.Version, reportVersion)
+	case r.KubeVersion == "" || len(r.APIVersions) == 0:
+		err = errors.New("it does not describe a cluster")
+	case r.Revision < 0:
+		err = errors.New("its revision is negative")
+	default:
+		err = bundle.ValidateName(r.Name, r.Namespace)
+	}
+	if err != nil {
+		return markf(ErrInvalid, "invalid report: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,143 @@
+package deploy
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/safehelm/safehelm/internal/printable"
+	"github.com/safehelm/safehelm/safety"
+)
+
+// A Result is where a release stands after a call. It is filled in even when
+// the call fails, and holds no secret.
+type Result struct {
+	// Action is the latest that was begun, and Phase is how far it has come.
+	// Both are empty for a release that does not exist or could not be read.
+	Action   safety.Action `json:"action,omitempty"`
+	Phase    safety.Phase  `json:"phase,omitempty"`
+	Revision int           `json:"revision,omitempty"`
+	// Message says what the release waits for, or what went wrong.
+	Message string `json:"message,omitempty"`
+	// RequeueAfter is when to call again. It is zero if no work is pending.
+	RequeueAfter time.Duration `json:"requeueAfter,omitempty"`
+	// Conditions are Ready, Reconciling, Stalled and, if it was checked,
+	// Drifted. They have no times or generation: meta.SetStatusCondition adds
+	// the time.
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// Plan is set if this call planned an action, even one that was refused.
+	Plan *safety.Plan `json:"plan,omitempty"`
+	// Drift lists the objects that are not as desired, or were not until this
+	// call corrected them.
+	Drift []Drift `json:"drift,omitempty"`
+	// Warnings are those that arose outside the Plan.
+	Warnings []string `json:"warnings,omitempty"`
+
+	id      ID
+	written bool
+	failed  bool
+}
+
+// The types of a result's conditions. The first three are those that kstatus reads.
+const (
+	ConditionReady       = "Ready"
+	ConditionReconciling = "Reconciling"
+	ConditionStalled     = "Stalled"
+	ConditionDrifted     = "Drifted"
+)
+
+// maxMessage bounds a message, for the status and the events that will carry it.
+const maxMessage = 2048
+
+// A fault is how one kind of error shows in conditions.
+type fault struct {
+	kind      error
+	reason    string
+	retryable bool
+}
+
+func faultOf(err error) fault {
+	for _, f := range []fault{
+		{ErrInvalid, "InvalidInput", false},
+		{ErrPreflight, "PreflightFailed", false},
+		{ErrHeld, "Held", false},
+		{ErrFailed, "Failed", false},
+		{ErrBusy, "Busy", true},
+		{ErrNotOwner, "NotOwner", false},
+		{ErrNotFound, "NotFound", false},
+		{ErrStale, "StaleBundle", false},
+		{ErrUnreadable, "Unreadable", false},
+		{ErrTooLarge, "TooLarge", false},
+	} {
+		if errors.Is(err, f.kind) {
+			return f
+		}
+	}
+	return fault{reason: "Error", retryable: true}
+}
+
+// conditions describes the result. The reason is the kind of error, or else the phase.
+func (res Result) conditions(err error, driftChecked bool) []metav1.Condition {
+	reason, working, stalled := string(res.Phase), !res.Phase.AtRest(), false
+	if err != nil {
+		f := faultOf(err)
+		reason, working, stalled = f.reason, f.retryable, !f.retryable
+		if errors.Is(err, ErrFailed) && res.Phase == safety.RolledBack {
+			reason = string(res.Phase)
+		}
+	}
+	conditions := []metav1.Condition{
+		condition(ConditionReady, err == nil && res.Phase == safety.Deployed, reason, res.Message),
+		condition(ConditionReconciling, working, reason, res.Message),
+		condition(ConditionStalled, stalled, reason, res.Message),
+	}
+	if driftChecked {
+		conditions = append(conditions, driftCondition(res.Drift))
+	}
+	return conditions
+}
+
+func driftCondition(found []Drift) metav1.Condition {
+	where := func(keep func(Drift) bool) (lines []string) {
+		for _, d := range found {
+			if keep(d) {
+				lines = append(lines, d.String())
+			}
+		}
+		return lines
+	}
+	if lines := where(Drift.Remains); len(lines) > 0 {
+		return condition(ConditionDrifted, true, "DriftFound", some(lines))
+	}
+	if lines := where(func(d Drift) bool { return d.Unknown }); len(lines) > 0 {
+		c := condition(ConditionDrifted, false, "DriftUnknown", some(lines))
+		c.Status = metav1.ConditionUnknown
+		return c
+	}
+	if lines := where(func(d Drift) bool { return d.Corrected }); len(lines) > 0 {
+		return condition(ConditionDrifted, false, "DriftCorrected", some(lines))
+	}
+	return condition(ConditionDrifted, false, "NoDrift", "")
+}
+
+func condition(kind string, holds bool, reason, message string) metav1.Condition {
+	status := metav1.ConditionFalse
+	if holds {
+		status = metav1.ConditionTrue
+	}
+	return metav1.Condition{Type: kind, Status: status, Reason: reason, Message: printable.Clip(message, maxMessage)}
+}
+
+// some joins the first few of a list, and counts the rest.
+func some(items []string) string {
+	const shown = 5
+	if len(items) > shown {
+		items = append(slices.Clone(items[:shown]), fmt.Sprintf("and %d more", len(items)-shown))
+	}
+	return strings.Join(items, "; ")
+}

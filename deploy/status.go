@@ -1,0 +1,117 @@
+package deploy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/safehelm/safehelm/safety"
+)
+
+// A Status is a release as it is stored.
+type Status struct {
+	// Record is the latest revision. It holds secrets, so it is left out of JSON.
+	Record *Record `json:"-"`
+
+	Action safety.Action `json:"action"`
+	Phase  safety.Phase  `json:"phase"`
+	// Attempt counts the attempts at the action, from 1.
+	Attempt int `json:"attempt"`
+	// Failure is why the last attempt, a test, or the upgrade that was rolled back failed.
+	Failure string `json:"failure,omitempty"`
+	// Input is the digest that the latest revision was rendered from, if known.
+	Input string `json:"input,omitempty"`
+	// LastGood is the latest revision that was deployed, or 0.
+	LastGood int    `json:"lastGood,omitempty"`
+	Owner    string `json:"owner,omitempty"`
+
+	// Inventory has the latest revision's objects, in install order.
+	Inventory []Ref `json:"inventory,omitempty"`
+	// Leaving has those of earlier revisions that are yet to be pruned.
+	Leaving []Ref `json:"leaving,omitempty"`
+	// Retained has those that the gate has kept.
+	Retained []Ref `json:"retained,omitempty"`
+}
+
+// Get returns a release, whichever tool wrote it, or [ErrNotFound].
+func (d *Deployer) Get(ctx context.Context, id ID) (*Status, error) {
+	var status *Status
+	_, err := d.do(ctx, id, func(r *run) error {
+		if err := r.load(ctx); err != nil {
+			return err
+		} else if len(r.revisions) == 0 {
+			return ErrNotFound
+		}
+		record, err := r.record(ctx, r.latest().Number)
+		if err != nil {
+			return err
+		}
+		s := r.state
+		status = &Status{
+			Record: record, Action: s.Op.Action, Phase: s.Op.Phase, Attempt: s.Op.Attempt, Failure: cmp.Or(s.Op.Failure, s.Op.Cause),
+			Input: s.Op.Input, LastGood: s.Good, Owner: s.Owner,
+			Inventory: refsIn(s.entries(current)), Leaving: refsIn(s.entries(dropped, overdue)), Retained: refsIn(s.entries(retained)),
+		}
+		return nil
+	})
+	return status, err
+}
+
+// History returns a release's revisions, the oldest first, or [ErrNotFound].
+func (d *Deployer) History(ctx context.Context, id ID) ([]*Record, error) {
+	var records []*Record
+	_, err := d.do(ctx, id, func(r *run) (err error) {
+		if err := id.validate(); err != nil {
+			return err
+		}
+		if r.revisions, err = r.store.Revisions(ctx, id.location()); err != nil {
+			return fmt.Errorf("reading its revisions: %w", err)
+		} else if len(r.revisions) == 0 {
+			return ErrNotFound
+		}
+		records, err = r.readRecords(ctx, r.revisions)
+		return err
+	})
+	return records, err
+}
+
+// List returns the latest revision of each release that is stored in a
+// namespace, or in any if that is empty. If some cannot be read, it returns
+// the others along with the error.
+func (d *Deployer) List(ctx context.Context, namespace string) ([]*Record, error) {
+	var records []*Record
+	_, err := d.do(ctx, ID{}, func(r *run) error {
+		revisions, err := r.store.Revisions(ctx, Location{Namespace: namespace})
+		if err != nil {
+			return fmt.Errorf("listing releases: %w", err)
+		}
+		var latest []Revision
+		at := map[Location]int{}
+		for _, revision := range revisions {
+			if i, ok := at[revision.Location]; ok {
+				latest[i] = revision
+			} else {
+				at[revision.Location], latest = len(latest), append(latest, revision)
+			}
+		}
+		records, err = r.readRecords(ctx, latest)
+		return err
+	})
+	return records, err
+}
+
+func (r *run) readRecords(ctx context.Context, revisions []Revision) ([]*Record, error) {
+	found := make([]*Record, len(revisions))
+	errs := each(ctx, r, revisions, func(i int, revision Revision) (err error) {
+		found[i], err = r.store.Record(ctx, revision.Location, revision.Number)
+		if apierrors.IsNotFound(err) {
+			return nil // it has just been trimmed
+		}
+		return err
+	})
+	return slices.DeleteFunc(found, func(record *Record) bool { return record == nil }), errors.Join(errs...)
+}

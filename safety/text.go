@@ -1,0 +1,147 @@
+package safety
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/safehelm/safehelm/drift"
+	"github.com/safehelm/safehelm/internal/printable"
+	"github.com/safehelm/safehelm/render/bundle"
+)
+
+// TextOptions qualify the readable form of a [Plan].
+type TextOptions struct {
+	// Color adds ANSI colours.
+	Color bool
+}
+
+// String returns the plan's readable form, with no colour.
+func (p *Plan) String() string { return p.Text(TextOptions{}) }
+
+// Text returns the plan as a diff against the live objects, followed by its
+// hooks, warnings, problems and holds. Every line ends in a line break.
+func (p *Plan) Text(opts TextOptions) string {
+	w := planWriter{color: opts.Color}
+	w.line(bold, "%s", p.Summary())
+	for _, c := range p.Changes {
+		w.change(c)
+	}
+	for _, h := range p.Hooks {
+		w.line(cyan, "  > hook %s (%s)", h.Object, h.Event)
+		w.note("not checked yet", h.Unchecked)
+	}
+	for _, warning := range p.Warnings {
+		w.line(yellow, "warning: %s", warning)
+	}
+	for _, problem := range p.Problems {
+		w.line(red, "problem: %s", problem)
+	}
+	for _, hold := range p.Holds {
+		w.line(red, "held: %s", hold)
+	}
+	if p.Approval != "" {
+		w.line(bold, "approval token: %s", p.Approval)
+	}
+	return w.String()
+}
+
+// Summary returns one line: the action, and how many objects meet each fate.
+func (p *Plan) Summary() string {
+	release := printable.Line(p.Namespace + "/" + p.Name)
+	if p.Action == "" {
+		return fmt.Sprintf("%s is up to date at revision %d", release, p.Revision)
+	}
+	counts := map[Op]int{}
+	for _, c := range p.Changes {
+		counts[c.Op]++
+	}
+	var parts []string
+	for _, op := range []Op{OpCreate, OpUpdate, OpAdopt, OpRecreate, OpDelete, OpRetain, OpLeave} {
+		if counts[op] > 0 {
+			parts = append(parts, fmt.Sprintf("%d to %s", counts[op], op))
+		}
+	}
+	if counts[OpUnknown] > 0 {
+		parts = append(parts, fmt.Sprintf("%d unknown", counts[OpUnknown]))
+	}
+	if p.Unchanged > 0 || len(parts) == 0 {
+		parts = append(parts, fmt.Sprintf("%d unchanged", p.Unchanged))
+	}
+	return fmt.Sprintf("%s %s (%s, revision %d): %s", p.Action, release, printable.Line(p.Chart), p.Revision, strings.Join(parts, ", "))
+}
+
+// String returns the problem on one line, with its object and template.
+func (p Problem) String() string {
+	switch {
+	case p.Object == bundle.Key{}:
+		return p.Message
+	case p.Template == "":
+		return fmt.Sprintf("%s: %s", p.Object, p.Message)
+	}
+	return fmt.Sprintf("%s (%s): %s", p.Object, printable.Line(p.Template), p.Message)
+}
+
+// ANSI graphic renditions.
+const (
+	plain  = ""
+	bold   = "1"
+	red    = "31"
+	green  = "32"
+	yellow = "33"
+	cyan   = "36"
+)
+
+type planWriter struct {
+	strings.Builder
+	color bool
+}
+
+func (w *planWriter) line(style, format string, args ...any) {
+	text := printable.Line(fmt.Sprintf(format, args...))
+	if w.color && style != plain {
+		text = "\x1b[" + style + "m" + text + "\x1b[0m"
+	}
+	w.WriteString(text + "\n")
+}
+
+func (w *planWriter) note(label, text string) {
+	if text != "" {
+		w.line(plain, "      %s: %s", label, text)
+	}
+}
+
+func (w *planWriter) change(c Change) {
+	sign, style := "=", cyan
+	switch c.Op {
+	case OpCreate:
+		sign, style = "+", green
+	case OpUpdate, OpAdopt:
+		sign, style = "~", yellow
+	case OpRecreate:
+		sign, style = "!", red
+	case OpDelete:
+		sign, style = "-", red
+	case OpUnknown:
+		sign = "?"
+	case OpRetain, OpLeave, OpNone:
+	}
+	switch {
+	case c.Op == OpNone:
+		w.line(style, "  %s %s", sign, c.Object)
+	case c.Reason != "":
+		w.line(style, "  %s %s %s: %s", sign, c.Op, c.Object, c.Reason)
+	default:
+		w.line(style, "  %s %s %s", sign, c.Op, c.Object)
+	}
+	w.WriteString(c.Diff.Text(drift.TextOptions{Color: w.color, Indent: "      "}))
+	if len(c.Suppressed) > 0 {
+		w.line(plain, "      not applied, because the live value stands:")
+		w.WriteString(c.Suppressed.Text(drift.TextOptions{Indent: "        "}))
+	}
+	unstable := strings.Join(c.Unstable, ", ")
+	if len(c.Unstable) > 0 && unstable == "" {
+		unstable = "the whole object"
+	}
+	w.note("differs in every render", unstable)
+	w.note("not checked yet", c.Unchecked)
+}
