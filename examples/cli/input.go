@@ -1,0 +1,158 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/safehelm/safehelm/render"
+	"github.com/safehelm/safehelm/render/bundle"
+	"github.com/safehelm/safehelm/render/chart"
+	"github.com/safehelm/safehelm/render/source"
+	"github.com/safehelm/safehelm/render/values"
+	"github.com/safehelm/safehelm/schema"
+)
+
+// inputFlags say where a chart and its values come from, and how they are rendered.
+type inputFlags struct {
+	repo, version, username, password  string
+	caFile, certFile, keyFile, keyring string
+	devel, plainHTTP, verify           bool
+
+	files, set, setString []string
+	schema                schema.Options
+	schemaHosts           []string
+	labels                map[string]string
+}
+
+func (in *inputFlags) bind(cmd *cobra.Command) {
+	f := cmd.Flags()
+	f.StringVar(&in.repo, "repo", "", "URL of the repository that holds CHART")
+	f.StringVar(&in.version, "version", "", "chart version or range (default the latest)")
+	f.BoolVar(&in.devel, "devel", false, "take prereleases too, if --version is not set")
+	f.StringVar(&in.username, "username", "", "user name for the repository or registry")
+	f.StringVar(&in.password, "password", "", "password for the repository or registry")
+	f.StringVar(&in.caFile, "ca-file", "", "PEM certificates to trust for the download")
+	f.StringVar(&in.certFile, "cert-file", "", "client certificate for the download")
+	f.StringVar(&in.keyFile, "key-file", "", "key of the client certificate")
+	f.BoolVar(&in.plainHTTP, "plain-http", false, "reach the registry without TLS")
+	f.BoolVar(&in.verify, "verify", false, "require a provenance file signed by a key in --keyring")
+	f.StringVar(&in.keyring, "keyring", "", "OpenPGP public keys for --verify")
+	cmd.MarkFlagsRequiredTogether("cert-file", "key-file")
+
+	f.StringSliceVarP(&in.files, "values", "f", nil, `values file, or "-" for standard input (repeatable)`)
+	f.StringArrayVar(&in.set, "set", nil, "set values: key1=a,key2=b (repeatable)")
+	f.StringArrayVar(&in.setString, "set-string", nil, "set string values (repeatable)")
+	f.BoolVar(&in.schema.Strict, "strict", false, "refuse values that draw a warning")
+	f.BoolVar(&in.schema.SkipAll, "skip-schema-validation", false, "apply no values.schema.json")
+	f.StringSliceVar(&in.schema.Skip, "skip-schema-of", nil, "subchart whose schema is not applied (repeatable)")
+	f.StringSliceVar(&in.schemaHosts, "schema-host", nil, "host from which a schema's $ref may be fetched over HTTPS (repeatable)")
+	f.StringToStringVar(&in.labels, "label", nil, "label to put on every object: key=value (repeatable)")
+}
+
+// An input is a chart and its values, loaded.
+type input struct {
+	chart   *chart.Chart
+	layers  []values.Layer
+	options render.Options
+}
+
+func (in input) source() bundle.Source { return render.SourceWith(in.chart, in.options, in.layers...) }
+
+func (a *app) load(ctx context.Context, ref string, flags *inputFlags) (input, error) {
+	in := input{options: render.Options{Schema: flags.schema}}
+	if len(flags.schemaHosts) > 0 {
+		in.options.Schema.Resolver = schema.HTTPResolver{Hosts: flags.schemaHosts}
+	}
+	if len(flags.labels) > 0 {
+		in.options.Steps = []render.Step{render.Labels(flags.labels)}
+	}
+	// Not values.File, which reads on every reconcile: a pipe is empty the second time.
+	for _, path := range flags.files {
+		data, err := a.read(path, values.MaxSize)
+		if err != nil {
+			return in, err
+		}
+		in.layers = append(in.layers, values.YAML(path, data))
+	}
+	for _, expr := range flags.set {
+		in.layers = append(in.layers, values.Set(expr))
+	}
+	for _, expr := range flags.setString {
+		in.layers = append(in.layers, values.SetString(expr))
+	}
+	var err error
+	in.chart, err = a.loadChart(ctx, ref, flags)
+	return in, err
+}
+
+func (a *app) loadChart(ctx context.Context, ref string, flags *inputFlags) (*chart.Chart, error) {
+	opts := source.Options{Version: flags.version, PlainHTTP: flags.plainHTTP}
+	if flags.repo != "" {
+		ref, opts.Chart = flags.repo, ref
+	}
+	if flags.devel && flags.version == "" {
+		opts.Version = ">=0.0.0-0"
+	}
+	var errs []error
+	optional := func(path string) []byte {
+		if path == "" {
+			return nil
+		}
+		data, err := a.read(path, maxFile)
+		errs = append(errs, err)
+		return data
+	}
+	opts.CA = optional(flags.caFile)
+	if flags.username != "" || flags.password != "" {
+		opts.Credentials = source.Basic(flags.username, flags.password)
+	}
+	if flags.certFile != "" {
+		opts.Credentials = source.Join(opts.Credentials, source.Certificate(optional(flags.certFile), optional(flags.keyFile)))
+	}
+	if flags.verify {
+		if opts.Keyring = optional(flags.keyring); len(opts.Keyring) == 0 {
+			errs = append(errs, badInput{errors.New("--verify needs a --keyring with keys in it")})
+		}
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
+	}
+	c, err := source.Load(ctx, ref, opts)
+	if err == nil || ctx.Err() != nil || errors.Is(err, source.ErrUnavailable) || errors.Is(err, source.ErrUnauthorized) {
+		return c, err
+	}
+	return nil, badInput{err}
+}
+
+// maxFile is the most that a bundle may hold, and bounds every file but values.
+const maxFile = 256 << 20
+
+// read returns the content of a file, or of standard input for "-".
+func (a *app) read(path string, limit int64) ([]byte, error) {
+	r := a.stdin
+	switch {
+	case path != "-":
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, badInput{err}
+		}
+		defer file.Close()
+		r = file
+	case r == nil:
+		return nil, badInput{errors.New(`standard input ("-") can be read only once`)}
+	default:
+		a.stdin = nil
+	}
+	data, err := io.ReadAll(io.LimitReader(r, limit+1))
+	if err != nil {
+		return nil, badInput{err}
+	} else if int64(len(data)) > limit {
+		return nil, badInput{fmt.Errorf("%s is larger than %d MiB", path, limit>>20)}
+	}
+	return data, nil
+}

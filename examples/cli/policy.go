@@ -1,0 +1,139 @@
+package main
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"regexp"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/safehelm/safehelm/deploy"
+	"github.com/safehelm/safehelm/drift"
+	"github.com/safehelm/safehelm/safety"
+)
+
+// stepFlags say how one action is carried out.
+type stepFlags struct {
+	wait, waitForJobs, noHooks, skipCRDs        bool
+	rollbackOnFailure, atomic, cleanUpOnFailure bool
+	historyMax                                  int
+	description, approval                       string
+}
+
+func (s *stepFlags) bind(cmd *cobra.Command) {
+	f := cmd.Flags()
+	f.BoolVar(&s.wait, "wait", true, "wait until the objects are ready, or gone")
+	f.BoolVar(&s.noHooks, "no-hooks", false, "run no hooks")
+	f.StringVar(&s.description, "description", "", "description of the revision")
+	f.StringVar(&s.approval, "approve", "", "token that lets a held plan through")
+}
+
+// bindRevision adds the flags of an action that makes a revision.
+func (s *stepFlags) bindRevision(cmd *cobra.Command) {
+	s.bind(cmd)
+	f := cmd.Flags()
+	f.BoolVar(&s.waitForJobs, "wait-for-jobs", true, "when waiting, wait for Jobs to complete too")
+	f.IntVar(&s.historyMax, "history-max", 10, "revisions to keep; 0 keeps all")
+}
+
+// setSteps changes only what a flag was given for, so that a bundle's settings stand otherwise.
+func (a *app) setSteps(cmd *cobra.Command, s *stepFlags, steps *safety.Steps) *safety.Steps {
+	given := cmd.Flags().Changed
+	steps.MaxAttempts = 1 // whoever runs the command decides whether to try again
+	steps.Description = cmp.Or(s.description, steps.Description)
+	if given("timeout") {
+		steps.Timeout.Duration = a.timeout
+	}
+	if given("wait") {
+		steps.NoWait = !s.wait
+	}
+	if given("wait-for-jobs") {
+		steps.NoWaitForJobs = !s.waitForJobs
+	}
+	if given("no-hooks") {
+		steps.NoHooks = s.noHooks
+	}
+	if given("history-max") {
+		steps.MaxHistory = cmp.Or(s.historyMax, -1)
+	}
+	if s.skipCRDs {
+		steps.CRDs = safety.CRDsSkip
+	}
+	if s.rollbackOnFailure || s.atomic {
+		steps.OnFailure = safety.FailureRollback
+	} else if s.cleanUpOnFailure {
+		steps.OnFailure = safety.FailureCleanUp
+	}
+	return steps
+}
+
+// releaseFlags are the settings of a release, which are stored with it.
+type releaseFlags struct {
+	stepFlags
+	exclusions                                               exclusions
+	createNamespace, takeOwnership, forceRender, upgradeCRDs bool
+	recreate                                                 []string
+}
+
+func (r *releaseFlags) bind(cmd *cobra.Command) {
+	r.bindRevision(cmd)
+	r.exclusions.bind(cmd)
+	f := cmd.Flags()
+	f.BoolVar(&r.createNamespace, "create-namespace", false, "create the release's namespace if it is missing")
+	f.BoolVar(&r.takeOwnership, "take-ownership", false, "adopt objects that belong to another release or to none")
+	f.BoolVar(&r.forceRender, "force-render", false, "make a new revision even if the input is the same")
+	f.BoolVar(&r.rollbackOnFailure, "rollback-on-failure", false, "undo a failed upgrade or install")
+	f.BoolVar(&r.atomic, "atomic", false, "the same as --rollback-on-failure")
+	f.BoolVar(&r.cleanUpOnFailure, "cleanup-on-fail", false, "delete what a failed revision created")
+	f.BoolVar(&r.skipCRDs, "skip-crds", false, "leave out the crds/ folders")
+	f.BoolVar(&r.upgradeCRDs, "upgrade-crds", false, "update the CRDs of the crds/ folders, besides creating the missing ones")
+	f.StringSliceVar(&r.recreate, "recreate", nil, "kind to delete and create again when an immutable field changes (repeatable)")
+	cmd.MarkFlagsMutuallyExclusive("skip-crds", "upgrade-crds")
+}
+
+func (a *app) setRelease(cmd *cobra.Command, r *releaseFlags, release *deploy.Release) {
+	p := &release.Policy
+	for _, steps := range []*safety.Steps{&p.Default, p.Install, p.Upgrade, p.Rollback} {
+		if steps == nil {
+			continue
+		}
+		if a.setSteps(cmd, &r.stepFlags, steps); r.upgradeCRDs {
+			steps.CRDs = safety.CRDsUpgrade
+		}
+	}
+	p.CreateNamespace = p.CreateNamespace || r.createNamespace
+	p.TakeOwnership = p.TakeOwnership || r.takeOwnership
+	p.Recreate = append(p.Recreate, r.recreate...)
+	release.Exclusions = append(release.Exclusions, r.exclusions...)
+	release.Approval = cmp.Or(r.approval, release.Approval)
+	if r.forceRender {
+		release.RenderToken = rand.Text()
+	}
+}
+
+// exclusions is the value of --exclude.
+type exclusions []drift.Exclusion
+
+func (e *exclusions) bind(cmd *cobra.Command) {
+	cmd.Flags().Var(e, "exclude", "field whose live value stands: Kind:/pointer or Kind/name:/pointer (repeatable)")
+}
+
+func (e *exclusions) String() string { return "" }
+func (e *exclusions) Type() string   { return "exclusion" }
+
+func (e *exclusions) Set(text string) error {
+	target, path, ok := strings.Cut(text, ":/")
+	kind, name, named := strings.Cut(target, "/")
+	if !ok || kind == "" || path == "" || named && name == "" {
+		return errors.New("write it as Kind:/pointer, such as Deployment:/spec/replicas")
+	}
+	exclusion := drift.Exclusion{Target: drift.Target{Kind: glob(kind), Name: glob(name)}, Paths: []string{"/" + path}}
+	*e = append(*e, exclusion)
+	_, err := drift.Compile([]drift.Exclusion{exclusion})
+	return err
+}
+
+// glob returns the regular expression for a name in which only * is special.
+func glob(name string) string { return strings.ReplaceAll(regexp.QuoteMeta(name), `\*`, ".*") }

@@ -1,0 +1,63 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/safehelm/safehelm/deploy"
+	"github.com/safehelm/safehelm/safety"
+	"github.com/safehelm/safehelm/schema"
+)
+
+// A failure is what every JSON result says of the command's error.
+type failure struct {
+	Error    string           `json:"error,omitempty"`
+	Findings []schema.Finding `json:"findings,omitempty"`
+}
+
+func failureOf(err error) failure {
+	if err == nil {
+		return failure{}
+	}
+	return failure{Error: err.Error(), Findings: schema.FindingsOf(err)}
+}
+
+type planOutput struct {
+	*safety.Plan
+	failure
+}
+
+type resultOutput struct {
+	deploy.Result
+	Approval string `json:"approval,omitempty"`
+	failure
+}
+
+// conclude prints how an action ended, or its plan for a dry run, and passes on its error.
+func (a *app) conclude(result deploy.Result, err error, dryRun bool) error {
+	a.warn(result.Warnings...)
+	plan, out := result.Plan, resultOutput{Result: result, failure: failureOf(err)}
+	var text strings.Builder
+	if plan != nil {
+		out.Approval = plan.Approval
+		if dryRun || len(plan.Problems)+len(plan.Holds) > 0 {
+			text.WriteString(plan.Text(safety.TextOptions{Color: a.color()}))
+		} else {
+			a.warn(plan.Warnings...)
+		}
+	}
+	if errors.Is(err, deploy.ErrHeld) && out.Approval != "" {
+		err = fmt.Errorf("%w\nIf that is meant, repeat the command with --approve %s", err, out.Approval)
+	}
+	if dryRun {
+		return errors.Join(err, a.print(planOutput{plan, out.failure}, text.String()))
+	}
+	for _, d := range result.Drift {
+		a.warn("drift: " + d.String())
+	}
+	if err == nil {
+		text.WriteString(escape(result.Message) + "\n")
+	}
+	return errors.Join(err, a.print(out, text.String()))
+}
