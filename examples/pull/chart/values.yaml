@@ -1,0 +1,4 @@
+enabled: true
+replicaCount: 1
+metrics:
+  enabled: false

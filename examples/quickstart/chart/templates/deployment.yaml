@@ -1,0 +1,16 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ .Release.Name }}
+spec:
+  replicas: {{ .Values.replicaCount }}
+  selector:
+    matchLabels: {app: {{ .Release.Name | quote }}}
+  template:
+    metadata:
+      labels: {app: {{ .Release.Name | quote }}}
+      annotations: {prometheus.io/scrape: {{ .Values.metrics.enabled | quote }}}
+    spec:
+      containers:
+        - name: app
+          image: registry.k8s.io/pause:{{ .Values.tag }}
