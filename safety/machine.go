@@ -2,6 +2,7 @@ package safety
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -66,6 +67,9 @@ type Progress struct {
 	Failure string `json:"failure,omitempty"`
 	// Automatic marks a rollback that a failure started.
 	Automatic bool `json:"automatic,omitempty"`
+	// EarlyPostHooks marks an attempt that went from applying to its post hooks.
+	// It keeps that order even if the steps change, or it would skip a phase.
+	EarlyPostHooks bool `json:"earlyPostHooks,omitempty"`
 }
 
 // Start returns the progress of an action that is about to begin.
@@ -113,7 +117,7 @@ type Observation struct {
 // nothing in the current phase changes nothing.
 func Step(p Progress, obs Observation, steps Steps, now time.Time) Progress {
 	switch timeout := steps.timeout(); {
-	case obs.Outcome == Advanced:
+	case obs.Outcome == Advanced && slices.Contains(fallible, p.Phase):
 		p.Since = now
 		return p
 	case obs.Outcome != Pending:
@@ -144,6 +148,9 @@ func Step(p Progress, obs Observation, steps Steps, now time.Time) Progress {
 		return Progress{Action: Rollback, Phase: to, Attempt: 1, Since: now, Automatic: true}
 	case to == Committing, to == Forgetting:
 		p.Failure = ""
+	}
+	if p.Phase == Applying {
+		p.EarlyPostHooks = to == PostHooks
 	}
 	p.Phase, p.Since = to, now
 	return p

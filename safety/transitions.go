@@ -33,6 +33,7 @@ var (
 	automatic    = condition{"after a failure", func(s situation) bool { return s.Automatic }}
 	notWaiting   = condition{"NoWait", func(s situation) bool { return s.steps.NoWait }}
 	earlyHooks   = condition{"EarlyPostHooks", func(s situation) bool { return s.steps.EarlyPostHooks && !s.steps.NoWait }}
+	hookedEarly  = condition{"early", func(s situation) bool { return s.EarlyPostHooks }}
 	optionalTest = condition{"not required", func(s situation) bool { return s.Action == Test || s.steps.Tests != TestsRequire }}
 	attemptsLeft = condition{"attempts left", func(s situation) bool {
 		limit := s.steps.maxAttempts(s.Action)
@@ -64,10 +65,10 @@ var transitions = []transition{
 	{[]Phase{Applying}, Done, notWaiting, Pruning},
 	{[]Phase{Applying}, Done, always, Waiting},
 	{[]Phase{Waiting}, Done, always, Pruning},
-	{[]Phase{Pruning}, Done, earlyHooks, Testing},
+	{[]Phase{Pruning}, Done, hookedEarly, Testing},
 	{[]Phase{Pruning, Deleting}, Done, always, PostHooks},
 	{[]Phase{PostHooks}, Done, uninstalling, Forgetting},
-	{[]Phase{PostHooks}, Done, earlyHooks, Waiting},
+	{[]Phase{PostHooks}, Done, hookedEarly, Waiting},
 	{[]Phase{PostHooks}, Done, always, Testing},
 	{[]Phase{Testing}, Done, always, Committing},
 	{[]Phase{Committing}, Done, automatic, RolledBack},
@@ -87,9 +88,13 @@ var transitions = []transition{
 	{[]Phase{RolledBack}, Accept, always, Deployed},
 }
 
+func (t transition) fits(from Phase, on Outcome, s situation) bool {
+	return t.on == on && slices.Contains(t.from, from) && (t.when.holds == nil || t.when.holds(s))
+}
+
 func next(from Phase, on Outcome, s situation) (Phase, bool) {
 	for _, t := range transitions {
-		if t.on == on && slices.Contains(t.from, from) && (t.when.holds == nil || t.when.holds(s)) {
+		if t.fits(from, on, s) {
 			return t.to, true
 		}
 	}
