@@ -118,10 +118,7 @@ func (r *run) applyAll(ctx context.Context, t *target, objects []*object) (obser
 	var waiting, failures []string
 	var inTheWay []*unstructured.Unstructured
 	for _, batch := range byKind(objects, func(o *object) string { return o.Kind }) {
-		shipments, errs, err := r.applyBatch(ctx, batch)
-		if err != nil {
-			return observation{}, err
-		}
+		shipments, errs := r.applyBatch(ctx, batch)
 		var transient error
 		for i, s := range shipments {
 			switch err := errs[i]; {
@@ -162,7 +159,7 @@ var errWait = errors.New("it is being deleted")
 
 // applyBatch writes objects of one kind, and returns those that it sent with
 // the outcome of each.
-func (r *run) applyBatch(ctx context.Context, batch []*object) ([]*shipment, []error, error) {
+func (r *run) applyBatch(ctx context.Context, batch []*object) ([]*shipment, []error) {
 	inventory, op := r.state.index(), r.state.Op
 	entryOf := func(key bundle.Key) *entry {
 		if e := inventory[key]; e != nil && e.Standing == current {
@@ -181,9 +178,6 @@ func (r *run) applyBatch(ctx context.Context, batch []*object) ([]*shipment, []e
 			shipments = append(shipments, s)
 		}
 	}
-	if err := r.recall(ctx, shipments); err != nil {
-		return nil, nil, err
-	}
 	errs := each(ctx, r, shipments, func(_ int, s *shipment) error { return r.applyOne(ctx, s, entryOf(s.Key)) })
 	for i, s := range shipments {
 		if errs[i] == nil {
@@ -193,7 +187,7 @@ func (r *run) applyBatch(ctx context.Context, batch []*object) ([]*shipment, []e
 			r.live[s.Key] = sighting{object: s.live, err: r.live[s.Key].err}
 		}
 	}
-	return shipments, errs, nil
+	return shipments, errs
 }
 
 // applyOne runs on a worker. It leaves no answer if there was nothing to write.

@@ -54,9 +54,6 @@ func (r *run) correct(ctx context.Context, check driftCheck, findings map[bundle
 	if err != nil {
 		return err
 	}
-	if err := r.recall(ctx, shipments); err != nil {
-		return err
-	}
 	if err := r.hold(ctx); err != nil {
 		return err
 	}

@@ -38,14 +38,16 @@ type Options struct {
 	// Readiness replaces the built-in check for the kinds that it lists.
 	Readiness map[schema.GroupKind]ReadyCheck
 
-	// Observer is told of progress, on the goroutine of the call that makes it.
-	Observer func(Event)
+	// Observer is told of progress, on the goroutine and with the context of
+	// the call that makes it.
+	Observer func(context.Context, Event)
 	// Logger gets the same events. By default nothing is logged.
 	Logger *slog.Logger
 
 	// Owner, if set, claims each release that this Deployer writes. One with
 	// another Owner, or none, then gets [ErrNotOwner], unless it lists this one
-	// among its PreviousOwners.
+	// among its PreviousOwners. Only input that has passed claims a release that
+	// has no owner: until then no other call writes to it, unless PreviousOwners has "".
 	Owner          string
 	PreviousOwners []string
 	// LockTTL is how long a release stays locked after its writer has died.

@@ -42,18 +42,21 @@ type Event struct {
 	Message string
 }
 
+// maxNote is the longest note that the API server accepts in an event.
+const maxNote = 1024
+
 // emit reports an event, whose message is already redacted.
 func (r *run) emit(ctx context.Context, kind EventType, object bundle.Key, message string) {
 	op := r.state.Op
 	event := Event{
 		Type: kind, Release: r.id, Action: op.Action, Phase: op.Phase, Revision: op.Revision,
-		Object: object, Message: printable.Clip(message, maxMessage),
+		Object: object, Message: printable.Clip(message, maxNote),
 	}
 	if r.opts.Logger != nil {
 		event.log(ctx, r.opts.Logger)
 	}
 	if r.opts.Observer != nil {
-		r.opts.Observer(event)
+		r.opts.Observer(ctx, event)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/safehelm/safehelm/internal/helmmeta"
 	"github.com/safehelm/safehelm/internal/printable"
@@ -52,6 +53,17 @@ func (s *state) forget(entries []*entry) {
 		gone[e.Ref] = true
 	}
 	s.Inventory = slices.DeleteFunc(s.Inventory, func(e entry) bool { return gone[e.Ref] })
+}
+
+// kinds returns those of the objects that the release has, or has yet to prune.
+func (s *state) kinds() (kinds []schema.GroupVersionKind) {
+	for i := range s.Inventory {
+		e := &s.Inventory[i]
+		if kind := e.GroupVersionKind(); e.Standing != retained && !slices.Contains(kinds, kind) {
+			kinds = append(kinds, kind)
+		}
+	}
+	return kinds
 }
 
 func refsIn(entries []*entry) []Ref {

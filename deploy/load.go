@@ -165,6 +165,9 @@ func (r *run) open(ctx context.Context) error {
 		if owner != "" && !slices.Contains(r.opts.PreviousOwners, owner) {
 			return fmt.Errorf("%w, %.80q", ErrNotOwner, owner)
 		}
+		if owner == "" && r.exists() && !r.claiming && !slices.Contains(r.opts.PreviousOwners, "") {
+			return markf(ErrNotOwner, "it was deployed by another tool, and %.80q has not taken it over", r.opts.Owner)
+		}
 		r.state.Owner, r.dirty = r.opts.Owner, true
 	}
 	if err := r.checkLock(); err != nil {

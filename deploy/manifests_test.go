@@ -2,6 +2,7 @@ package deploy_test
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -21,7 +22,9 @@ import (
 
 // expand replaces NS with the test's namespace, which keeps the cluster-scoped
 // names of tests apart.
-func (w *world) expand(text string) string { return strings.ReplaceAll(text, "NS", w.ns) }
+func (w *world) expand(text string) string { return namespaceMark.ReplaceAllString(text, w.ns) }
+
+var namespaceMark = regexp.MustCompile(`\bNS\b`)
 
 // files are those of a chart.
 type files map[string]string

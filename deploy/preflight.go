@@ -32,13 +32,9 @@ type checkup struct {
 // the cluster gave no verdict.
 func (r *run) examine(ctx context.Context, objects []*object, out *outlook) ([]*checkup, error) {
 	inventory, owned := r.state.index(), keysOf(out.target.objects)
-	checkups, shipments := make([]*checkup, len(objects)), make([]*shipment, len(objects))
+	checkups := make([]*checkup, len(objects))
 	for i, o := range objects {
-		shipments[i] = r.ship(o, true)
-		checkups[i] = &checkup{shipment: shipments[i]}
-	}
-	if err := r.recall(ctx, shipments); err != nil {
-		return nil, err
+		checkups[i] = &checkup{shipment: r.ship(o, true)}
 	}
 	errs := each(ctx, r, checkups, func(_ int, c *checkup) error {
 		if c.classify(r, inventory[c.Key], owned[c.Key], out); c.op == "" || c.problem != "" || c.unchecked != "" {

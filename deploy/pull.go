@@ -196,6 +196,7 @@ func (d *Deployer) Receive(ctx context.Context, id ID, b *bundle.Bundle) (Result
 		if err != nil {
 			return err
 		}
+		r.claiming = true
 		if err := r.open(ctx); err != nil {
 			return err
 		}

@@ -81,6 +81,7 @@ func (r *run) reconcile(ctx context.Context, release Release) error {
 			return err
 		}
 	}
+	r.result.taken = true
 	if r.adopted {
 		r.emit(ctx, EventAdopted, bundle.Key{}, "the deployed revision is as desired")
 	}
@@ -106,6 +107,7 @@ func (r *run) propose(ctx context.Context, release Release) (*proposal, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.claiming = true
 	if err := r.open(ctx); err != nil {
 		return nil, err
 	}

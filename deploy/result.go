@@ -7,7 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/safehelm/safehelm/internal/printable"
 	"github.com/safehelm/safehelm/safety"
@@ -26,8 +28,7 @@ type Result struct {
 	// RequeueAfter is when to call again. It is zero if no work is pending.
 	RequeueAfter time.Duration `json:"requeueAfter,omitempty"`
 	// Conditions are Ready, Reconciling, Stalled and, if it was checked,
-	// Drifted. They have no times or generation: meta.SetStatusCondition adds
-	// the time.
+	// Drifted. [Result.SetConditions] adds their times and generation.
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
 	// Plan is set if this call planned an action, even one that was refused.
@@ -37,10 +38,27 @@ type Result struct {
 	Drift []Drift `json:"drift,omitempty"`
 	// Warnings are those that arose outside the Plan.
 	Warnings []string `json:"warnings,omitempty"`
+	// Kinds are those of the release's objects, for a controller to watch.
+	// They are nil if the release could not be read.
+	Kinds []schema.GroupVersionKind `json:"-"`
 
 	id      ID
 	written bool
 	failed  bool
+	// taken says that the call's input is the release's.
+	taken bool
+}
+
+// SetConditions brings the conditions of a status up to date, for the
+// generation that was reconciled. It removes a Drifted that was not checked.
+func (res Result) SetConditions(conditions *[]metav1.Condition, generation int64) {
+	for _, c := range res.Conditions {
+		c.ObservedGeneration = generation
+		meta.SetStatusCondition(conditions, c)
+	}
+	if meta.FindStatusCondition(res.Conditions, ConditionDrifted) == nil {
+		meta.RemoveStatusCondition(conditions, ConditionDrifted)
+	}
 }
 
 // The types of a result's conditions. The first three are those that kstatus reads.

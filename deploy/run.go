@@ -41,12 +41,15 @@ type run struct {
 	foreign bool
 	// adopted is set if that revision has been found to be as desired.
 	adopted bool
+	// claiming is set if the call brings input, and so may become the release's owner.
+	claiming bool
 
 	discovery   *Discovery
 	refreshed   bool
 	live        map[bundle.Key]sighting
 	autoscalers map[string]map[bundle.Key]bool // by namespace
 	target      *target
+	previous    previousRender
 	// decoded are the objects whose secrets must not show.
 	decoded []*unstructured.Unstructured
 
@@ -107,6 +110,7 @@ func (r *run) finish(err error) (Result, error) {
 	r.memos.put(r.memo)
 	op, result := r.state.Op, r.result
 	result.Action, result.Phase, result.Revision = op.Action, op.Phase, op.Revision
+	result.Kinds = r.state.kinds()
 	result.id, result.written, result.failed = r.id, r.wrote.Load(), err != nil
 	if err != nil {
 		err = r.redactError(err)

@@ -3,18 +3,14 @@ package deploy
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/safehelm/safehelm/drift"
 	"github.com/safehelm/safehelm/internal/helmmeta"
 	"github.com/safehelm/safehelm/internal/normalize"
-	"github.com/safehelm/safehelm/render/bundle"
 )
 
 const (
@@ -31,8 +27,6 @@ type shipment struct {
 	opts drift.Options
 	// live is the object that it was last sent over, or nil.
 	live *unstructured.Unstructured
-	// previous is the object as an earlier revision rendered it, or nil.
-	previous *unstructured.Unstructured
 	// answer is what the server made of it.
 	answer *unstructured.Unstructured
 }
@@ -43,51 +37,6 @@ func (r *run) ship(o *object, upgrade bool) *shipment {
 		object: o, live: r.live[o.Key].object,
 		opts: drift.Options{Exclusions: r.matcher, Manager: r.opts.FieldManager, Autoscaled: r.autoscaled(o.Key), Upgrade: upgrade},
 	}
-}
-
-// recall gives shipments their previous renders, which a three-way patch needs.
-func (r *run) recall(ctx context.Context, shipments []*shipment) error {
-	if r.state.Good == 0 || !r.hasRevision(r.state.Good) ||
-		!slices.ContainsFunc(shipments, func(s *shipment) bool { return len(r.earlierManagers(s.live)) > 0 }) {
-		return nil
-	}
-	record, err := r.record(ctx, r.state.Good)
-	if err != nil {
-		return err
-	}
-	t, err := r.decodeRecord(ctx, record)
-	if err != nil {
-		return err
-	}
-	previous := make(map[bundle.Key]*object, len(t.objects))
-	for _, o := range t.objects {
-		previous[o.Key] = o
-	}
-	for _, s := range shipments {
-		if o := previous[s.Key]; o != nil {
-			s.previous = o.body
-		}
-	}
-	return nil
-}
-
-// earlierManagers returns the managers whose fields have to be folded into ours.
-func (r *run) earlierManagers(live *unstructured.Unstructured) []string {
-	if live == nil {
-		return nil
-	}
-	var managers []string
-	for _, entry := range items(live.Object, "metadata", "managedFields") {
-		manager := textIn(entry, "manager")
-		switch {
-		case textIn(entry, "subresource") != "":
-		case manager == r.opts.FieldManager && entry["operation"] == string(metav1.ManagedFieldsOperationApply):
-		case manager == r.opts.FieldManager, slices.Contains(r.opts.EarlierManagers, manager),
-			field(entry, "fieldsV1", "f:metadata", "f:annotations", "f:"+helmmeta.NameAnnotation) != nil:
-			managers = append(managers, manager)
-		}
-	}
-	return managers
 }
 
 // A sender makes one try at a request, with the object as it is to be sent.
@@ -145,12 +94,12 @@ func (r *run) probe(ctx context.Context, _ *shipment, obj *unstructured.Unstruct
 // stands in for it.
 func (r *run) rehearse(ctx context.Context, s *shipment, obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	opts := WriteOptions{Manager: r.opts.FieldManager, DryRun: true}
-	if len(r.earlierManagers(s.live)) > 0 && s.live.GetAPIVersion() == obj.GetAPIVersion() {
-		return r.cluster.Merge(ctx, s.previous, obj, s.live, opts)
+	if (len(r.earlierManagers(s.live)) > 0 || r.restamped(s.live) != nil) && s.live.GetAPIVersion() == obj.GetAPIVersion() {
+		return r.merge(ctx, s, obj, opts)
 	}
 	answer, err := r.cluster.Apply(ctx, obj, opts)
 	if mergeMayHelp(s, obj, err) {
-		if merged, mergeErr := r.cluster.Merge(ctx, s.previous, obj, s.live, opts); mergeErr == nil || apierrors.IsConflict(mergeErr) {
+		if merged, mergeErr := r.merge(ctx, s, obj, opts); mergeErr == nil || apierrors.IsConflict(mergeErr) {
 			return merged, mergeErr
 		}
 	}
@@ -166,7 +115,7 @@ func (r *run) write(ctx context.Context, s *shipment, obj *unstructured.Unstruct
 	if !mergeMayHelp(s, obj, err) {
 		return answer, err
 	}
-	merged, mergeErr := r.cluster.Merge(ctx, s.previous, obj, s.live, WriteOptions{Manager: r.opts.FieldManager})
+	merged, mergeErr := r.merge(ctx, s, obj, WriteOptions{Manager: r.opts.FieldManager})
 	switch {
 	case mergeErr == nil:
 		s.live = merged
@@ -185,84 +134,13 @@ func mergeMayHelp(s *shipment, obj *unstructured.Unstructured, err error) bool {
 }
 
 func (r *run) foldAndApply(ctx context.Context, s *shipment, obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	opts := WriteOptions{Manager: r.opts.FieldManager}
-	if managers := r.earlierManagers(s.live); len(managers) > 0 {
-		folded, err := r.cluster.Fold(ctx, s.live, managers, opts)
-		if err != nil {
-			return nil, err
-		}
-		s.live = folded
+	if err := r.fold(ctx, s); err != nil {
+		return nil, err
 	}
 	if obj.GetResourceVersion() != "" && s.live != nil {
 		obj.SetResourceVersion(s.live.GetResourceVersion()) // only our own writes came between
 	}
-	return r.cluster.Apply(ctx, obj, opts)
-}
-
-// immutable returns the fields that cannot change, if they are why an update
-// was refused. The server has no code for that, so the test is whether it
-// would accept the same object as a new one.
-func (r *run) immutable(ctx context.Context, s *shipment, err error) ([]string, error) {
-	status, ok := errors.AsType[*apierrors.StatusError](err)
-	if s.live == nil || !ok || !apierrors.IsInvalid(err) {
-		return nil, nil
-	}
-	_, err = r.cluster.Create(ctx, s.body, WriteOptions{Manager: r.opts.FieldManager, DryRun: true})
-	switch {
-	case refused(err) && !onlyTaken(err) && !apierrors.IsForbidden(err):
-		return nil, nil
-	case err != nil && !refused(err) && !apierrors.IsAlreadyExists(err):
-		return nil, err
-	case apierrors.IsForbidden(err) && !strings.Contains(err.Error(), "exceeded quota"):
-		return nil, nil
-	}
-	var fields []string
-	if details := status.Status().Details; details != nil {
-		for _, cause := range details.Causes {
-			fields = append(fields, s.narrow(cause.Field)...)
-		}
-	}
-	if len(fields) == 0 {
-		return nil, nil
-	}
-	slices.Sort(fields)
-	return slices.Compact(fields), nil
-}
-
-// onlyTaken reports whether a Service was refused for the addresses that its live self holds.
-func onlyTaken(err error) bool {
-	status, ok := errors.AsType[*apierrors.StatusError](err)
-	if !ok || status.Status().Details == nil {
-		return false
-	}
-	causes := status.Status().Details.Causes
-	return len(causes) > 0 && !slices.ContainsFunc(causes, func(c metav1.StatusCause) bool {
-		return !strings.Contains(c.Message, "already allocated")
-	})
-}
-
-// narrow names the changed fields of a spec that the server refuses as a whole.
-func (s *shipment) narrow(refused string) []string {
-	if refused != "spec" {
-		return []string{refused}
-	}
-	mutable := []string{"replicas", "ordinals", "template", "updateStrategy", "revisionHistoryLimit", "persistentVolumeClaimRetentionPolicy", "minReadySeconds"}
-	var fields []string
-	for _, change := range drift.Compare(s.body, s.live, s.opts).Diff {
-		if rest, ok := strings.CutPrefix(change.Path, "/spec/"); ok {
-			if name, _, _ := strings.Cut(rest, "/"); s.Kind != "StatefulSet" || !slices.Contains(mutable, name) {
-				fields = append(fields, "spec."+name)
-			}
-		}
-	}
-	if len(fields) == 0 {
-		return []string{refused}
-	}
-	return fields
-}
-
-func immutableMessage(fields []string) string {
-	return fmt.Sprintf("%s cannot be changed in this way once the object exists", strings.Join(fields, ", "))
+	return r.cluster.Apply(ctx, obj, WriteOptions{Manager: r.opts.FieldManager})
 }
 
 // settled reports whether the stored verdict shows that there is nothing to send.

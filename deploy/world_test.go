@@ -88,7 +88,7 @@ func (w *world) connectAs(config *rest.Config) {
 // restart replaces the Deployer, as a new process would.
 func (w *world) restart(opts deploy.Options) {
 	opts.Clock = w.clock
-	opts.Observer = func(e deploy.Event) { w.events = append(w.events, e) }
+	opts.Observer = func(_ context.Context, e deploy.Event) { w.events = append(w.events, e) }
 	w.Deployer = deploy.New(w.cluster, helmstore.New(w.cluster), opts)
 }
 
@@ -109,8 +109,12 @@ func (c *serverClock) Sleep(ctx context.Context, d time.Duration) error {
 
 func (w *world) sleep(d time.Duration) { require.NoError(w, w.clock.Sleep(w.ctx, d)) }
 
-// setOutcomes decides what becomes of the workloads, by their first image.
-func (w *world) setOutcomes(byImage map[string]deploytest.Outcome) {
+// outcomes say what becomes of workloads, by their first image. The rest become ready.
+type outcomes map[string]deploytest.Outcome
+
+const pending, failing = deploytest.Pending, deploytest.Failed
+
+func (w *world) setOutcomes(byImage outcomes) {
 	rule := func(workload *unstructured.Unstructured) deploytest.Outcome { return byImage[imageOf(workload)] }
 	if w.memory != nil {
 		w.memory.SetOutcomes(rule)
@@ -301,4 +305,13 @@ func (w *world) create(docs ...string) {
 func (w *world) remove(name string) {
 	w.Helper()
 	require.NoError(w, w.admin.Delete(w.ctx, w.ref(name), deploy.DeleteOptions{}))
+}
+
+// until waits for the server's discovery to catch up.
+func (w *world) until(served func(*deploy.Discovery) bool) {
+	w.Helper()
+	require.Eventually(w, func() bool {
+		discovery, err := w.admin.Discover(w.ctx, deploy.DiscoverOptions{Fresh: true})
+		return err == nil && served(discovery)
+	}, time.Minute, 10*time.Millisecond)
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -135,7 +136,7 @@ func (c *console) warn(warnings ...string) {
 }
 
 // observe shows progress as it is made.
-func (c *console) observe(e deploy.Event) {
+func (c *console) observe(_ context.Context, e deploy.Event) {
 	verb, ofObject := map[deploy.EventType]string{
 		deploy.EventApplied:       "applied",
 		deploy.EventDeleted:       "deleted",

@@ -1,0 +1,59 @@
+package deploy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/safehelm/safehelm/internal/helmmeta"
+)
+
+// Selector is the label selector that matches the objects of every release.
+const Selector = helmmeta.ManagedByLabel + "=" + helmmeta.ManagedBy
+
+// ReleaseOf returns the release that an object says it belongs to, for a
+// controller that watches [Result.Kinds]. The ID has no StorageNamespace.
+func ReleaseOf(obj metav1.Object) (id ID, ok bool) {
+	annotations := obj.GetAnnotations()
+	id = ID{Name: annotations[helmmeta.NameAnnotation], Namespace: annotations[helmmeta.NamespaceAnnotation]}
+	return id, id.Name != "" && id.Namespace != ""
+}
+
+// Tend is a controller's one call: [Deployer.Reconcile], and then, if the input
+// could not be read, was refused or is held, [Deployer.Maintain]. What is
+// running is thus looked after whatever becomes of the input.
+//
+// The error, plan, message and first three conditions are the input's. The rest
+// of the result describes what is running, and a failure there is a warning.
+func (d *Deployer) Tend(ctx context.Context, release Release) (Result, error) {
+	result, err := d.Reconcile(ctx, release)
+	if result.taken || errors.Is(err, ErrBusy) || errors.Is(err, ErrNotOwner) {
+		return result, err
+	}
+	kept, keptErr := d.Maintain(ctx, release.ID())
+	if errors.Is(keptErr, ErrNotFound) || errors.Is(keptErr, ErrNotOwner) {
+		return result, err
+	}
+	if kept.Phase != "" {
+		result.Action, result.Phase, result.Revision, result.Kinds = kept.Action, kept.Phase, kept.Revision, kept.Kinds
+	}
+	result.Drift, result.Warnings = kept.Drift, append(result.Warnings, kept.Warnings...)
+	if drifted := meta.FindStatusCondition(kept.Conditions, ConditionDrifted); drifted != nil {
+		result.Conditions = append(result.Conditions, *drifted)
+	}
+	if keptErr != nil {
+		result.Warnings = append(result.Warnings, kept.Message)
+	}
+	result.RequeueAfter = kept.RequeueAfter
+	if Retryable(keptErr) || Retryable(err) && kept.RequeueAfter > 0 {
+		result.RequeueAfter = min(cmp.Or(kept.RequeueAfter, pollLatest), pollLatest)
+	}
+	result.written = result.written || kept.written
+	if e, ok := errors.AsType[*Error](err); ok {
+		e.Written = result.written
+	}
+	return result, err
+}
