@@ -81,7 +81,7 @@ func checkRecursion(c *helm.Chart, values map[string]any, path string) error {
 		}
 	}
 	runs := map[string][]string{}
-	walkLeaves(own, "", func(at string, leaf any) {
+	valuetree.Walk(own, "", func(at string, leaf any) {
 		if text, _ := leaf.(string); strings.Contains(text, "tpl") {
 			for _, match := range tplOfValue.FindAllStringSubmatch(text, -1) {
 				runs[at] = append(runs[at], strings.ReplaceAll(match[1], ".", "/"))

@@ -47,7 +47,7 @@ func warnOfRepeatedKeys(template, text string, warn *warnings) {
 // printed as Go prints a large float. It never quotes one: it may be a secret.
 func (r *run) warnOfExponents(docs []*document, warn *warnings) {
 	paths := map[string][]string{}
-	walkLeaves(r.resolved.Values, "", func(path string, leaf any) {
+	valuetree.Walk(r.resolved.Values, "", func(path string, leaf any) {
 		if n, ok := leaf.(float64); ok && math.Abs(n) >= 1e6 && n == math.Trunc(n) {
 			printed := fmt.Sprint(math.Abs(n))
 			paths[printed] = append(paths[printed], path)
@@ -74,20 +74,4 @@ func (r *run) locate(paths []string) string {
 		}
 	}
 	return strings.Join(paths, " or ")
-}
-
-// walkLeaves visits all but the maps and lists under value, in a stable order.
-func walkLeaves(value any, path string, visit func(path string, leaf any)) {
-	switch v := value.(type) {
-	case map[string]any:
-		for _, key := range slices.Sorted(maps.Keys(v)) {
-			walkLeaves(v[key], valuetree.Child(path, key), visit)
-		}
-	case []any:
-		for i, item := range v {
-			walkLeaves(item, valuetree.Child(path, strconv.Itoa(i)), visit)
-		}
-	default:
-		visit(path, value)
-	}
 }

@@ -14,6 +14,7 @@ import (
 	helm "helm.sh/helm/v3/pkg/chart"
 
 	"github.com/safehelm/safehelm/internal/printable"
+	"github.com/safehelm/safehelm/internal/valuetree"
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
@@ -40,7 +41,7 @@ const (
 type redactor map[string]string
 
 func (r redactor) addValues(values map[string]any) {
-	walkLeaves(values, "", func(path string, leaf any) {
+	valuetree.Walk(values, "", func(path string, leaf any) {
 		name := "[value of " + path + "]"
 		switch v := leaf.(type) {
 		case string:
@@ -61,7 +62,7 @@ func (r redactor) addSecrets(l *lookups) {
 		}
 		for _, secret := range objects {
 			name := "[data of " + bundle.KeyOf(secret).String() + "]"
-			walkLeaves(secret.Object["data"], "", func(_ string, leaf any) { r.add(fmt.Sprint(leaf), name) })
+			valuetree.Walk(secret.Object["data"], "", func(_ string, leaf any) { r.add(fmt.Sprint(leaf), name) })
 			// kubectl keeps a copy of the data in an annotation.
 			r.add(secret.GetAnnotations()["kubectl.kubernetes.io/last-applied-configuration"], name)
 		}

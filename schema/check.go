@@ -126,9 +126,6 @@ func (c *check) applySchema(sc *scope) {
 
 // exempt notes and returns the keys that the schema is not to see.
 func (c *check) exempt(sc *scope, e explainer, failed *jsonschema.ValidationError) map[string]string {
-	if c.opts.NoExemptions {
-		return nil
-	}
 	exempt := c.exemptions(sc, e.instance, e.faults(failed))
 	for path, reason := range exempt {
 		message := fmt.Sprintf("is not in the schema of %s, but %s", sc.chart.ChartFullPath(), reason)

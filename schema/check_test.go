@@ -167,16 +167,36 @@ func TestSurprises(t *testing.T) {
 	assert.Empty(t, f.check(t, "global: {zone: null}\ndb: {global: {zone: null}}"), "the advice works")
 }
 
-func TestCheckOutputFindsExponents(t *testing.T) {
-	v, err := values.Merge(t.Context(), values.YAML("v.yaml", []byte("small: 999999\nshown: 2500000\nunused: 5000000")), values.Set("whole=2500000"))
-	require.NoError(t, err)
-	s := compile(t, withSchema("{}").load(t), schema.Options{})
-	m := v.Map()
-
-	assert.Empty(t, s.Check(v))
-	assert.Empty(t, s.CheckOutput(v, fmt.Sprint(m["small"], m["whole"])))
-	assert.Equal(t, "v.yaml:2: warning: /shown: a template prints this number in exponent form, like 1e+06; quote it to keep its digits",
-		s.CheckOutput(v, "a: 1", fmt.Sprintf("--max=%v", m["shown"])).String())
+func TestValuesThatDoNotMeanWhatTheySeemTo(t *testing.T) {
+	f := files{
+		"Chart.yaml":            metadata("app", "name: db, condition: db.enabled"),
+		"values.yaml":           "claim: {enabled: true, class: ''}\ndebug: false\nssl: 'on'\neither: true\ndb: {enabled: true}",
+		"values.schema.json":    `{"properties": {"either": {"type": ["boolean", "string"]}}}`,
+		"templates/a.yaml":      readsAll,
+		"charts/db/Chart.yaml":  metadata("db"),
+		"charts/db/values.yaml": "claim: {size: 1Gi}",
+	}
+	const blank = "has nothing after it, so it is null and removes the chart's default; delete the key, or write null if that is meant"
+	for text, want := range map[string]string{
+		"claim:\n  # class: fast": "warning: /claim: " + blank,
+		"claim: {enabled: }":      "warning: /claim/enabled: " + blank,
+		"db: {claim: }":           "note: /db/claim: " + blank,
+		"claim: null":             "",
+		"claim: ~":                "",
+		"claim: {class: }":        "",
+		"claim:\n---\nclaim: {}":  "",
+		`debug: "False"`:          `warning: /debug: is a string where the default is a boolean, and a template's "if" takes any text for true`,
+		`db: {enabled: "false"}`:  "warning: /db/enabled: is a string, not a boolean, so it does not switch the subchart db on or off",
+		`debug: "true"`:           "",
+		`either: "false"`:         "",
+		"ssl: off":                "warning: /ssl: is a boolean where the default is a word; quote on, off, yes and no to keep them as words",
+		`ssl: "off"`:              "",
+	} {
+		if want != "" {
+			want = "v.yaml:1: " + want
+		}
+		assert.Equal(t, want, f.check(t, text).String(), text)
+	}
 }
 
 func TestOneChartFromManyGoroutines(t *testing.T) {

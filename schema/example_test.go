@@ -43,3 +43,26 @@ func Example() {
 	// --set: note: /global: is not in the schema of web, but Helm offers globals to every chart
 	// true
 }
+
+// Without a schema, the templates say which keys are read.
+func ExampleSchema_Check_unknownKey() {
+	ctx := context.Background()
+	web, err := chart.FromFS(fstest.MapFS{
+		"Chart.yaml":           {Data: []byte("{apiVersion: v2, name: web, version: 1.0.0}")},
+		"templates/claim.yaml": {Data: []byte("{{ if .Values.persistence.enabled }}...{{ end }}")},
+	})
+	if err != nil {
+		panic(err)
+	}
+	checker, err := schema.Compile(ctx, web, schema.Options{})
+	if err != nil {
+		panic(err)
+	}
+	v, err := values.Merge(ctx, values.YAML("prod.yaml", []byte("persistence:\nenabled: true\n")))
+	if err != nil {
+		panic(err)
+	}
+	fmt.Println(checker.Check(v))
+	// Output:
+	// prod.yaml:2: warning: /enabled: is not read by the chart; did you mean /persistence/enabled?
+}

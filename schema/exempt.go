@@ -7,6 +7,23 @@ import (
 	"github.com/safehelm/safehelm/internal/valuetree"
 )
 
+// An Exemption lets a key pass that a schema refuses, because Helm's own
+// mechanics put it there. All apply unless [Options.Revoke] names them, and
+// they combine with "|".
+type Exemption uint
+
+const (
+	// ExemptGlobal is for a "global" that the schema does not declare.
+	ExemptGlobal Exemption = 1 << iota
+	// ExemptInherited is for a parent's globals that a subchart's closed "global" lacks.
+	ExemptInherited
+	// ExemptCondition is for the booleans that switch subcharts on and off.
+	ExemptCondition
+
+	// AllExemptions is every one of them.
+	AllExemptions = ExemptGlobal | ExemptInherited | ExemptCondition
+)
+
 // exemptions finds, behind the faults of one chart, the keys that Helm's
 // mechanics put there and that its schema does not declare. It returns the
 // reason for each path.
@@ -37,12 +54,13 @@ func (c *check) exemptions(sc *scope, instance map[string]any, faults []fault) m
 func (c *check) injected(path string, value any, refused bool) string {
 	owner := c.owner(path)
 	_, isMap := value.(map[string]any)
+	granted := func(e Exemption) bool { return c.opts.Revoke&e == 0 }
 	switch {
-	case path == owner.globals() && isMap:
+	case granted(ExemptGlobal) && path == owner.globals() && isMap:
 		return "Helm offers globals to every chart"
-	case c.onlyConditions(path, value):
+	case granted(ExemptCondition) && c.onlyConditions(path, value):
 		return "it switches a subchart on or off"
-	case refused && c.inherited(owner, path):
+	case granted(ExemptInherited) && refused && c.inherited(owner, path):
 		return "it is inherited from a parent chart"
 	}
 	return ""
@@ -64,7 +82,7 @@ func (c *check) onlyConditions(path string, value any) bool {
 
 // inherited reports whether the global at path came down from a parent.
 func (c *check) inherited(owner *scope, path string) bool {
-	if owner.parent == nil || !valuetree.Within(path, owner.globals()) {
+	if owner.parent == nil || !valuetree.Within(valuetree.Parent(path), owner.globals()) {
 		return false
 	}
 	_, inParent := valuetree.Lookup(owner.parent.values[coalesce.Global], path[len(owner.globals()):])

@@ -81,8 +81,22 @@ func TestExemptions(t *testing.T) {
 				assert.NoError(t, compile(t, c, schema.Options{Strict: true}).Check(v).Err(), "strict mode lets notes pass")
 			}
 			assert.Error(t, helmVerdict(c, v))
-			assert.Error(t, compile(t, c, schema.Options{NoExemptions: true}).Check(v).Err())
+			assert.Error(t, compile(t, c, schema.Options{Revoke: schema.AllExemptions}).Check(v).Err())
 		})
+	}
+}
+
+func TestEachExemptionCanBeRevoked(t *testing.T) {
+	c, v := umbrella().load(t), parse(t, "global: {cluster: x}\ncache: {enabled: true}")
+	for revoked, want := range map[schema.Exemption][]string{
+		0:                      nil,
+		schema.ExemptGlobal:    {"/global"},
+		schema.ExemptInherited: {"/global/cluster"},
+		schema.ExemptCondition: {"/cache/enabled"},
+		schema.AllExemptions:   {"/cache/enabled", "/global", "/global/cluster"},
+	} {
+		found := compile(t, c, schema.Options{Revoke: revoked}).Check(v)
+		assert.Equal(t, want, pathsOf(found, schema.SeverityError), "%03b", revoked)
 	}
 }
 

@@ -133,7 +133,7 @@ func TestVerdictsOnPublicCharts(t *testing.T) {
 			require.NoError(t, err)
 			compared++
 
-			asHelm := compile(t, charts[name], schema.Options{NoExemptions: true}).Check(v).Err()
+			asHelm := compile(t, charts[name], schema.Options{Revoke: schema.AllExemptions}).Check(v).Err()
 			require.NotErrorIs(t, asHelm, schema.ErrUnchecked)
 			require.Equal(t, helmAccepts, asHelm == nil, "%v", asHelm)
 			found := compile(t, charts[name], schema.Options{}).Check(v)
@@ -182,19 +182,27 @@ func BenchmarkCheck(b *testing.B) {
 	}
 }
 
+// BenchmarkCheckGrowth parses and checks more and more services, all of them
+// right or all with the same mistake.
 func BenchmarkCheckGrowth(b *testing.B) {
-	s := compile(b, withSchema(`{"properties": {"services": {"additionalProperties": {"additionalProperties": false, "properties": {
-		"image": {"type": "string"}, "replicas": {"type": "integer"}, "ports": {"items": {"maximum": 65535}}}}}}}`).load(b), schema.Options{})
-	for _, replicas := range []string{"2", "wrong"} {
+	s := compile(b, files{
+		"templates/a.yaml": "{{ range .Values.services }}{{ .image }} {{ .replicas }} {{ toYaml .ports }}{{ end }}",
+		"values.schema.json": `{"properties": {"services": {"additionalProperties": {"properties": {
+			"image": {"type": "string"}, "replicas": {"type": "integer"}, "ports": {"items": {"maximum": 65535}}}}}}}`,
+	}.load(b), schema.Options{})
+	for _, tc := range []struct {
+		name, field  string
+		findingsEach int
+	}{{"right", "replicas: 2", 0}, {"invalid", "replicas: two", 1}, {"misspelt", "repilcas: 2", 1}} {
 		for _, size := range []int{100, 1000, 10000} {
 			text := []byte("services:\n")
 			for i := range size {
-				text = fmt.Appendf(text, "  s%d: {image: web, replicas: %s, ports: [80, 443]}\n", i, replicas)
+				text = fmt.Appendf(text, "  s%d: {image: web, %s, ports: [80, 443]}\n", i, tc.field)
 			}
-			b.Run(fmt.Sprintf("replicas=%s/services=%d", replicas, size), func(b *testing.B) {
+			b.Run(fmt.Sprintf("%s/services=%d", tc.name, size), func(b *testing.B) {
 				b.ReportAllocs()
 				for b.Loop() {
-					require.Equal(b, replicas == "2", s.Check(parse(b, string(text))).Err() == nil)
+					require.Len(b, s.Check(parse(b, string(text))), size*tc.findingsEach)
 				}
 			})
 		}

@@ -18,8 +18,8 @@ import (
 type Options struct {
 	// Strict makes every warning an error. Notes still pass.
 	Strict bool
-	// NoExemptions lets a schema refuse the keys that Helm injects, as in Helm.
-	NoExemptions bool
+	// Revoke turns exemptions off. With [AllExemptions] the verdict is Helm's.
+	Revoke Exemption
 	// Skip names subcharts whose schemas, and their own subcharts', are not
 	// applied. A name is the subchart's key in the values: "redis", or
 	// "backend.redis" for a nested one. Unknown keys are still reported.

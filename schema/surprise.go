@@ -2,7 +2,6 @@ package schema
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -10,7 +9,6 @@ import (
 
 	"github.com/safehelm/safehelm/internal/coalesce"
 	"github.com/safehelm/safehelm/internal/valuetree"
-	"github.com/safehelm/safehelm/render/values"
 )
 
 func (c *check) reportDefaults(sc *scope) {
@@ -41,6 +39,61 @@ func (c *check) reportSurprises() {
 			report(path, SeverityWarning, message)
 		}
 	})
+	eachOverride(c.user, c.resolved.Chart.Values, "", func(path string, value, fallback any) {
+		if value == nil && !valuetree.Empty(fallback) && c.nullOutcome(path) == "" && c.values.Blank(path) {
+			report(path, severityOfRemoving(fallback),
+				"has nothing after it, so it is null and removes the chart's default; delete the key, or write null if that is meant")
+		} else if message := c.misreading(path, value, fallback); message != "" {
+			report(path, SeverityWarning, message)
+		}
+	})
+}
+
+// eachOverride visits the user's values that stand in place of a default.
+func eachOverride(user, defaults map[string]any, path string, visit func(path string, value, fallback any)) {
+	for key, value := range user {
+		upper, _ := value.(map[string]any)
+		if lower, ok := defaults[key].(map[string]any); ok && upper != nil {
+			eachOverride(upper, lower, valuetree.Child(path, key), visit)
+		} else if fallback := defaults[key]; fallback != nil {
+			visit(valuetree.Child(path, key), value, fallback)
+		}
+	}
+}
+
+// severityOfRemoving warns only if something is switched off, since some people
+// leave a key blank on purpose.
+func severityOfRemoving(fallback any) Severity {
+	if table, _ := fallback.(map[string]any); fallback == true || table["enabled"] == true {
+		return SeverityWarning
+	}
+	return SeverityNote
+}
+
+// misreading says how value fails to mean what it seems to, going by the
+// default that it replaces. Either can switch a feature the wrong way.
+func (c *check) misreading(path string, value, fallback any) string {
+	among := func(value any, words ...string) bool {
+		text, _ := value.(string)
+		return slices.Contains(words, strings.ToLower(text))
+	}
+	_, isBool := value.(bool)
+	_, wantsBool := fallback.(bool)
+	switch {
+	case wantsBool && among(value, "false", "no", "off") && !slices.Contains(c.resolved.Conditions, path) && !c.invited(path, value):
+		return "is a string where the default is a boolean, and a template's \"if\" takes any text for true"
+	case isBool && among(fallback, "on", "off", "yes", "no") && !c.invited(path, value):
+		return "is a boolean where the default is a word; quote on, off, yes and no to keep them as words"
+	}
+	return ""
+}
+
+// invited reports whether a schema names the type of value for path.
+func (c *check) invited(path string, value any) bool {
+	sc := c.owner(path)
+	return sc.validator != nil && slices.ContainsFunc(sc.validator.describing(path[len(sc.path):]), func(s *jsonschema.Schema) bool {
+		return slices.Contains(typeNames(s.Types), valuetree.Kind(value))
+	})
 }
 
 // severityOf warns only of what the user did, lost something by, and was not
@@ -50,10 +103,7 @@ func (c *check) severityOf(oddity coalesce.Oddity) Severity {
 	if !ok || oddity.Harmless {
 		return SeverityNote
 	}
-	value, _ := valuetree.Lookup(c.user, written)
-	invites := func(s *jsonschema.Schema) bool { return slices.Contains(typeNames(s.Types), valuetree.Kind(value)) }
-	if sc := c.owner(oddity.Path); oddity.Replaces && sc.validator != nil &&
-		slices.ContainsFunc(sc.validator.describing(oddity.Path[len(sc.path):]), invites) {
+	if value, _ := valuetree.Lookup(c.user, written); oddity.Replaces && c.invited(oddity.Path, value) {
 		return SeverityNote
 	}
 	return SeverityWarning
@@ -104,35 +154,4 @@ func (c *check) nullOutcome(path string) string {
 		return fmt.Sprintf("this null has no effect on the defaults of the subchart %s, which lack the key, so it stays as null", owner.name)
 	}
 	return ""
-}
-
-var exponent = regexp.MustCompile(`[0-9](\.[0-9]+)?e\+[0-9]+`)
-
-// CheckOutput returns what shows only once the chart has been rendered with v:
-// the numbers that a template printed in exponent form, as Helm prints any of
-// a million or more that was read from a file.
-func (s *Schema) CheckOutput(v *values.Values, rendered ...string) Findings {
-	large := map[string][]string{}
-	valuetree.Walk(v.Map(), "", func(path string, value any) {
-		if n, ok := value.(float64); ok && (n >= 1e6 || n <= -1e6) {
-			text := strings.TrimPrefix(fmt.Sprint(n), "-")
-			large[text] = append(large[text], path)
-		}
-	})
-	var found Findings
-	for _, text := range rendered {
-		if len(large) == 0 || !strings.Contains(text, "e+") {
-			continue
-		}
-		for _, printed := range exponent.FindAllString(text, -1) {
-			for _, path := range large[printed] {
-				origin, _ := v.Origin(path)
-				found = append(found, Finding{Severity: SeverityWarning, Kind: KindSurprise, Chart: s.chart.Name(),
-					Path: path, Source: origin.Layer, Line: origin.Line,
-					Message: "a template prints this number in exponent form, like 1e+06; quote it to keep its digits"})
-			}
-			delete(large, printed)
-		}
-	}
-	return s.finish(found)
 }

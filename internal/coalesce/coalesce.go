@@ -149,7 +149,7 @@ func (m merger) value(value, fallback any, path, key string) {
 		m.report(Oddity{
 			Path:     valuetree.Child(path, key),
 			Message:  fmt.Sprintf("is %s, and replaces a default that is %s", valuetree.Kind(value), valuetree.Kind(fallback)),
-			Harmless: isEmpty(fallback),
+			Harmless: valuetree.Empty(fallback),
 			Replaces: true,
 		})
 	}
@@ -226,14 +226,4 @@ func tableOrNew(values map[string]any, key string) (map[string]any, bool) {
 
 func hasSubchart(c *chart.Chart, name string) bool {
 	return slices.ContainsFunc(c.Dependencies(), func(sub *chart.Chart) bool { return sub.Name() == name })
-}
-
-func isEmpty(value any) bool {
-	switch v := value.(type) {
-	case map[string]any:
-		return len(v) == 0
-	case []any:
-		return len(v) == 0
-	}
-	return value == "" || value == false
 }

@@ -2,6 +2,8 @@ package keys_test
 
 import (
 	"cmp"
+	"io"
+	"log"
 	"os"
 	"path/filepath"
 	"slices"
@@ -40,10 +42,7 @@ func shared(elem ...string) string {
 	return filepath.Join(append([]string{cmp.Or(os.Getenv("SAFEHELM_SHARED"), "../../../shared")}, elem...)...)
 }
 
-// A checker gives the unknown keys that a user of package schema is told of.
-type checker func(values.Layer) []schema.Finding
-
-func newChecker(t *testing.T, dir string, opts schema.Options) checker {
+func compile(t *testing.T, dir string, opts schema.Options) *schema.Schema {
 	t.Helper()
 	c, err := chart.FromDir(dir)
 	require.NoError(t, err)
@@ -53,10 +52,21 @@ func newChecker(t *testing.T, dir string, opts schema.Options) checker {
 		s, err = schema.Compile(t.Context(), c, schema.Options{SkipAll: true})
 		require.NoError(t, err)
 	}
+	return s
+}
+
+func merge(t *testing.T, layers ...values.Layer) *values.Values {
+	t.Helper()
+	v, err := values.Merge(t.Context(), layers...)
+	require.NoError(t, err)
+	return v
+}
+
+// newChecker gives the unknown keys that a user of package schema is told of.
+func newChecker(t *testing.T, dir string) func(values.Layer) []schema.Finding {
+	s := compile(t, dir, schema.Options{})
 	return func(layer values.Layer) []schema.Finding {
-		v, err := values.Merge(t.Context(), layer)
-		require.NoError(t, err)
-		return slices.DeleteFunc(s.Check(v), func(f schema.Finding) bool { return f.Kind != schema.KindUnknownKey })
+		return slices.DeleteFunc(s.Check(merge(t, layer)), func(f schema.Finding) bool { return f.Kind != schema.KindUnknownKey })
 	}
 }
 
@@ -96,7 +106,7 @@ func TestAccuracyOnWrittenMistakes(t *testing.T) {
 	var total score
 	for _, dir := range dirs {
 		name := filepath.Base(dir)
-		check := newChecker(t, dir, schema.Options{})
+		check := newChecker(t, dir)
 		for line := range strings.Lines(string(table)) {
 			row := strings.Split(strings.TrimSpace(line), "\t")
 			if row[0] != name {
@@ -126,24 +136,31 @@ func TestAccuracyOnWrittenMistakes(t *testing.T) {
 }
 
 // Example files do hold keys that their chart has dropped, so Helm is the judge:
-// a warning is false if the render changes once the key is taken out.
+// a warning is false if the render changes once the key is taken out. A warning
+// of any other kind counts as false too.
 func TestAccuracyOnExamples(t *testing.T) {
+	defer log.SetOutput(log.Writer())
+	log.SetOutput(io.Discard)
 	var files, warned, wrong, unjudged int
 	for _, dir := range corpus(t) {
 		// Without the schemas, no refusal can stand in for a warning.
-		check := newChecker(t, dir, schema.Options{SkipAll: true})
+		s := compile(t, dir, schema.Options{SkipAll: true})
+		var needs []values.Layer
+		if file := shared("chart-values", filepath.Base(dir)+".yaml"); exists(file) {
+			needs = append(needs, values.File(file))
+		}
 		for _, file := range examples(t, dir) {
 			files++
-			user, err := chartutil.ReadValuesFile(file) // as Helm, which lets a key repeat
-			require.NoError(t, err)
-			found := check(values.Map(file, user))
+			found := slices.DeleteFunc(s.Check(merge(t, values.File(file))), func(f schema.Finding) bool { return f.Severity == schema.SeverityNote })
 			if len(found) == 0 {
 				continue
 			}
 			warned++
-			paths := schema.Findings(found).UnknownKeys()
+			paths, user := found.UnknownKeys(), merge(t, append(needs, values.File(file))...).Map()
 			verdict := "no effect"
-			if matters, ok := affectRender(t, dir, user, paths); !ok {
+			if len(paths) < len(found) {
+				verdict, wrong = found.String(), wrong+1
+			} else if matters, ok := affectRender(t, dir, user, paths); !ok {
 				verdict, unjudged = "does not render", unjudged+1
 			} else if matters {
 				verdict, wrong = "FALSE", wrong+1
@@ -153,6 +170,11 @@ func TestAccuracyOnExamples(t *testing.T) {
 	}
 	t.Logf("%d files, %d with a warning: %d false, %d that Helm could not render", files, warned, wrong, unjudged)
 	assert.LessOrEqual(t, percent(wrong+unjudged, files), 2.0)
+}
+
+func exists(file string) bool {
+	_, err := os.Stat(file)
+	return err == nil
 }
 
 // examples returns the values files that come with a chart, each content once.

@@ -14,7 +14,6 @@ import (
 
 	"github.com/safehelm/safehelm/internal/valuetree"
 	"github.com/safehelm/safehelm/render/values"
-	"github.com/safehelm/safehelm/schema"
 )
 
 // A mutation makes one kind of mistake in the path of a default, or returns nil.
@@ -94,7 +93,7 @@ func TestAccuracyOnMutations(t *testing.T) {
 		if len(paths) == 0 {
 			continue
 		}
-		check := newChecker(t, dir, schema.Options{})
+		check := newChecker(t, dir)
 		var own score
 		for kind, mutate := range kinds {
 			r := rand.New(rand.NewPCG(1, 2))

@@ -25,6 +25,9 @@ type Outline struct {
 
 type entry struct{ key, value *yaml.Node }
 
+// maxRepeats keeps an error readable when a whole file was pasted twice.
+const maxRepeats = 100
+
 // NewOutline reads text that Helm's decoder has accepted, and whose aliases it
 // has therefore found to be few and free of cycles. What the second parser
 // cannot read has no lines.
@@ -41,7 +44,7 @@ func NewOutline(text string) (o *Outline) {
 	}
 }
 
-// Repeats returns the keys that a mapping has twice, at their second line.
+// Repeats returns the first hundred keys that a mapping has twice, each at its second line.
 func (o *Outline) Repeats() []Remark { return o.repeats }
 
 // Surprises returns the keys and numbers that Helm does not read as written.
@@ -59,19 +62,37 @@ func (o *Outline) DocumentLines() []int {
 }
 
 // Line returns the line of pointer in the last document that has it, or 0.
-func (o *Outline) Line(pointer string) int {
-	for doc := range slices.Backward(o.docs) {
-		if line := o.LineIn(doc, pointer); line > 0 {
-			return line
-		}
-	}
-	return 0
-}
+func (o *Outline) Line(pointer string) int { return o.last(pointer).line() }
 
 // LineIn returns the line of the key or item at pointer in one document, or 0.
-func (o *Outline) LineIn(doc int, pointer string) int {
-	if doc >= len(o.docs) {
+func (o *Outline) LineIn(doc int, pointer string) int { return o.find(doc, pointer).line() }
+
+// Blank reports whether nothing is written after the key at pointer, in the
+// last document that has it.
+func (o *Outline) Blank(pointer string) bool {
+	value := o.last(pointer).value
+	return value != nil && value.Tag == "!!null" && value.Value == ""
+}
+
+func (e entry) line() int {
+	if e.key == nil {
 		return 0
+	}
+	return e.key.Line
+}
+
+func (o *Outline) last(pointer string) entry {
+	for doc := range slices.Backward(o.docs) {
+		if at := o.find(doc, pointer); at.key != nil {
+			return at
+		}
+	}
+	return entry{}
+}
+
+func (o *Outline) find(doc int, pointer string) entry {
+	if doc >= len(o.docs) {
+		return entry{}
 	}
 	at := entry{o.docs[doc], o.docs[doc]}
 	for _, key := range Keys(pointer) {
@@ -81,10 +102,10 @@ func (o *Outline) LineIn(doc int, pointer string) int {
 			at = entry{node.Content[i], node.Content[i]}
 		}
 		if at.key == nil {
-			return 0
+			break
 		}
 	}
-	return at.key.Line
+	return at
 }
 
 func target(node *yaml.Node) *yaml.Node {
@@ -121,13 +142,12 @@ func (o *Outline) readMapping(node *yaml.Node, path []string) {
 		}
 		name := keyName(target(key))
 		child := append(slices.Clip(path), name)
-		if first, ok := own[name]; ok {
+		if first, ok := own[name]; ok && len(o.repeats) < maxRepeats {
 			o.repeats = append(o.repeats, Remark{Pointer(child...), key.Line,
 				fmt.Sprintf("appears twice, at line %d and line %d", first, key.Line)})
 		}
-		if written := target(key).Value; name != written && !strings.EqualFold(name, written) {
-			o.surprises = append(o.surprises, Remark{Pointer(child...), key.Line,
-				fmt.Sprintf("Helm reads the key %s as %q; quote it to keep it as written", written, name)})
+		if message := keySurprise(target(key), name); message != "" {
+			o.surprises = append(o.surprises, Remark{Pointer(child...), key.Line, message})
 		}
 		own[name], entries[name] = key.Line, entry{key, value}
 		o.read(value, child)
@@ -172,10 +192,26 @@ func keyName(key *yaml.Node) string {
 	return key.Value
 }
 
+func keySurprise(key *yaml.Node, name string) string {
+	switch {
+	case !strings.EqualFold(name, key.Value):
+		return fmt.Sprintf("Helm reads the key %s as %q; quote it to keep it as written", key.Value, name)
+	case key.Style != 0:
+	case strings.HasPrefix(name, "\u00a0"):
+		return "the line is indented with no-break spaces, which become part of the key; use plain spaces"
+	case strings.HasPrefix(name, "\ufeff"):
+		return "the key starts with a byte order mark, as when two files are joined; remove it"
+	}
+	return ""
+}
+
 var (
 	longInteger  = regexp.MustCompile(`^[-+]?[1-9][0-9]{15,307}$`)
 	trailingZero = regexp.MustCompile(`^[0-9]+\.[0-9]*0$`)
 	versionKey   = regexp.MustCompile(`(^tag|Tag|[vV]ersion)$`)
+	leadingZero  = regexp.MustCompile(`^0[0-9]+$`)
+	// Up to four octal digits are a file's mode, where the number is what is meant.
+	fileMode = regexp.MustCompile(`^0[0-7]{1,4}$`)
 )
 
 func numberSurprise(node *yaml.Node, path []string) string {
@@ -187,6 +223,9 @@ func numberSurprise(node *yaml.Node, path []string) string {
 		if _, accuracy := n.Float64(); accuracy != big.Exact {
 			return "Helm reads numbers as float64, which loses the last digits of this one; quote it"
 		}
+	}
+	if leadingZero.MatchString(node.Value) && !fileMode.MatchString(node.Value) {
+		return "Helm reads these digits as a number, which loses the leading zero and may be octal; quote them"
 	}
 	if trailingZero.MatchString(node.Value) && versionKey.MatchString(path[len(path)-1]) {
 		return "Helm reads this version as a number, which loses its trailing zero; quote it"

@@ -1,7 +1,10 @@
 package valuetree_test
 
 import (
+	"encoding/json"
+	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/yaml"
@@ -38,5 +41,24 @@ func FuzzParse(f *testing.F) {
 			require.Equal(t, value, found)
 			require.LessOrEqual(t, outline.LineIn(0, pointer), len(text)+1)
 		})
+	})
+}
+
+// FuzzRespellJSON holds a string of JSON to the meaning that encoding/json gives it.
+func FuzzRespellJSON(f *testing.F) {
+	for _, seed := range []string{`a\/b`, `\\/`, `\ud83d\ude00`, `\\ud83d\ude00`, `\u00e9\n`} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, content string) {
+		text := `"` + content + `"`
+		var want string
+		// YAML has rules of its own for raw characters outside ASCII, and no half of a pair.
+		if json.Unmarshal([]byte(text), &want) != nil || strings.ContainsRune(want, utf8.RuneError) ||
+			strings.ContainsFunc(content, func(r rune) bool { return r > '~' }) {
+			t.Skip()
+		}
+		docs, err := valuetree.Parse(valuetree.RespellJSON(text))
+		require.NoError(t, err)
+		require.Equal(t, []any{want}, docs)
 	})
 }

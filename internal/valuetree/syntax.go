@@ -36,6 +36,8 @@ func syntaxError(text string, err error) *Remark {
 	case strings.HasPrefix(message, "invalid map key"):
 		line = lineWhere(text, func(s string) bool { return strings.Contains(s, ": {{") || strings.Contains(s, "- {{") })
 		message = `a key is a map or a list; quote text that starts with "{{"`
+	case strings.Contains(message, " escape "), strings.Contains(message, "hexdecimal"):
+		line, message = max(line, 1), `a backslash in double quotes starts no valid escape; write it twice, or use single quotes`
 	case strings.Contains(message, "UTF-8"), strings.Contains(message, "invalid Unicode character") && line == 0:
 		line = lineWhere(text, func(s string) bool { return !utf8.ValidString(s) })
 		message = "the text is not UTF-8; save it in that encoding"

@@ -75,7 +75,7 @@ func Step(tree any, key string) (any, bool) {
 	return nil, false
 }
 
-// Walk calls visit for everything beneath tree, in no particular order.
+// Walk calls visit for everything beneath tree, parents first and keys in order.
 func Walk(tree any, pointer string, visit func(pointer string, value any)) {
 	enter := func(key string, value any) {
 		child := Child(pointer, key)
@@ -84,8 +84,8 @@ func Walk(tree any, pointer string, visit func(pointer string, value any)) {
 	}
 	switch node := tree.(type) {
 	case map[string]any:
-		for key, value := range node {
-			enter(key, value)
+		for _, key := range slices.Sorted(maps.Keys(node)) {
+			enter(key, node[key])
 		}
 	case []any:
 		for i, value := range node {
@@ -138,4 +138,15 @@ func Kind(value any) string {
 		return "a boolean"
 	}
 	return "a number"
+}
+
+// Empty reports whether value is {}, [], "" or false.
+func Empty(value any) bool {
+	switch v := value.(type) {
+	case map[string]any:
+		return len(v) == 0
+	case []any:
+		return len(v) == 0
+	}
+	return value == "" || value == false
 }

@@ -83,6 +83,7 @@ func readFile(path string) ([]byte, error) {
 }
 
 func parseYAML(name, text, target string) (*part, error) {
+	text = valuetree.RespellJSON(text)
 	docs, err := valuetree.Parse(text)
 	if err != nil {
 		return nil, attribute(name, target, err)

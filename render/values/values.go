@@ -125,6 +125,14 @@ func (v *Values) Origin(pointer string) (Origin, bool) {
 	return origin, true
 }
 
+// Blank reports whether the value at a JSON Pointer is null only because
+// nothing was written after its key, as when all beneath it is commented out.
+func (v *Values) Blank(pointer string) bool {
+	p := v.get().setter(pointer)
+	return p != nil && p.outline != nil && valuetree.Within(pointer, p.target) &&
+		p.outline().Blank(strings.TrimPrefix(pointer, p.target))
+}
+
 func (c *content) setter(pointer string) *part {
 	merged, ok := valuetree.Lookup(c.tree, pointer)
 	if !ok {

@@ -73,6 +73,18 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestEveryEscapeOfJSON(t *testing.T) {
+	const data = `{"url": "a\/b", "path": "C:\\/\\ud83d\\ude00",` + "\n" + `"face": "\uD83D\ude00", "rest": "\"\b\f\n\r\t\u00e9"}`
+	var want object
+	require.NoError(t, json.Unmarshal([]byte(data), &want))
+	for _, saved := range []string{data, "\ufeff" + data} {
+		v := merge(t, text(saved))
+		assert.Equal(t, want, v.Map())
+		assert.Equal(t, "v.yaml:2", origin(t, v, "/face"))
+	}
+	assert.Equal(t, object{"regex": `a\/b`}, merge(t, text(`regex: a\/b`)).Map(), "YAML is left alone")
+}
+
 func TestBadInputNamesItsCauseAndNoValue(t *testing.T) {
 	cycle := object{}
 	cycle["self"] = cycle
@@ -94,6 +106,9 @@ func TestBadInputNamesItsCauseAndNoValue(t *testing.T) {
 		{text("a: 1\n---\nb: \"hunter2"), "v.yaml:3: invalid YAML: found unexpected end of stream"},
 		{text("a: 1\npassword: *hunter2\n"), "v.yaml:2: invalid YAML: an alias names no finished anchor"},
 		{text("a: &hunter2 [*hunter2]\n"), "v.yaml:1: invalid YAML: an alias names no finished anchor"},
+		{text(`a: "C:\Users\hunter2"`), "v.yaml:1: invalid YAML: a backslash in double quotes starts no valid escape"},
+		{text(`a: "hunter2\ud83d"`), "v.yaml:1: invalid YAML: a backslash in double quotes starts no valid escape"},
+		{text("a: 1\nb: \"hunter2\\d\""), "v.yaml:2: invalid YAML: a backslash in double quotes starts no valid escape"},
 		{text("a: !!int hunter2\n"), "a value does not fit its !! tag"},
 		{text("a: 1\nb: {{ hunter2 }}\n"), "v.yaml:2: invalid YAML: a key is a map or a list"},
 		{text("a: 1\nb: caf\xe9 hunter2\n"), "v.yaml:2: invalid YAML: the text is not UTF-8"},
@@ -134,6 +149,11 @@ func TestBadInputNamesItsCauseAndNoValue(t *testing.T) {
 	t.Run("layers that are too large together", func(t *testing.T) {
 		_, err := values.Merge(t.Context(), values.Map("a", object{"a": half}), values.Map("b", object{"b": half}))
 		assert.EqualError(t, err, "the merged layers: the values are larger than the limit of 8 MiB")
+	})
+	t.Run("a flood of repeats", func(t *testing.T) {
+		_, err := values.Merge(t.Context(), text(strings.Repeat("a: 1\n", 500)))
+		require.Error(t, err)
+		assert.Len(t, strings.Split(err.Error(), "\n"), 100)
 	})
 	t.Run("every fault at once", func(t *testing.T) {
 		_, err := values.Merge(t.Context(), text("a: 1\na: 1\nb: 1\nb: 1"), values.Set("c"))
@@ -189,7 +209,9 @@ cpu: 0.50
 web:
   port: 1
   <<: {port: 2}
-`), values.Set("replaced=1"))
+account: 012345678901
+defaultMode: 0644
+`+"pasted:\n\u00a0\u00a0size: 1\n\ufeffjoined: 1\n"), values.Set("replaced=1"))
 
 	var got []string
 	for _, w := range v.Warnings() {
@@ -202,6 +224,9 @@ web:
 		`v.yaml:6: /id: Helm reads numbers as float64, which loses the last digits of this one; quote it`,
 		`v.yaml:10: /tag: Helm reads this version as a number, which loses its trailing zero; quote it`,
 		`v.yaml:13: /web/port: Helm lets the "<<" at line 14 replace this key; move the "<<" above it`,
+		`v.yaml:15: /account: Helm reads these digits as a number, which loses the leading zero and may be octal; quote them`,
+		"v.yaml:18: /\u00a0\u00a0size: the line is indented with no-break spaces, which become part of the key; use plain spaces",
+		`v.yaml:19: /\ufeffjoined: the key starts with a byte order mark, as when two files are joined; remove it`,
 	}, got)
 	assert.Equal(t, object{"true": 1.0, "false": 2.0, "on": 3.0}, v.Map()["axes"])
 	assert.Equal(t, object{"port": 2.0}, v.Map()["web"])
