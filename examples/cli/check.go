@@ -3,7 +3,7 @@ package main
 import (
 	"context"
 	"errors"
-	"strings"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -60,14 +60,46 @@ func (a *app) check(ctx context.Context, ref string, flags *inputFlags, kubeVers
 		return nil, err
 	}
 	findings := compiled.Check(merged)
-
-	// Some mistakes show only in the output. A chart may well need a cluster to
-	// render, so a failure to render says nothing of the values.
-	id := a.id("release-name")
-	var output strings.Builder
-	sealed, err := render.Offline(ctx, in.source(), bundle.Request{Name: id.Name, Namespace: id.Namespace, KubeVersion: kubeVersion})
-	if err == nil && render.Print(&output, sealed, render.PrintOptions{}) == nil {
-		findings = append(findings, compiled.CheckOutput(merged, output.String())...)
+	if findings.Err() != nil {
+		return findings, nil
 	}
-	return findings, ctx.Err()
+	id := a.id("release-name")
+	request := bundle.Request{Name: id.Name, Namespace: id.Namespace, KubeVersion: kubeVersion}
+	return append(findings, outputFindings(ctx, in, request, findings)...), ctx.Err()
+}
+
+// outputFindings returns the warnings that show only once the values are
+// rendered, less those that the chart draws by itself.
+func outputFindings(ctx context.Context, in input, request bundle.Request, known schema.Findings) (found schema.Findings) {
+	warnings := renderWarnings(ctx, in, request)
+	for _, f := range known {
+		f.Severity = "" // as a bundle words it
+		warnings = slices.DeleteFunc(warnings, func(w string) bool { return w == f.String() })
+	}
+	if len(warnings) == 0 {
+		return nil
+	}
+	severity := schema.SeverityWarning
+	if in.options.Schema.Strict {
+		severity = schema.SeverityError
+	}
+	in.layers = nil
+	inherent := renderWarnings(ctx, in, request)
+	for _, w := range warnings {
+		if !slices.Contains(inherent, w) {
+			found = append(found, schema.Finding{Severity: severity, Message: w})
+		}
+	}
+	return found
+}
+
+// renderWarnings ignores a failure. A chart may well need a cluster to render,
+// so that says nothing of the values.
+func renderWarnings(ctx context.Context, in input, request bundle.Request) []string {
+	sealed, err := render.Offline(ctx, in.source(), request)
+	if err != nil {
+		return nil
+	}
+	content, _ := sealed.Content()
+	return content.Warnings
 }

@@ -31,7 +31,7 @@ func (c *connection) bind(root *cobra.Command) {
 	f.StringVarP(&c.namespace, "namespace", "n", "", "the release's namespace (default the context's)")
 	c.timeout = 5 * time.Minute
 	f.Var((*positive)(&c.timeout), "timeout", "time to wait for a held lock, for each hook, and for the rollout")
-	f.Var((*positive)(&c.lockTTL), "lock-ttl", "how long the release stays locked if this process is killed (default 1m)")
+	f.Var((*positive)(&c.lockTTL), "lock-ttl", "how long the release stays locked if this process is killed (default 30s)")
 	f.Var((*positive)(&c.takeOverAfter), "take-over-after", "age at which a revision that Helm left pending is taken over (default --lock-ttl if given, else 10m)")
 }
 
@@ -65,7 +65,7 @@ func (a *app) connect() (*deploy.Deployer, error) {
 		return nil, err
 	}
 	return deploy.New(cluster, helmstore.New(cluster), deploy.Options{
-		Observer: a.observe, LockTTL: a.lockTTL, TakeOverAfter: cmp.Or(a.takeOverAfter, a.lockTTL),
+		Observer: a.observe, LockTTL: cmp.Or(a.lockTTL, 30*time.Second), TakeOverAfter: cmp.Or(a.takeOverAfter, a.lockTTL),
 	}), nil
 }
 

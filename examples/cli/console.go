@@ -140,7 +140,6 @@ func (c *console) observe(_ context.Context, e deploy.Event) {
 	verb, ofObject := map[deploy.EventType]string{
 		deploy.EventApplied:       "applied",
 		deploy.EventDeleted:       "deleted",
-		deploy.EventRetained:      "retained",
 		deploy.EventHookStarted:   "started hook",
 		deploy.EventHookSucceeded: "finished hook",
 		deploy.EventHookFailed:    "failed hook",

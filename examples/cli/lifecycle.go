@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"strconv"
 
@@ -59,10 +60,14 @@ func (a *app) uninstallCommand() *cobra.Command {
 			}
 			id := a.id(args[0])
 			opts.Approval, opts.Steps = flags.approval, a.setSteps(cmd, &flags, &safety.Steps{Propagation: propagation})
+			existed := false
 			result, err := a.await(cmd.Context(), func(ctx context.Context, d *deploy.Deployer) (deploy.Result, error) {
-				return d.Uninstall(ctx, id, opts)
+				result, err := d.Uninstall(ctx, id, opts)
+				// A killed uninstall may have left nothing but its lock.
+				existed = existed || result.Revision > 0 || result.Plan != nil || errors.Is(err, deploy.ErrBusy)
+				return result, err
 			})
-			if err == nil && result.Revision == 0 && result.Plan == nil && !ignoreNotFound {
+			if err == nil && !existed && !ignoreNotFound {
 				result, err = deploy.Result{}, &deploy.Error{Release: id, Err: deploy.ErrNotFound}
 			} else if err == nil {
 				result.Message = fmt.Sprintf("release %s is uninstalled", id)
