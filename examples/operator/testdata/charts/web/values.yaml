@@ -1,0 +1,10 @@
+server: true
+image: web:1
+replicas: 1
+greeting: hello
+colour: grey
+password: none
+storage: false
+migrate: false
+widget: false
+service: false
