@@ -28,6 +28,9 @@ func ReleaseOf(obj metav1.Object) (id ID, ok bool) {
 //
 // The error, plan, message and first three conditions are the input's. The rest
 // of the result describes what is running, and a failure there is a warning.
+//
+// If the result has a RequeueAfter, call again then, even after an error. If it
+// has none, retry with backoff only if the error is [Retryable].
 func (d *Deployer) Tend(ctx context.Context, release Release) (Result, error) {
 	result, err := d.Reconcile(ctx, release)
 	if result.taken || errors.Is(err, ErrBusy) || errors.Is(err, ErrNotOwner) {

@@ -17,7 +17,7 @@ import (
 	"github.com/safehelm/safehelm/safety"
 )
 
-// delete is the only place where an object is deleted. It asks the gate, and
+// delete is the only place where an object is deleted, dry runs aside. It asks the gate, and
 // deletes exactly what the gate saw: if the object changes meanwhile, perhaps
 // to be kept or to join another release, it asks again.
 func (r *run) delete(ctx context.Context, d safety.Deletion) (op safety.Op, reason string, err error) {
@@ -44,6 +44,15 @@ func (r *run) delete(ctx context.Context, d safety.Deletion) (op safety.Op, reas
 			return safety.OpLeave, "someone has just replaced it", nil
 		}
 	}
+}
+
+// rehearseDelete returns the server's refusal to delete an object, or nil. Any
+// other failure is left to the real deletion to meet.
+func (r *run) rehearseDelete(ctx context.Context, live *unstructured.Unstructured) error {
+	if err := r.cluster.Delete(ctx, RefOf(live), DeleteOptions{DryRun: true}); refused(err) && !apierrors.IsNotFound(err) {
+		return err
+	}
+	return nil
 }
 
 func (r *run) propagation(d safety.Deletion) metav1.DeletionPropagation {

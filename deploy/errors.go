@@ -10,10 +10,12 @@ import (
 )
 
 // The kinds of [Error], for [errors.Is]. An error of none of these kinds, nor
-// [ErrUnreadable], is a failure to reach the cluster or to read the source.
+// [ErrUnreadable] or [ErrTooLarge], is a failure to reach the cluster.
 var (
 	// ErrInvalid marks bad input: values, a chart, a bundle, a name or a setting.
 	ErrInvalid = errors.New("invalid input")
+	// ErrSource marks a source that could not be read, such as a missing ConfigMap.
+	ErrSource = errors.New("the source cannot be read")
 	// ErrPreflight marks a plan with problems. [Result.Plan] lists them all.
 	ErrPreflight = errors.New("preflight failed")
 	// ErrHeld marks a plan that waits for approval. [Result.Plan] has the token.

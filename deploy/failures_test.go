@@ -28,7 +28,9 @@ func TestTheWipe(t *testing.T) {
 				with(deployment("web", "a"), "spec: {replicas: null}") + "  replicas: {{ .Values.replicaCount }}\n---\n" +
 				configMap("settings", "{{ .Values.crds.enabled }}") + "{{ end }}",
 		})
-		given := func(text string) deploy.Release { return w.releaseOf(render.Source(c, values.YAML("prod.yaml", []byte(text)))) }
+		given := func(text string) deploy.Release {
+			return w.releaseOf(render.Source(c, values.YAML("prod.yaml", []byte(text))))
+		}
 		good := given("crds:\n  enabled: true\nreplicaCount: 2\n")
 		w.deploy(good)
 
@@ -140,7 +142,9 @@ func TestTheGlobal(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			everywhere(t, func(w *world) {
-				set := func(expr string) deploy.Release { return w.releaseOf(render.Source(w.chart(tc.chart), values.Set(expr))) }
+				set := func(expr string) deploy.Release {
+					return w.releaseOf(render.Source(w.chart(tc.chart), values.Set(expr)))
+				}
 				w.deploy(set(tc.prefix + "size=large"))
 				w.deploy(set("global.cluster=x"))
 				require.Equal(w, "small on x", w.field("ConfigMap/strict", "data.key"))

@@ -52,7 +52,9 @@ func TestAStandingApprovalServesAFleet(t *testing.T) {
 func TestAnUnknownKeyThatDropsAnObjectIsHeld(t *testing.T) {
 	everywhere(t, func(w *world) {
 		c := w.chart(templates(ballast("{{ if .Values.cache.enabled }}\n"+service("cache", "{}")+"{{ end }}")...).and("values.yaml", "cache: {enabled: false}"))
-		given := func(text string) deploy.Release { return w.releaseOf(render.Source(c, values.YAML("prod.yaml", []byte(text)))) }
+		given := func(text string) deploy.Release {
+			return w.releaseOf(render.Source(c, values.YAML("prod.yaml", []byte(text))))
+		}
 		w.deploy(given("old: 1\ncache:\n  enabled: true\n"))
 		require.Contains(w, w.refuse(given("old: 1\ncache: {}\nenabled: true\n"), deploy.ErrHeld).Message, "the values add /enabled, which nothing reads")
 		w.deploy(given("old: 1\ncache:\n  enabled: false\n"))

@@ -22,6 +22,9 @@ func (r *run) load(ctx context.Context) error {
 	if err := r.id.validate(); err != nil {
 		return err
 	}
+	if err := r.discover(ctx); err != nil {
+		return err
+	}
 	// The state is read first: it is the lock, so a writer who gets in after
 	// this read makes our first write fail.
 	if err := r.loadState(ctx); err != nil {

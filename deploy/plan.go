@@ -70,7 +70,7 @@ func (r *run) planRevision(ctx context.Context, p *proposal) error {
 	if err != nil {
 		return err
 	}
-	r.planDeletions(p.plan, r.leaving(t), keysOf(t.objects))
+	r.planDeletions(ctx, p.plan, r.leaving(t), keysOf(t.objects))
 	r.draft(p, checkups)
 	if err := r.planStorage(ctx, p); err != nil {
 		return err
@@ -226,8 +226,10 @@ func (r *run) leaving(t *target) []*entry {
 }
 
 // planDeletions adds what the gate would make of entries, which have been read.
-func (r *run) planDeletions(plan *safety.Plan, entries []*entry, wanted map[bundle.Key]bool) {
+// A deletion that the server would refuse is only a warning: the rest can go ahead.
+func (r *run) planDeletions(ctx context.Context, plan *safety.Plan, entries []*entry, wanted map[bundle.Key]bool) {
 	held := r.uidsOf(wanted)
+	var doomed []*entry
 	for _, e := range entries {
 		seen := r.live[e.Key]
 		if seen.absent() {
@@ -237,7 +239,14 @@ func (r *run) planDeletions(plan *safety.Plan, entries []*entry, wanted map[bund
 		if change.Op, change.Reason = r.judge(e, held); seen.object != nil {
 			change.Labels = seen.object.GetLabels()
 		}
-		plan.Changes = append(plan.Changes, change)
+		if plan.Changes = append(plan.Changes, change); change.Op == safety.OpDelete {
+			doomed = append(doomed, e)
+		}
+	}
+	for i, err := range each(ctx, r, doomed, func(_ int, e *entry) error { return r.rehearseDelete(ctx, r.live[e.Key].object) }) {
+		if refused(err) {
+			plan.Warnings = append(plan.Warnings, fmt.Sprintf("%s cannot be removed for now: %v", doomed[i].Key, err))
+		}
 	}
 }
 

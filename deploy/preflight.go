@@ -102,7 +102,7 @@ func (r *run) interpret(ctx context.Context, c *checkup, e *entry, err error, ou
 	case probeErr != nil:
 		return probeErr
 	case len(fields) > 0:
-		r.planRecreate(c, e, immutableMessage(fields), out)
+		r.planRecreate(ctx, c, e, immutableMessage(fields), out)
 	case refused(err) || meta.IsNoMatchError(err):
 		c.problem = explain(c.object, err)
 	default:
@@ -129,11 +129,14 @@ func (c *checkup) writesNothing(r *run) bool {
 	return sameJSON(ours(c.live), ours(c.answer))
 }
 
-func (r *run) planRecreate(c *checkup, e *entry, why string, out *outlook) {
+func (r *run) planRecreate(ctx context.Context, c *checkup, e *entry, why string, out *outlook) {
 	if r.policy().Recreates(c.Key) {
 		op, reason := r.gate().Judge(deletionOf(c.Key, c.live, e))
 		if op == safety.OpDelete {
 			c.op, c.reason = safety.OpRecreate, why
+			if err := r.rehearseDelete(ctx, c.live); err != nil {
+				c.problem = fmt.Sprintf("%s, and it cannot be recreated: %v", why, err)
+			}
 			return
 		}
 		why += ", and it is not recreated because " + reason
@@ -218,6 +221,9 @@ func (r *run) rehearseHook(ctx context.Context, h *hook, e *entry, owned bool) e
 	if seen.object != nil {
 		switch fate, err := r.leftover(h, seen.object, e, owned); fate {
 		case safety.OpDelete:
+			if err := r.rehearseDelete(ctx, seen.object); err != nil {
+				return err
+			}
 		case safety.OpRetain:
 			s := r.ship(h.object, true)
 			s.object = new(*h.object)

@@ -64,12 +64,14 @@ func TestPreflightReportsEveryProblemAndWritesNothing(t *testing.T) {
 func TestBadInputIsRefusedUpFront(t *testing.T) {
 	w := inMemory(t)
 	for want, spoil := range map[string]func(*deploy.Release){
-		"53":           func(r *deploy.Release) { r.Name = strings.Repeat("a", 54) },
-		"namespace":    func(r *deploy.Release) { r.StorageNamespace = "a,b=c" },
-		"exclusion 1":  func(r *deploy.Release) { r.Exclusions = []drift.Exclusion{{Paths: []string{"spec"}}} },
-		"not a kind":   func(r *deploy.Release) { r.Policy.Retain = []string{"secrets"} },
-		"label":        func(r *deploy.Release) { r.Policy.Default.Labels = map[string]string{"a": "b,c"} },
-		"generateName": func(r *deploy.Release) { *r = w.release(with(job("x", "a"), "metadata: {name: null, generateName: x-}")) },
+		"53":          func(r *deploy.Release) { r.Name = strings.Repeat("a", 54) },
+		"namespace":   func(r *deploy.Release) { r.StorageNamespace = "a,b=c" },
+		"exclusion 1": func(r *deploy.Release) { r.Exclusions = []drift.Exclusion{{Paths: []string{"spec"}}} },
+		"not a kind":  func(r *deploy.Release) { r.Policy.Retain = []string{"secrets"} },
+		"label":       func(r *deploy.Release) { r.Policy.Default.Labels = map[string]string{"a": "b,c"} },
+		"generateName": func(r *deploy.Release) {
+			*r = w.release(with(job("x", "a"), "metadata: {name: null, generateName: x-}"))
+		},
 	} {
 		release := w.release(configMap("a", "1"))
 		spoil(&release)
@@ -121,7 +123,9 @@ func TestARollbackCannotShrinkAClaim(t *testing.T) {
 	sized := func(size string) deploy.Release {
 		return by(safety.Steps{NoWait: true}, w.release(configMap("size", size), with(claim("data", size), "spec: {storageClassName: NS}")))
 	}
-	bind := func(size string) { w.kubelet.setStatus("persistentvolumeclaims", "data", "{phase: Bound, capacity: {storage: "+size+"}}") }
+	bind := func(size string) {
+		w.kubelet.setStatus("persistentvolumeclaims", "data", "{phase: Bound, capacity: {storage: "+size+"}}")
+	}
 	w.deploy(sized("1Gi"))
 	bind("1Gi")
 	w.deploy(sized("2Gi"))

@@ -82,6 +82,7 @@ type fault struct {
 func faultOf(err error) fault {
 	for _, f := range []fault{
 		{ErrInvalid, "InvalidInput", false},
+		{ErrSource, "SourceFailed", true},
 		{ErrPreflight, "PreflightFailed", false},
 		{ErrHeld, "Held", false},
 		{ErrFailed, "Failed", false},

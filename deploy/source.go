@@ -15,9 +15,6 @@ import (
 
 // prepare reads a source's inputs for this cluster.
 func (r *run) prepare(ctx context.Context, source bundle.Source) (bundle.Input, error) {
-	if err := r.discover(ctx); err != nil {
-		return bundle.Input{}, err
-	}
 	return prepare(ctx, source, bundle.Request{Name: r.id.Name, Namespace: r.id.Namespace, KubeVersion: r.discovery.Version})
 }
 
@@ -28,6 +25,9 @@ func prepare(ctx context.Context, source bundle.Source, req bundle.Request) (bun
 	input, err := source.Prepare(ctx, req)
 	if err == nil && (input.Digest == "" || input.Render == nil) {
 		err = fmt.Errorf("%w: the source gave neither an input nor an error", bundle.ErrInvalid)
+	}
+	if !errors.Is(err, bundle.ErrInvalid) {
+		return input, mark(ErrSource, err)
 	}
 	return input, sourceError(err)
 }

@@ -113,7 +113,7 @@ func (r *run) planUninstall(ctx context.Context, op operation, approval string) 
 		Name: r.id.Name, Namespace: r.id.Namespace, Action: safety.Uninstall, Revision: op.Revision,
 		Chart: record.Chart.Name + "-" + record.Chart.Version,
 	}
-	r.planDeletions(plan, entries, nil)
+	r.planDeletions(ctx, plan, entries, nil)
 	// Nothing of the manifest is coming, and none of it stays.
 	out := r.outlook(&target{hooks: t.hooks, defined: t.defined}, t.hooksFor(bundle.PreDelete, r.stepsOf(op)))
 	if err := r.planHooks(ctx, plan, t, op, out); err != nil {

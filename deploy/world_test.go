@@ -63,7 +63,13 @@ func inMemory(t *testing.T) *world {
 }
 
 func onServer(t *testing.T) *world {
-	env := testenv.Get(t)
+	if testing.Short() {
+		t.Skip("-short leaves out the real API server")
+	}
+	return on(t, testenv.Get(t))
+}
+
+func on(t *testing.T, env *testenv.Env) *world {
 	w := &world{T: t, ctx: t.Context(), ns: env.Namespace(t), config: env.Config(), admin: connect(t, env.Config())}
 	w.id = deploy.ID{Name: "web", Namespace: w.ns}
 	w.kubelet = newKubelet(w)

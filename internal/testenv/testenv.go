@@ -45,17 +45,9 @@ func Main(m *testing.M) {
 // so each works in its own [Env.Namespace].
 func Get(t testing.TB) *Env {
 	t.Helper()
+	assets := assetsOrSkip(t)
 	shared.Lock()
 	defer shared.Unlock()
-	assets, err := Assets()
-	if err != nil {
-		if os.Getenv("SAFEHELM_REQUIRE_CONTROL_PLANE") != "" {
-			t.Fatal(err)
-		}
-		name, _, _ := strings.Cut(t.Name(), "/")
-		shared.skipped = append(shared.skipped, name)
-		t.Skipf(`needs a real API server, which "make test" installs: %v`, err)
-	}
 	if shared.env == nil && shared.err == nil {
 		shared.env, shared.err = Start(context.Background(), assets)
 	}
@@ -63,6 +55,34 @@ func Get(t testing.TB) *Env {
 		t.Fatal(shared.err)
 	}
 	return shared.env
+}
+
+// Own starts a control plane for one test alone.
+func Own(t testing.TB) *Env {
+	t.Helper()
+	env, err := Start(context.Background(), assetsOrSkip(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(env.Stop)
+	return env
+}
+
+func assetsOrSkip(t testing.TB) string {
+	t.Helper()
+	assets, err := Assets()
+	if err == nil {
+		return assets
+	}
+	if os.Getenv("SAFEHELM_REQUIRE_CONTROL_PLANE") != "" {
+		t.Fatal(err)
+	}
+	shared.Lock()
+	defer shared.Unlock()
+	name, _, _ := strings.Cut(t.Name(), "/")
+	shared.skipped = append(shared.skipped, name)
+	t.Skipf(`needs a real API server, which "make test" installs: %v`, err)
+	return ""
 }
 
 // Assets returns the directory that holds etcd and kube-apiserver.

@@ -15,6 +15,13 @@ type Source interface {
 	Prepare(ctx context.Context, req Request) (Input, error)
 }
 
+// SourceFunc adapts a function to a [Source], such as one that loads its chart
+// only when it is asked, so that a failure to load is the source's.
+type SourceFunc func(ctx context.Context, req Request) (Input, error)
+
+// Prepare implements [Source].
+func (f SourceFunc) Prepare(ctx context.Context, req Request) (Input, error) { return f(ctx, req) }
+
 // A Request names the release that a [Source] is to be prepared for.
 type Request struct {
 	Name, Namespace string

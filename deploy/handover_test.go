@@ -1,0 +1,212 @@
+package deploy_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"helm.sh/helm/v3/pkg/action"
+	helmchart "helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chart/loader"
+	helmkube "helm.sh/helm/v3/pkg/kube"
+	helmrelease "helm.sh/helm/v3/pkg/release"
+
+	"github.com/safehelm/safehelm/deploy"
+	"github.com/safehelm/safehelm/internal/testenv/helm3"
+	"github.com/safehelm/safehelm/render"
+	"github.com/safehelm/safehelm/render/values"
+	"github.com/safehelm/safehelm/safety"
+)
+
+func (w *world) helm() *action.Configuration { return helm3.Configuration(w, w.config, w.ns) }
+
+func (w *world) helmChart(f files) *helmchart.Chart {
+	var buffered []*loader.BufferedFile
+	for name, file := range w.chartFS(f) {
+		buffered = append(buffered, &loader.BufferedFile{Name: name, Data: file.Data})
+	}
+	c, err := loader.LoadFiles(buffered)
+	require.NoError(w, err)
+	return c
+}
+
+func (w *world) helmInstall(f files, given object) {
+	w.Helper()
+	install := action.NewInstall(w.helm())
+	install.ReleaseName, install.Namespace, install.DisableOpenAPIValidation = w.id.Name, w.ns, true
+	_, err := install.Run(w.helmChart(f), given)
+	require.NoError(w, err)
+}
+
+func (w *world) helmUpgrade(f files, given object) {
+	w.Helper()
+	upgrade := action.NewUpgrade(w.helm())
+	upgrade.Namespace, upgrade.DisableOpenAPIValidation = w.ns, true
+	_, err := upgrade.Run(w.id.Name, w.helmChart(f), given)
+	require.NoError(w, err)
+}
+
+// restate gives a revision the status that a killed Helm would have left.
+func (w *world) restate(revision int, status helmrelease.Status) {
+	storage := w.helm().Releases
+	record, err := storage.Get(w.id.Name, revision)
+	require.NoError(w, err)
+	record.Info.Status = status
+	require.NoError(w, storage.Update(record))
+}
+
+// app is a chart in which each version has a field and an object of its own.
+func app(version string) files {
+	return templates(ballast(
+		workload("Deployment", "web", "image: "+version+", env: [{name: "+version+", value: '{{ .Values.size }}'}]"),
+		configMap(version, "1"), secret("keys", "{"+version+": x}"), service("web", "{}"),
+		hook("pre-install,pre-upgrade", configMap("hook", version)),
+	)...).and("templates/NOTES.txt", "This is "+version)
+}
+
+func (w *world) releaseWith(f files, given object) deploy.Release {
+	return w.releaseOf(render.Source(w.chart(f), values.Map("given", given)))
+}
+
+// runs checks that the cluster has one version of app, and nothing of any other.
+func (w *world) runs(version string) {
+	w.Helper()
+	require.Equal(w, version, w.field("Deployment/web", image))
+	require.Len(w, w.field("Deployment/web", "spec.template.spec.containers.0.env"), 1)
+	for _, v := range []string{"a", "b", "c", "d"} {
+		require.Equal(w, v == version, w.object("ConfigMap/"+v) != nil, "ConfigMap %s", v)
+	}
+}
+
+func TestAReleasePassesBackAndForthWithHelm3(t *testing.T) {
+	w, given := onServer(t), object{"size": 2}
+	w.helmInstall(app("a"), given)
+	w.deploy(w.releaseWith(app("b"), given))
+	w.runs("b")
+
+	record, err := action.NewGet(w.helm()).Run(w.id.Name)
+	require.NoError(w, err)
+	require.Equal(w, []any{2, "7", "This is b", object{"size": 2.0}}, []any{record.Version, record.Chart.AppVersion(), record.Info.Notes, record.Config})
+	listed, err := action.NewList(w.helm()).Run()
+	require.NoError(w, err)
+	require.Len(w, listed, 1)
+
+	w.helmUpgrade(app("c"), given)
+	w.runs("c")
+	rollback := action.NewRollback(w.helm())
+	require.NoError(w, rollback.Run(w.id.Name), "Helm rolls back to our revision")
+	w.runs("b")
+	_, err = w.rollback(deploy.RollbackOptions{Revision: 1})
+	require.NoError(w, err, "and we to Helm's")
+	w.runs("a")
+	w.deploy(w.releaseWith(app("d"), given))
+	w.runs("d")
+	require.Equal(w, "6 deployed", w.history()[5])
+
+	_, err = action.NewUninstall(w.helm()).Run(w.id.Name)
+	require.NoError(w, err)
+	w.lacks("Deployment/web", "ConfigMap/d")
+	require.Equal(w, 1, w.deploy(w.releaseWith(app("d"), given)).Revision, "our state outlives Helm's uninstall, and misleads nobody")
+	w.helmUpgrade(app("a"), given)
+	w.uninstall(deploy.UninstallOptions{})
+	w.lacks("Deployment/web", "ConfigMap/a")
+	require.Empty(w, w.history())
+}
+
+func TestTakingOverAnUnchangedReleaseChangesNothing(t *testing.T) {
+	for _, manager := range []string{"helm", "helm-controller"} {
+		t.Run(manager, func(t *testing.T) {
+			w, given := onServer(t), object{"size": 2}
+			random := func(version string) files {
+				return app(version).and("templates/random.yaml", secret("random", `{password: "{{ randAlphaNum 16 }}"}`))
+			}
+			helmkube.ManagedFieldsManager = manager
+			defer func() { helmkube.ManagedFieldsManager = "helm" }()
+			w.helmInstall(random("b"), given)
+			w.helmUpgrade(random("a"), given)
+
+			var result deploy.Result
+			require.Empty(w, w.objectWritesOf(func() { result = w.deploy(w.releaseWith(random("a"), given)) }))
+			require.Empty(w, result.Drift)
+			require.Equal(w, []string{"1 superseded", "2 deployed"}, w.history())
+			require.Equal(w, 1, w.count(deploy.EventAdopted, ""))
+			require.Empty(w, w.story())
+			w.restart(deploy.Options{})
+			require.Empty(w, w.writesOf(func() { w.reconcile(w.releaseWith(random("a"), given)) }))
+
+			plan := w.deploy(w.releaseWith(random("c"), given)).Plan
+			require.Contains(w, plan.String(), "- /spec/template/spec/containers/[name=app]/env/[name=a]")
+			w.runs("c")
+		})
+	}
+}
+
+func TestAnUpgradeAfterATakeoverMayChangeAProbeOrAStrategy(t *testing.T) {
+	w := onServer(t)
+	w.helmInstall(templates(workload("Deployment", "web", "image: a, livenessProbe: {httpGet: {port: 80}}")), nil)
+	w.deploy(w.release(with(workload("Deployment", "web", "image: a, livenessProbe: {tcpSocket: {port: 80}}"), "spec: {strategy: {type: Recreate}}")))
+	require.Nil(w, w.field("Deployment/web", "spec.template.spec.containers.0.livenessProbe.httpGet"))
+	require.Equal(w, object{"type": "Recreate"}, w.field("Deployment/web", "spec.strategy"))
+}
+
+func TestWhatAKilledHelmLeftIsTakenOver(t *testing.T) {
+	for _, status := range []helmrelease.Status{
+		helmrelease.StatusPendingUpgrade, helmrelease.StatusPendingRollback, helmrelease.StatusFailed, helmrelease.StatusUninstalling,
+	} {
+		t.Run(status.String(), func(t *testing.T) {
+			w := onServer(t)
+			w.helmInstall(app("a"), nil)
+			w.helmUpgrade(app("b"), nil)
+			w.restate(2, status)
+			if status != helmrelease.StatusUninstalling {
+				w.restate(1, helmrelease.StatusDeployed)
+			}
+			release := w.releaseWith(app("c"), nil)
+			if status != helmrelease.StatusFailed {
+				require.Empty(w, w.writesOf(func() {
+					_, err := w.Reconcile(w.ctx, release)
+					require.ErrorIs(w, err, deploy.ErrBusy, "Helm may still be at work")
+				}))
+				w.sleep(10 * time.Minute)
+			}
+			require.Equal(w, 3, w.reconcile(release).Revision)
+			w.deploy(release)
+			w.runs("c")
+			w.helmUpgrade(app("d"), nil)
+		})
+	}
+}
+
+func TestAKilledInstallOfHelmsIsFinishedAsAnInstall(t *testing.T) {
+	w := onServer(t)
+	w.helmInstall(app("a"), nil)
+	w.restate(1, helmrelease.StatusPendingInstall)
+	require.Equal(w, safety.Install, w.deploy(w.releaseWith(app("a"), nil)).Action)
+	require.Equal(w, []string{"1 failed", "2 deployed"}, w.history())
+}
+
+func TestHistoryMayHoldNoDeployedRevisionOrTwo(t *testing.T) {
+	for _, status := range []helmrelease.Status{helmrelease.StatusSuperseded, helmrelease.StatusDeployed} {
+		t.Run(fmt.Sprint("both ", status), func(t *testing.T) {
+			w := onServer(t)
+			w.helmInstall(app("a"), nil)
+			w.helmUpgrade(app("b"), nil)
+			w.restate(1, status)
+			w.restate(2, status)
+			require.Equal(w, safety.Upgrade, w.deploy(w.releaseWith(app("c"), nil)).Action)
+			w.runs("c")
+			require.Equal(w, []string{"1 superseded", "2 superseded", "3 deployed"}, w.history())
+		})
+	}
+}
+
+func TestHelmCanStepInBetweenAttempts(t *testing.T) {
+	w := onServer(t)
+	w.setOutcomes(outcomes{"b": failing})
+	w.deploy(w.releaseWith(app("a"), nil))
+	w.fail(by(once, w.releaseWith(app("b"), nil)))
+	w.helmUpgrade(app("c"), nil)
+	w.deploy(w.releaseWith(app("d"), nil))
+	w.runs("d")
+}
