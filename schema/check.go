@@ -8,6 +8,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v5"
 
 	"github.com/safehelm/safehelm/internal/coalesce"
+	"github.com/safehelm/safehelm/internal/keys"
 	"github.com/safehelm/safehelm/internal/valuetree"
 	"github.com/safehelm/safehelm/render/values"
 )
@@ -143,10 +144,10 @@ func (c *check) reportFaults(sc *scope, faults []fault) {
 	for _, fault := range faults {
 		f := c.add(sc.path+fault.path, SeverityError, KindInvalid, fault.message())
 		f.Chart, f.Expected = sc.chart.ChartFullPath(), fault.expected()
-		value, written := valuetree.Lookup(c.user, f.Path)
+		_, written := valuetree.Lookup(c.user, f.Path)
 		switch {
 		case fault.class == refusedKey && written:
-			f.Kind, f.Suggestions = KindUnknownKey, c.keys.Suggest(f.Path, value)
+			f.Kind, f.Suggestions = KindUnknownKey, c.keys.Suggest(c.written(), f.Path)
 		case fault.class == missingKey && f.Source != "":
 			f.Message += ", but this null removes it"
 		case fault.class == missingKey:
@@ -160,7 +161,7 @@ func (c *check) reportFaults(sc *scope, faults []fault) {
 // already accounted for them.
 func (c *check) reportUnknownKeys() {
 	refused, exempt := c.pathsOf(KindUnknownKey), c.pathsOf(KindExempt)
-	for _, unknown := range c.keys.Unknown(c.user) {
+	for _, unknown := range c.keys.Unknown(c.written()) {
 		// An exempt key passes even in strict mode, unless it looks like a slip.
 		if refused.covers(unknown.Path) || exempt.covers(unknown.Path) && len(unknown.Suggestions) == 0 {
 			continue
@@ -176,6 +177,13 @@ func (c *check) reportUnknownKeys() {
 		origin, _ := c.values.Origin(unknown.Path)
 		f.Path, f.Source, f.Line, f.Suggestions = unknown.Path, origin.Layer, origin.Line, unknown.Suggestions
 	}
+}
+
+func (c *check) written() keys.Written {
+	return keys.Written{Values: c.user, Line: func(pointer string) int {
+		origin, _ := c.values.Origin(pointer)
+		return origin.Line
+	}}
 }
 
 type pathSet map[string]bool

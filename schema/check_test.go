@@ -67,6 +67,25 @@ func TestUnknownKeysAreErrorsOnlyWhenStrict(t *testing.T) {
 	assert.ErrorIs(t, compile(t, c, schema.Options{Strict: true}).Check(v).Err(), schema.ErrInvalid)
 }
 
+func TestTheRestOfTheFileRanksSuggestions(t *testing.T) {
+	f := files{
+		"values.yaml":      "cache: {enabled: true, size: 1}\nclaim: {enabled: true, size: 1}\nqueue: {enabled: true, size: 1}",
+		"templates/a.yaml": `{{ range list "cache" "claim" "queue" }}{{ with index $.Values . }}{{ .enabled }} {{ .size }}{{ end }}{{ end }}`,
+	}
+	for text, want := range map[string]string{
+		"enabled: false":                                             "/cache/enabled",
+		"enabled: false\nqueue: {size: 2}":                           "/queue/enabled",
+		"cache: {enabled: true}\nenabled: false":                     "/claim/enabled",
+		"cache: {size: 2}\nclaim: {size: 2}\nenabled: false":         "/claim/enabled",
+		"queue: {size: 2}\nenabled: false\ncache: {size: 2}":         "/queue/enabled",
+		"claim: {size: 2}\nqueue: {size: 2}\nenabled: false\n# done": "/queue/enabled",
+	} {
+		found := f.check(t, text)
+		require.Len(t, found, 1, text)
+		assert.Equal(t, want, found[0].Suggestions[0], text)
+	}
+}
+
 func TestASlipInAFreeFormMapIsNotCalledUnread(t *testing.T) {
 	f := files{"values.yaml": "resources: {limits: {cpu: 1}}", "templates/a.yaml": "{{ toYaml .Values.resources }}"}
 	assert.Equal(t, "v.yaml:1: warning: /resources/cpu: is in a map that takes any key, but looks like a slip; did you mean /resources/limits/cpu?",

@@ -42,6 +42,7 @@ func shared(elem ...string) string {
 	return filepath.Join(append([]string{cmp.Or(os.Getenv("SAFEHELM_SHARED"), "../../../shared")}, elem...)...)
 }
 
+// compile goes without the schemas of a chart that needs the network for them.
 func compile(t *testing.T, dir string, opts schema.Options) *schema.Schema {
 	t.Helper()
 	c, err := chart.FromDir(dir)
@@ -75,14 +76,17 @@ type score struct{ mistakes, flagged, right int }
 
 func (s *score) add(findings []schema.Finding, written, meant string) (right bool) {
 	s.mistakes++
-	i := slices.IndexFunc(findings, func(f schema.Finding) bool { return valuetree.Within(written, f.Path) })
+	i := slices.IndexFunc(findings, func(f schema.Finding) bool {
+		return valuetree.Within(written, f.Path) || valuetree.Within(f.Path, written)
+	})
 	if i < 0 {
 		return false
 	}
 	s.flagged++
-	// A finding names the outermost wrong key, so the rest of the path moves with it.
+	// A finding may name a key above or below the written one, which moves with it.
 	f := findings[i]
-	if len(f.Suggestions) > 0 && (f.Suggestions[0] == meant || f.Suggestions[0]+written[len(f.Path):] == meant) {
+	shared := min(len(written), len(f.Path))
+	if len(f.Suggestions) > 0 && (f.Suggestions[0] == meant || f.Suggestions[0]+written[shared:] == meant+f.Path[shared:]) {
 		s.right++
 		return true
 	}
@@ -141,7 +145,7 @@ func TestAccuracyOnWrittenMistakes(t *testing.T) {
 func TestAccuracyOnExamples(t *testing.T) {
 	defer log.SetOutput(log.Writer())
 	log.SetOutput(io.Discard)
-	var files, warned, wrong, unjudged int
+	var files, refused, warned, wrong, unjudged int
 	for _, dir := range corpus(t) {
 		// Without the schemas, no refusal can stand in for a warning.
 		s := compile(t, dir, schema.Options{SkipAll: true})
@@ -151,7 +155,14 @@ func TestAccuracyOnExamples(t *testing.T) {
 		}
 		for _, file := range examples(t, dir) {
 			files++
-			found := slices.DeleteFunc(s.Check(merge(t, values.File(file))), func(f schema.Finding) bool { return f.Severity == schema.SeverityNote })
+			v, err := values.Merge(t.Context(), values.File(file))
+			if err != nil {
+				require.ErrorContains(t, err, "appears twice")
+				t.Log(err)
+				refused++
+				continue
+			}
+			found := slices.DeleteFunc(s.Check(v), func(f schema.Finding) bool { return f.Severity == schema.SeverityNote })
 			if len(found) == 0 {
 				continue
 			}
@@ -168,7 +179,7 @@ func TestAccuracyOnExamples(t *testing.T) {
 			t.Logf("%s %s: %s: %v", filepath.Base(dir), filepath.Base(file), verdict, paths)
 		}
 	}
-	t.Logf("%d files, %d with a warning: %d false, %d that Helm could not render", files, warned, wrong, unjudged)
+	t.Logf("%d files, %d that repeat a key, %d with a warning: %d false, %d that Helm could not render", files, refused, warned, wrong, unjudged)
 	assert.LessOrEqual(t, percent(wrong+unjudged, files), 2.0)
 }
 

@@ -55,11 +55,11 @@ func Build(c *chart.Chart) *Index {
 	return x
 }
 
-// Unknown returns the keys of user that nothing reads, in the order of their
+// Unknown returns the written keys that nothing reads, in the order of their
 // paths. It names the outermost such key and nothing beneath it, and has
-// suggestions for the first thousand. user is JSON data.
-func (x *Index) Unknown(user map[string]any) []Unknown {
-	root := x.root
+// suggestions for the first thousand.
+func (x *Index) Unknown(written Written) []Unknown {
+	root, user := x.root, written.Values
 	all := suspects(root, user)
 	if len(all) > 0 && len(embeddedTemplates(nil, user, 0)) > 0 {
 		own := analyse(newTree(x.top), x.top, x.library, func(a *analysis) { a.runValues(x.top, user) })
@@ -80,7 +80,8 @@ func (x *Index) Unknown(user map[string]any) []Unknown {
 		if !convincing(candidates) && (s.doubtful || x.noted(s.path) || topLevel && repeated(s.path[0], s.value, used())) {
 			continue
 		}
-		found = append(found, Unknown{Path: valuetree.Pointer(s.path...), Suggestions: pointers(candidates), PassedOn: s.passedOn})
+		path := valuetree.Pointer(s.path...)
+		found = append(found, Unknown{Path: path, Suggestions: written.best(path, candidates), PassedOn: s.passedOn})
 	}
 	return found
 }

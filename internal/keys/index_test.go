@@ -45,7 +45,7 @@ func parse(t testing.TB, text string) map[string]any {
 // unknown lists each unknown key, with its first suggestion after a ">".
 func unknown(x *keys.Index, user map[string]any) string {
 	var found []string
-	for _, u := range x.Unknown(user) {
+	for _, u := range x.Unknown(keys.Written{Values: user}) {
 		if len(u.Suggestions) > 0 {
 			u.Path += ">" + u.Suggestions[0]
 		}
@@ -105,6 +105,8 @@ replicaCount: 1
 image: {repository: web, tag: v1}
 persistence: {enabled: true, storageClass: ""}
 podAnnotations: {}
+env: {}
+className: ""
 config: {retention: 1d}
 resources: {requests: {cpu: 1}}
 livenessProbe: {httpGet: {port: http}}
@@ -115,7 +117,7 @@ note: "{{ .Values.fromDefault }}"`,
 		"templates/a.yaml": `
 {{ .Values.replicaCount }} {{ .Values.image.repository }} {{ .Values.image.tag }} {{ tpl .Values.note . }}
 {{ with .Values.persistence }}{{ .enabled }} {{ .storageClass }}{{ end }}
-{{ range list "podAnnotations" "config" "resources" "livenessProbe" "securityContext" "tolerations" }}{{ toYaml (index $.Values .) }}{{ end }}
+{{ range list "podAnnotations" "env" "className" "config" "resources" "livenessProbe" "securityContext" "tolerations" }}{{ toYaml (index $.Values .) }}{{ end }}
 {{ range .Values.route }}{{ toYaml .hostnames }}{{ end }}
 {{ range .Values.ports }}{{ .number }}{{ end }}`,
 		"templates/NOTES.txt":           "{{ if .Values.quiet }}{{ end }}",
@@ -148,6 +150,9 @@ func TestMistakes(t *testing.T) {
 		"livenessProbe: {port: web}":              "/livenessProbe/port>/livenessProbe/httpGet/port",
 		"securityContext: {tolerations: []}":      "/securityContext/tolerations>/tolerations",
 		"podAnnotations: {image: {tag: v2}}":      "/podAnnotations/image>/image",
+		"env: {TZ: UTC, image: {tag: v2}}":        "/env/image>/image",
+		"env: {TZ: UTC, tolerations: []}":         "/env/tolerations>/tolerations",
+		"podAnnotations: {className: a}":          "/podAnnotations/className>/className",
 		"zebra: {a: 1, b: 2}\nimage: {colour: 1}": "/image/colour /zebra",
 	} {
 		assert.Equal(t, want, unknown(x, parse(t, text)), text)
@@ -160,6 +165,9 @@ func TestWhatStaysQuiet(t *testing.T) {
 		shop()["values.yaml"],
 		"podAnnotations: {example.com/a: b, image: web, replicaCount: '2'}",
 		"config: {anything: {at: [all]}, image: web}",
+		"config: {image: {tag: v2}, className: a}",
+		"env: {image: {tag: v2}}\nimage: {tag: v2}",
+		"env: {image: {digest: a}}",
 		"resources: {limits: {example.com/gpu: 1}, claims: []}",
 		"securityContext: {enabled: true, runAsUser: 1, aFieldOfSomeLaterVersion: true}",
 		"livenessProbe: {exec: {command: [a]}, periodSeconds: 1}",
@@ -234,7 +242,7 @@ func FuzzBuild(f *testing.F) {
 	f.Fuzz(func(t *testing.T, template string) {
 		x := keys.Build(files{"values.yaml": defaults, "templates/a.yaml": template}.load(t))
 		require.Empty(t, unknown(x, parse(t, defaults)))
-		for _, u := range x.Unknown(parse(t, "hots: a\ndb: {ports: [{nubmer: 1}]}")) {
+		for _, u := range x.Unknown(keys.Written{Values: parse(t, "hots: a\ndb: {ports: [{nubmer: 1}]}")}) {
 			require.NotContains(t, u.Suggestions, u.Path)
 		}
 	})

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/safehelm/safehelm/internal/valuetree"
 )
 
 // slipsIn finds the keys of a free-form map that look like mistakes all the
@@ -27,7 +29,8 @@ func (w *walker) slipsIn(v view, given map[string]any, outermost bool) {
 // looks like a mistake.
 func (w *walker) slip(v view, given map[string]any, outermost bool) bool {
 	holder, key := w.path[len(w.path)-2], w.path[len(w.path)-1]
-	return misspeltDefault(v, given, key) || w.overIndented(given[key], outermost) || foreign(v, holder, key, given[key])
+	return misspeltDefault(v, given, key) || foreign(v, holder, key, given[key]) ||
+		w.overIndented(given[key], outermost) || outermost && w.displaced(given[key])
 }
 
 // outdentedField reports whether a member of a collection is rather a field of
@@ -83,6 +86,27 @@ func (w *walker) overIndented(value any, outermost bool) bool {
 		}
 	}
 	return false
+}
+
+// displaced reports whether the current key is missing from beside its
+// free-form map, where the defaults have it and its value fits. That is weaker
+// evidence than [walker.overIndented] asks for, so it does not count in a map
+// that is there to hold settings of every sort.
+func (w *walker) displaced(value any) bool {
+	last := len(w.path) - 1
+	key, parent := w.path[last], w.path[:last-1]
+	general := []string{"spec", "context", "template", "override", "merge", "patch", "value", "default", "common", "config", "configuration", "setting"}
+	if slices.ContainsFunc(stems(w.path[last-1]), func(word string) bool { return slices.Contains(general, word) }) {
+		return false
+	}
+	if _, written := valuetree.Lookup(w.user, valuetree.Child(valuetree.Pointer(parent...), key)); written {
+		return false
+	}
+	v := w.root.at(parent).named(key)
+	if !v.has(defaulted) || v.kinds()&kindOf(value) == 0 || len(strays(v, value)) > 0 {
+		return false
+	}
+	return kindOf(value)&kindScalar == 0 || isWord(key) && len(stems(key)) > 1
 }
 
 // distinctive reports whether key and its value fit the parent too well for

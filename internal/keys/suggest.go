@@ -20,10 +20,11 @@ const (
 )
 
 // Suggest returns up to three JSON Pointers, best first, to where the key at
-// pointer was probably meant to be. value is what the user gave it. For a key
-// that merely wraps keys that belong one level up, it points to those.
-func (x *Index) Suggest(pointer string, value any) []string {
-	return pointers(x.candidates(valuetree.Keys(pointer), value))
+// pointer was probably meant to be. For a key that merely wraps keys that belong
+// one level up, it points to those.
+func (x *Index) Suggest(user Written, pointer string) []string {
+	value, _ := valuetree.Lookup(user.Values, pointer)
+	return user.best(pointer, x.candidates(valuetree.Keys(pointer), value))
 }
 
 // A candidate is a path that may have been meant.
@@ -34,18 +35,6 @@ type candidate struct {
 
 func convincing(candidates []candidate) bool {
 	return len(candidates) > 0 && candidates[0].cost <= costConvincing
-}
-
-func pointers(candidates []candidate) (best []string) {
-	for _, c := range candidates {
-		if len(best) == maxSuggestions || c.cost > candidates[0].cost+costSpread {
-			break
-		}
-		if !slices.Contains(best, c.pointer) {
-			best = append(best, c.pointer)
-		}
-	}
-	return best
 }
 
 // A search gathers the candidates for one key.

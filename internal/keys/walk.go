@@ -17,6 +17,7 @@ type stray struct {
 // A walker takes the user's values through the tree.
 type walker struct {
 	root  view // if set, free-form maps are searched for slips too
+	user  map[string]any
 	path  []string
 	found []stray
 }
@@ -30,7 +31,7 @@ func strays(v view, value any) []stray {
 
 // suspects returns the strays in the user's values, and the slips.
 func suspects(root view, user map[string]any) []stray {
-	w := walker{root: root}
+	w := walker{root: root, user: user}
 	w.walk(root, user, false)
 	return w.found
 }

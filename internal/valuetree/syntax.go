@@ -48,8 +48,32 @@ func syntaxError(text string, err error) *Remark {
 	case strings.HasPrefix(message, "found "), strings.Contains(message, " not "):
 		// The decoder leaves out the number of the first line.
 		line = max(line, 1)
+		if at, cause := pastedIn(text); at > 0 && at <= line {
+			line, message = at, cause
+		}
 	}
 	return &Remark{Line: line, Message: "invalid YAML: " + message}
+}
+
+var noBreakSpace = regexp.MustCompile(`^ *(-|[\w./-]+:)?\x{a0}`)
+
+// pastedIn finds the first line that another program left in the text. The
+// parser takes most of these for a plain string, and fails some lines later.
+func pastedIn(text string) (line int, cause string) {
+	line = lineWhere(text, func(s string) bool {
+		switch {
+		case strings.HasPrefix(s, "<<<<<<< "):
+			cause = "the line starts a merge conflict; resolve it"
+		case strings.HasPrefix(s, "```"):
+			cause = "the line is a Markdown fence; remove it"
+		case strings.HasPrefix(s, "// "):
+			cause = `a comment starts with "#", not "//"`
+		case noBreakSpace.MatchString(s):
+			cause = "the line has a no-break space where YAML needs a plain one"
+		}
+		return cause != ""
+	})
+	return line, cause
 }
 
 func isControl(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) }
