@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -116,23 +115,18 @@ func planStep(release deploy.Release) step {
 	}
 }
 
-func reconcileStep(asked deploy.Release) step {
-	release, begun := asked, false
-	return func(ctx context.Context, d *deploy.Deployer) (deploy.Result, error) {
-		if !begun { // the writer that holds the lock may yet fail
-			release = retrying(ctx, d, asked)
-		}
-		result, err := d.Reconcile(ctx, release)
-		begun = begun || !errors.Is(err, deploy.ErrBusy)
-		return result, err
-	}
+func reconcileStep(release deploy.Release) step {
+	return follow(release.ID(), func(ctx context.Context, d *deploy.Deployer) (deploy.Result, error) {
+		return d.Reconcile(ctx, retrying(ctx, d, release))
+	})
 }
 
-// retrying asks for another attempt if the last one failed. A new token on
-// every run would have an up-to-date release write its state each time.
+// retrying asks for a fresh attempt if the last one failed or was interrupted.
+// A new token on every run would have an up-to-date release write its state
+// each time, and would cut short the rollback of a failure.
 func retrying(ctx context.Context, d *deploy.Deployer, release deploy.Release) deploy.Release {
-	failed := []safety.Phase{safety.Stalled, safety.Backoff, safety.RolledBack}
-	if status, err := d.Get(ctx, release.ID()); err == nil && slices.Contains(failed, status.Phase) {
+	status, err := d.Get(ctx, release.ID())
+	if err == nil && status.Phase != safety.Deployed && (status.Phase.AtRest() || status.Action != safety.Rollback) {
 		release.RetryToken = rand.Text()
 	}
 	return release

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"io"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -75,7 +76,7 @@ func TestHoldAndApprove(t *testing.T) {
 func TestWhereAReleaseGoes(t *testing.T) {
 	s := newSite(t)
 	other := s.namespace + "-other"
-	s.quiet(exitRefused, applyWeb+"--kube-context other")
+	assert.Contains(t, s.quiet(exitRefused, applyWeb+"--kube-context other").stderr, "--create-namespace")
 	s.run(exitDone, applyWeb+"--kube-context other --create-namespace")
 	assert.Nil(t, s.get("ConfigMap", "web"))
 	assert.Contains(t, s.run(exitDone, "status web -n "+other).stdout, "NAMESPACE: "+other+"\n")
@@ -95,7 +96,7 @@ func TestTakeOwnership(t *testing.T) {
 		"apiVersion": "v1", "kind": "ConfigMap", "metadata": map[string]any{"name": "web", "namespace": s.namespace},
 	}}, deploy.WriteOptions{Manager: "kubectl"})
 	require.NoError(t, err)
-	s.quiet(exitRefused, applyWeb)
+	assert.Contains(t, s.quiet(exitRefused, applyWeb).stderr, "--take-ownership")
 	s.run(exitDone, applyWeb+"--take-ownership")
 	assert.Equal(t, "v1", s.tag())
 }
@@ -175,6 +176,34 @@ func (s *site) waitsForRival(rival, line string, meanwhile func()) {
 	assert.Equal(s, exitDone, <-finished)
 }
 
+func TestAWaitingApplyGivesWayToALaterWriter(t *testing.T) {
+	for rival, tt := range map[string]struct {
+		says      string
+		revisions int
+	}{
+		applyWeb + "--set tag=v3":      {"revision 2 was overtaken by another writer's upgrade", 3},
+		"rollback web --wait=false":    {"revision 2 was overtaken by another writer's rollback", 3},
+		"uninstall web --keep-history": {"revision 2 was overtaken by another writer's uninstall", 2},
+	} {
+		s := newSite(t)
+		s.run(exitDone, applyWeb)
+		var stderr strings.Builder
+		overtaken := make(chan int, 1)
+		waiting := sync.OnceFunc(func() {
+			go func() { overtaken <- run(t.Context(), s.args(rival), nil, io.Discard, io.Discard) }()
+		})
+		status := run(t.Context(), s.args(waitInVain+"--set tag=v2 --timeout 1m"), nil, io.Discard, writerFunc(func(p []byte) {
+			if stderr.Write(p); strings.Contains(string(p), "waiting: Deployment") {
+				waiting()
+			}
+		}))
+		assert.Equal(t, exitFailed, status, rival)
+		require.Contains(t, stderr.String(), tt.says)
+		assert.Equal(t, exitDone, <-overtaken, rival)
+		assert.Len(t, s.history(), tt.revisions, rival)
+	}
+}
+
 type writerFunc func([]byte)
 
 func (f writerFunc) Write(p []byte) (int, error) {
@@ -200,7 +229,7 @@ func TestCancellationGivesUpTheLock(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	s.atWrite(3, cancel)
-	cliWith(ctx, t, "", exitFailed, s.args(applyWeb)...)
+	assert.Contains(t, cliWith(ctx, t, "", exitFailed, s.args(applyWeb)...).stderr, "Run the same command")
 	assert.NotContains(t, s.run(exitDone, applyWeb+"--timeout 5s").stderr, "lock")
 	assert.Equal(t, []string{"deployed"}, s.history())
 }

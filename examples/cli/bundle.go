@@ -54,7 +54,7 @@ func (a *app) bundleCommand() *cobra.Command {
 	f.StringVar(&flags.report, "report", "", "the agent's report, from status -o json")
 	f.Int64Var(&flags.pack.Sequence, "sequence", 0, "number that orders the release's bundles (default the Unix time in microseconds)")
 	f.BoolVar(&flags.remove, "remove", false, "seal the order to uninstall the release")
-	cmd.MarkFlagsOneRequired("out")
+	cobra.CheckErr(cmd.MarkFlagRequired("out"))
 	return cmd
 }
 

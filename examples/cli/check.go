@@ -37,6 +37,7 @@ func (a *app) checkCommand() *cobra.Command {
 			if err := a.print(findings, text+"\n"); err != nil || findings.Err() == nil {
 				return err
 			}
+			a.explainOptions(text)
 			return badInput{errors.New("the values were refused")}
 		},
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -125,6 +126,9 @@ func (a *app) loadChart(ctx context.Context, ref string, flags *inputFlags) (*ch
 	c, err := source.Load(ctx, ref, opts)
 	if err == nil || ctx.Err() != nil || errors.Is(err, source.ErrUnavailable) || errors.Is(err, source.ErrUnauthorized) {
 		return c, err
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("%w; for a chart in a repository, give its name and --repo URL", err)
 	}
 	return nil, badInput{err}
 }

@@ -27,9 +27,10 @@ func (a *app) rollbackCommand() *cobra.Command {
 				}
 			}
 			opts.Approval, opts.Steps = flags.approval, a.setSteps(cmd, &flags, new(safety.Steps))
-			result, err := a.await(cmd.Context(), func(ctx context.Context, d *deploy.Deployer) (deploy.Result, error) {
-				return d.Rollback(ctx, a.id(args[0]), opts)
-			})
+			id := a.id(args[0])
+			result, err := a.await(cmd.Context(), follow(id, func(ctx context.Context, d *deploy.Deployer) (deploy.Result, error) {
+				return d.Rollback(ctx, id, opts)
+			}))
 			return a.conclude(result, err, opts.DryRun)
 		},
 	}
@@ -63,6 +64,9 @@ func (a *app) uninstallCommand() *cobra.Command {
 			existed := false
 			result, err := a.await(cmd.Context(), func(ctx context.Context, d *deploy.Deployer) (deploy.Result, error) {
 				result, err := d.Uninstall(ctx, id, opts)
+				if err == nil {
+					opts.RetryToken = "" // it would look new again after a rival's
+				}
 				// A killed uninstall may have left nothing but its lock.
 				existed = existed || result.Revision > 0 || result.Plan != nil || errors.Is(err, deploy.ErrBusy)
 				return result, err

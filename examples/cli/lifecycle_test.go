@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -108,6 +109,17 @@ func TestUninstall(t *testing.T) {
 	assert.Contains(t, s.run(exitFailed, "uninstall web --timeout 1s").stderr, "cli.example/hold")
 	assert.Equal(t, safety.Uninstalled, decode[deploy.Result](t, s.run(exitDone, "uninstall web --wait=false -o json")).Phase)
 	s.quiet(exitFailed, "status web")
+}
+
+func TestUninstallNamesWhatWasRetainedEarlier(t *testing.T) {
+	s := newSite(t)
+	s.run(exitDone, applyWeb)
+	s.edit("Deployment", `{"metadata": {"annotations": {"helm.sh/resource-policy": "keep"}}}`)
+	const drop = applyWeb + "--set workload=false -o json "
+	token := decode[resultOutput](t, s.quiet(exitRefused, drop)).Approval
+	assert.Equal(t, 1, strings.Count(s.run(exitDone, drop+"--approve "+token).stderr, "/web is retained"))
+	assert.Contains(t, s.run(exitDone, "uninstall web").stderr, "/web is retained")
+	assert.NotNil(t, s.get("Deployment", "web"))
 }
 
 func TestUninstallSucceedsIfItsRivalRemovesTheRelease(t *testing.T) {

@@ -66,6 +66,10 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		a.logf("Run '%s --help' for usage.", cmd.CommandPath())
 		return exitRefused
 	}
+	a.explainOptions(err.Error())
+	if ctx.Err() != nil {
+		a.logf("Interrupted. Run the same command to go on.")
+	}
 	return exitStatus(err)
 }
 

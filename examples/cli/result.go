@@ -45,6 +45,7 @@ func (a *app) conclude(result deploy.Result, err error, dryRun bool) error {
 			text.WriteString(plan.Text(safety.TextOptions{Color: a.color()}))
 		} else {
 			a.warn(plan.Warnings...)
+			a.warnOfRetained(plan)
 		}
 	}
 	if errors.Is(err, deploy.ErrHeld) && out.Approval != "" {
@@ -60,4 +61,31 @@ func (a *app) conclude(result deploy.Result, err error, dryRun bool) error {
 		text.WriteString(escape(result.Message) + "\n")
 	}
 	return errors.Join(err, a.print(out, text.String()))
+}
+
+// warnOfRetained names all that stays behind. A result has only what this call has retained.
+func (a *app) warnOfRetained(plan *safety.Plan) {
+	for _, change := range plan.Changes {
+		if change.Op == safety.OpRetain {
+			a.warn(fmt.Sprintf("%s is retained: %s", change.Object, change.Reason))
+		}
+	}
+}
+
+// flagOf has the flag for each option that the library's messages name.
+var flagOf = map[string]string{
+	"CreateNamespace":  "--create-namespace",
+	"TakeOwnership":    "--take-ownership",
+	"Options.Resolver": "--schema-host",
+	"Options.Skip":     "--skip-schema-of",
+	"Options.SkipAll":  "--skip-schema-validation",
+}
+
+// explainOptions says which flags stand for the options in a message.
+func (c *console) explainOptions(message string) {
+	for _, word := range strings.Fields(message) {
+		if option := strings.TrimRight(word, ".,:;"); flagOf[option] != "" {
+			c.logOnce(fmt.Sprintf("Here, %s is %s.", option, flagOf[option]))
+		}
+	}
 }
