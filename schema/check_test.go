@@ -186,6 +186,16 @@ func TestSurprises(t *testing.T) {
 	assert.Empty(t, f.check(t, "global: {zone: null}\ndb: {global: {zone: null}}"), "the advice works")
 }
 
+func TestAnotherTypeIsExpectedWhereATemplateAsksForIt(t *testing.T) {
+	f := files{
+		"values.yaml":      "provider: {name: a}\nclaim: {name: a}",
+		"templates/a.yaml": `{{ if kindIs "string" .Values.provider }}{{ .Values.provider }}{{ end }} {{ .Values.claim.name }}`,
+	}
+	found := f.check(t, "provider: b\nclaim: b")
+	assert.Equal(t, []string{"/claim"}, pathsOf(found, schema.SeverityWarning))
+	assert.Equal(t, []string{"/provider"}, pathsOf(found, schema.SeverityNote))
+}
+
 func TestValuesThatDoNotMeanWhatTheySeemTo(t *testing.T) {
 	f := files{
 		"Chart.yaml":            metadata("app", "name: db, condition: db.enabled"),

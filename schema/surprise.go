@@ -97,13 +97,13 @@ func (c *check) invited(path string, value any) bool {
 }
 
 // severityOf warns only of what the user did, lost something by, and was not
-// invited to do by a schema.
+// invited to do by a schema or a template.
 func (c *check) severityOf(oddity coalesce.Oddity) Severity {
 	written, ok := c.userPath(oddity.Path)
 	if !ok || oddity.Harmless {
 		return SeverityNote
 	}
-	if value, _ := valuetree.Lookup(c.user, written); oddity.Replaces && c.invited(oddity.Path, value) {
+	if value, _ := valuetree.Lookup(c.user, written); oddity.Replaces && (c.invited(oddity.Path, value) || c.keys.Polymorphic(oddity.Path)) {
 		return SeverityNote
 	}
 	return SeverityWarning

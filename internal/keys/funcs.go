@@ -47,8 +47,14 @@ func (a *analysis) callControl(name string, args []value) (value, bool) {
 		return a.includeAny(first, last), true
 	case "tpl":
 		return a.tpl(first, last), true
-	case "not", "empty", "len", "all", "any", "eq", "ne", "contains",
-		"kindIs", "kindOf", "typeIs", "typeIsLike", "typeOf", "deepEqual",
+	case "kindIs", "kindOf", "typeIs", "typeIsLike", "typeOf":
+		for _, t := range last {
+			if t.form == formPosition {
+				t.node.facts |= polymorphic
+			}
+		}
+		return unknown(), true
+	case "not", "empty", "len", "all", "any", "eq", "ne", "contains", "deepEqual",
 		"sha1sum", "sha256sum", "sha512sum", "adler32sum":
 		// Tests and checksums look at a value without giving its keys a meaning.
 		return unknown(), true

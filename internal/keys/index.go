@@ -86,6 +86,13 @@ func (x *Index) Unknown(written Written) []Unknown {
 	return found
 }
 
+// Polymorphic reports whether a template asks what type the value at pointer
+// has, and so expects other types than that of the default.
+func (x *Index) Polymorphic(pointer string) bool {
+	path := valuetree.Keys(pointer)
+	return len(path) > 0 && x.root.at(path[:len(path)-1]).named(path[len(path)-1]).has(polymorphic)
+}
+
 // noted reports whether NOTES.txt reads a key. That alone changes no object, and
 // is mostly a check for a key that has moved, but it can also lift a fail.
 func (x *Index) noted(path []string) bool {

@@ -106,7 +106,11 @@ image: {repository: web, tag: v1}
 persistence: {enabled: true, storageClass: ""}
 podAnnotations: {}
 env: {}
+sidecar: {}
+extraRoute: {hostnames: []}
 className: ""
+clusterDomainName: local
+lifecycle: {}
 config: {retention: 1d}
 resources: {requests: {cpu: 1}}
 livenessProbe: {httpGet: {port: http}}
@@ -117,7 +121,7 @@ note: "{{ .Values.fromDefault }}"`,
 		"templates/a.yaml": `
 {{ .Values.replicaCount }} {{ .Values.image.repository }} {{ .Values.image.tag }} {{ tpl .Values.note . }}
 {{ with .Values.persistence }}{{ .enabled }} {{ .storageClass }}{{ end }}
-{{ range list "podAnnotations" "env" "className" "config" "resources" "livenessProbe" "securityContext" "tolerations" }}{{ toYaml (index $.Values .) }}{{ end }}
+{{ range list "podAnnotations" "env" "sidecar" "lifecycle" "className" "config" "resources" "livenessProbe" "securityContext" "tolerations" }}{{ toYaml (index $.Values .) }}{{ end }}
 {{ range .Values.route }}{{ toYaml .hostnames }}{{ end }}
 {{ range .Values.ports }}{{ .number }}{{ end }}`,
 		"templates/NOTES.txt":           "{{ if .Values.quiet }}{{ end }}",
@@ -153,6 +157,8 @@ func TestMistakes(t *testing.T) {
 		"env: {TZ: UTC, image: {tag: v2}}":        "/env/image>/image",
 		"env: {TZ: UTC, tolerations: []}":         "/env/tolerations>/tolerations",
 		"podAnnotations: {className: a}":          "/podAnnotations/className>/className",
+		"config: {clusterDomainName: a}":          "/config/clusterDomainName>/clusterDomainName",
+		"lifecycle: {tolerations: []}":            "/lifecycle/tolerations>/tolerations",
 		"zebra: {a: 1, b: 2}\nimage: {colour: 1}": "/image/colour /zebra",
 	} {
 		assert.Equal(t, want, unknown(x, parse(t, text)), text)
@@ -168,6 +174,9 @@ func TestWhatStaysQuiet(t *testing.T) {
 		"config: {image: {tag: v2}, className: a}",
 		"env: {image: {tag: v2}}\nimage: {tag: v2}",
 		"env: {image: {digest: a}}",
+		"config: {replicaCount: 2}\nreplicaCount: 2",
+		"sidecar: {resources: {requests: {cpu: 2}}, securityContext: {}}",
+		"route: {extraRoute: {hostnames: [a]}}",
 		"resources: {limits: {example.com/gpu: 1}, claims: []}",
 		"securityContext: {enabled: true, runAsUser: 1, aFieldOfSomeLaterVersion: true}",
 		"livenessProbe: {exec: {command: [a]}, periodSeconds: 1}",

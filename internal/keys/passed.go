@@ -29,8 +29,22 @@ func (w *walker) slipsIn(v view, given map[string]any, outermost bool) {
 // looks like a mistake.
 func (w *walker) slip(v view, given map[string]any, outermost bool) bool {
 	holder, key := w.path[len(w.path)-2], w.path[len(w.path)-1]
-	return misspeltDefault(v, given, key) || foreign(v, holder, key, given[key]) ||
-		w.overIndented(given[key], outermost) || outermost && w.displaced(given[key])
+	switch value := given[key]; {
+	case misspeltDefault(v, given, key), foreign(v, holder, key, value):
+		return true
+	case outermost && mayDescribeAPod(holder, key), fitsAsMember(v, value):
+		return false
+	default:
+		return w.overIndented(value, outermost) || outermost && w.displaced(value)
+	}
+}
+
+// fitsAsMember reports whether value is what the collection v is said to hold.
+func fitsAsMember(v view, value any) bool {
+	inner, _ := value.(map[string]any)
+	return len(inner) > 0 && !slices.ContainsFunc(slices.Collect(maps.Keys(inner)), func(key string) bool {
+		return len(v.each().named(key)) == 0
+	})
 }
 
 // outdentedField reports whether a member of a collection is rather a field of
@@ -67,10 +81,10 @@ func isWord(key string) bool {
 func (w *walker) overIndented(value any, outermost bool) bool {
 	last := len(w.path) - 1
 	key, holder := w.path[last], stems(w.path[last-1])
-	// Labels and variables take any name with a string, and an overlay is there
-	// to repeat the chart's keys.
+	// Labels and variables take any short name with a string, and an overlay is
+	// there to repeat the chart's keys.
 	overlays := []string{"spec", "context", "template", "extra", "additional", "custom", "override", "merge", "patch", "value", "global"}
-	if kindOf(value) == kindString || slices.ContainsFunc(holder, func(word string) bool {
+	if kindOf(value) == kindString && len(stems(key)) < 3 || slices.ContainsFunc(holder, func(word string) bool {
 		return slices.Contains(overlays, word) || slices.Contains(stems(key), word)
 	}) {
 		return false
@@ -81,7 +95,7 @@ func (w *walker) overIndented(value any, outermost bool) bool {
 		return distinctive(beside, key, value) || len(inner) > 0 && misfit(beside.named(key), inner) == 0
 	}
 	for depth := last - 1; depth >= 0; depth-- {
-		if distinctive(w.root.at(w.path[:depth]), key, value) {
+		if parent := w.path[:depth]; distinctive(w.root.at(parent), key, value) && !w.written(parent, key) {
 			return true
 		}
 	}
@@ -99,14 +113,16 @@ func (w *walker) displaced(value any) bool {
 	if slices.ContainsFunc(stems(w.path[last-1]), func(word string) bool { return slices.Contains(general, word) }) {
 		return false
 	}
-	if _, written := valuetree.Lookup(w.user, valuetree.Child(valuetree.Pointer(parent...), key)); written {
-		return false
-	}
 	v := w.root.at(parent).named(key)
-	if !v.has(defaulted) || v.kinds()&kindOf(value) == 0 || len(strays(v, value)) > 0 {
+	if !v.has(defaulted) || v.kinds()&kindOf(value) == 0 || len(strays(v, value)) > 0 || w.written(parent, key) {
 		return false
 	}
 	return kindOf(value)&kindScalar == 0 || isWord(key) && len(stems(key)) > 1
+}
+
+func (w *walker) written(parent []string, key string) bool {
+	_, ok := valuetree.Lookup(w.user, valuetree.Child(valuetree.Pointer(parent...), key))
+	return ok
 }
 
 // distinctive reports whether key and its value fit the parent too well for

@@ -7,6 +7,7 @@ import (
 
 	apps "k8s.io/api/apps/v1"
 	core "k8s.io/api/core/v1"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // By convention, charts name a map after the Kubernetes field that they copy it
@@ -26,6 +27,18 @@ func foreign(v view, holder, key string, value any) bool {
 	return len(types) > 0 && outside(key) && !slices.ContainsFunc(v.names(), outside)
 }
 
+// mayDescribeAPod reports whether key could be right in the map even though the
+// chart has it further out too, as a sidecar has resources of its own.
+func mayDescribeAPod(holder, key string) bool {
+	words := stems(holder)
+	others := []string{"config", "env", "var", "arg", "flag", "label", "annotation", "selector"}
+	if len(words) > 0 && slices.Contains(others, words[len(words)-1]) {
+		return false
+	}
+	parts := []reflect.Type{reflect.TypeFor[core.Container](), reflect.TypeFor[core.PodSpec](), reflect.TypeFor[meta.ObjectMeta]()}
+	return hasField(parts, key)
+}
+
 func typesFor(holder string) []reflect.Type {
 	switch {
 	case strings.HasSuffix(holder, "securitycontext"):
@@ -36,6 +49,10 @@ func typesFor(holder string) []reflect.Type {
 		return []reflect.Type{reflect.TypeFor[core.ResourceRequirements]()}
 	case holder == "affinity":
 		return []reflect.Type{reflect.TypeFor[core.Affinity]()}
+	case holder == "lifecycle":
+		return []reflect.Type{reflect.TypeFor[core.Lifecycle]()}
+	case holder == "dnsconfig":
+		return []reflect.Type{reflect.TypeFor[core.PodDNSConfig]()}
 	case holder == "strategy" || holder == "updatestrategy" || holder == "deploymentstrategy":
 		return []reflect.Type{reflect.TypeFor[apps.DeploymentStrategy]()}
 	}

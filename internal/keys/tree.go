@@ -23,15 +23,16 @@ type node struct {
 type fact uint16
 
 const (
-	declared   fact = 1 << iota // the defaults or a schema name it
-	defaulted                   // the defaults or Chart.yaml do
-	whole                       // everything beneath it is used
-	printed                     // it is used as a scalar
-	collection                  // its keys are the user's to choose
-	unsure                      // keys beneath it may be read in ways we cannot see
-	chartRoot                   // it is the .Values of a chart
-	globals                     // it is the .Values.global of a chart
-	off                         // the defaults switch it off
+	declared    fact = 1 << iota // the defaults or a schema name it
+	defaulted                    // the defaults or Chart.yaml do
+	whole                        // everything beneath it is used
+	printed                      // it is used as a scalar
+	collection                   // its keys are the user's to choose
+	unsure                       // keys beneath it may be read in ways we cannot see
+	chartRoot                    // it is the .Values of a chart
+	globals                      // it is the .Values.global of a chart
+	off                          // the defaults switch it off
+	polymorphic                  // a template asks what type it has
 )
 
 // A kind is a set of JSON types.
