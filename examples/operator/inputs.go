@@ -30,45 +30,39 @@ type inputs struct {
 
 // source loads nothing until it is prepared, so that a failed download is
 // reported like any other input that cannot be used.
-func (in *inputs) source(cr *api.ChartRelease) bundle.Source { return specSource{in, cr.Spec} }
-
-type specSource struct {
-	*inputs
-	spec api.Spec
-}
-
-// Prepare implements [bundle.Source].
-func (s specSource) Prepare(ctx context.Context, req bundle.Request) (bundle.Input, error) {
-	ref := s.spec.Chart
-	opts := source.Options{
-		Chart: ref.Name, Version: ref.Version, Digest: ref.Digest, PlainHTTP: ref.PlainHTTP,
-		Allow: s.allow, Cache: s.charts,
-	}
-	if ref.SecretName != "" {
-		var err error
-		if opts.Credentials, opts.CA, err = s.credentials(ctx, req.Namespace, ref.SecretName); err != nil {
-			return bundle.Input{}, fmt.Errorf("reading the chart's credentials from Secret %q: %w", ref.SecretName, err)
+func (in *inputs) source(cr *api.ChartRelease) bundle.Source {
+	return bundle.SourceFunc(func(ctx context.Context, req bundle.Request) (bundle.Input, error) {
+		ref := cr.Spec.Chart
+		opts := source.Options{
+			Chart: ref.Name, Version: ref.Version, Digest: ref.Digest, PlainHTTP: ref.PlainHTTP,
+			Allow: in.allow, Cache: in.charts,
 		}
-	}
-	chart, err := source.Load(ctx, ref.URL, opts)
-	if err != nil {
-		return bundle.Input{}, err
-	}
-	return render.Source(chart, s.layers(req.Namespace)...).Prepare(ctx, req)
+		if ref.SecretName != "" {
+			var err error
+			if opts.Credentials, opts.CA, err = in.credentials(ctx, cr.Namespace, ref.SecretName); err != nil {
+				return bundle.Input{}, fmt.Errorf("reading the chart's credentials from Secret %q: %w", ref.SecretName, err)
+			}
+		}
+		chart, err := source.Load(ctx, ref.URL, opts)
+		if err != nil {
+			return bundle.Input{}, err
+		}
+		return render.Source(chart, in.layers(cr)...).Prepare(ctx, req)
+	})
 }
 
-func (s specSource) layers(namespace string) (layers []values.Layer) {
-	for _, ref := range s.spec.ValuesFrom {
+func (in *inputs) layers(cr *api.ChartRelease) (layers []values.Layer) {
+	for _, ref := range cr.Spec.ValuesFrom {
 		layer := values.ConfigMap
 		if ref.Kind == "Secret" {
 			layer = values.Secret
 		}
-		layers = append(layers, layer(s.inputs, namespace, ref.Name, values.ObjectOptions{
+		layers = append(layers, layer(in, cr.Namespace, ref.Name, values.ObjectOptions{
 			Key: ref.Key, TargetPath: ref.TargetPath, Optional: ref.Optional,
 		}))
 	}
-	if s.spec.Values != nil {
-		layers = append(layers, values.YAML("spec.values", s.spec.Values.Raw))
+	if cr.Spec.Values != nil {
+		layers = append(layers, values.YAML("spec.values", cr.Spec.Values.Raw))
 	}
 	return layers
 }

@@ -59,7 +59,7 @@ valuesFrom:
   - {kind: ConfigMap, name: extra, optional: true}
   - {kind: Secret, name: login, key: pw, targetPath: /password}
 values: {colour: red}`))
-	w.awaitEvent("Warning .*ConfigMap .*/base.*not found")
+	assert.Regexp(t, "ConfigMap .*/base.*not found", conditionOf(w.await(0, "SourceFailed"), "Ready").Message)
 	assert.Empty(t, w.records())
 
 	base := &corev1.ConfigMap{ObjectMeta: w.named("base"), Data: map[string]string{"values.yaml": "greeting: hi\ncolour: blue"}}
@@ -106,7 +106,7 @@ func TestBadInputLeavesTheReleaseRunningAndTended(t *testing.T) {
 	driftIsCorrected()
 
 	require.NoError(t, w.client.Delete(t.Context(), base))
-	w.awaitEvent("Warning .*/base.*not found")
+	w.awaitEvent("Warning SourceFailed .*/base.*not found")
 	driftIsCorrected()
 	assert.Equal(t, before.ResourceVersion, w.deployment(t).ResourceVersion)
 
