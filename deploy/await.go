@@ -8,6 +8,37 @@ import (
 	"slices"
 )
 
+// Apply is [Deployer.Reconcile], and then waits until the release is at rest.
+// It states its input only once, or two callers that wait on one release would
+// supersede each other for ever: the one that is overtaken gets [ErrStale].
+func (d *Deployer) Apply(ctx context.Context, release Release) (Result, error) {
+	taken := ""
+	return d.Await(ctx, func(ctx context.Context) (Result, error) {
+		if taken != "" {
+			return d.do(ctx, release.ID(), func(r *run) error { return r.follow(ctx, taken) })
+		}
+		result, err := d.Reconcile(ctx, release)
+		if err == nil {
+			taken = result.taken
+		}
+		return result, err
+	})
+}
+
+// follow goes on with the operation that an input has begun.
+func (r *run) follow(ctx context.Context, input string) error {
+	err := r.openStored(ctx, nil)
+	switch op := r.state.Op; {
+	case errors.Is(err, ErrNotFound):
+		return markf(ErrStale, "another writer has uninstalled it")
+	case err != nil:
+		return err
+	case op.Input != input && op.FailedInput != input:
+		return markf(ErrStale, "it was overtaken by another writer's %s of revision %d", op.verb(), op.Revision)
+	}
+	return r.advance(ctx)
+}
+
 // Await repeats a call, such as [Deployer.Uninstall], for as long as its result
 // asks for that: through waits, retries, and another writer's lock. The result
 // is the last call's, with the latest plan and every warning.

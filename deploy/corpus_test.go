@@ -21,7 +21,7 @@ import (
 // CRDs and webhooks would meet on a shared one.
 func TestCorpus(t *testing.T) {
 	root, shared := os.Getenv("CHART_CORPUS"), cmp.Or(os.Getenv("SAFEHELM_SHARED"), "../../shared")
-	if _, err := os.Stat(shared); root == "" || err != nil {
+	if _, err := os.Stat(shared); root == "" || err != nil || testing.Short() {
 		t.Skip("needs public charts in CHART_CORPUS, and their values in SAFEHELM_SHARED")
 	}
 	found, err := filepath.Glob(filepath.Join(root, "*", "Chart.yaml"))
@@ -39,6 +39,7 @@ func TestCorpus(t *testing.T) {
 				layers = append(layers, values.File(path))
 			}
 			w := on(t, testenv.Own(t))
+			w.create(document("v1", "Namespace", "istio-system", "")) // two charts write there
 			source := render.SourceWith(c, render.Options{Schema: schema.Options{SkipAll: true}}, layers...)
 			release := by(safety.Steps{NoWait: true, NoHooks: true, MaxAttempts: 1}, w.releaseOf(source))
 			created := len(w.deploy(release).Plan.Changes)

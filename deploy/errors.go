@@ -28,8 +28,9 @@ var (
 	ErrNotOwner = errors.New("claimed by another owner")
 	// ErrNotFound marks a release or revision that does not exist.
 	ErrNotFound = errors.New("not found")
-	// ErrStale marks a bundle that is older than the one applied.
-	ErrStale = errors.New("stale bundle")
+	// ErrStale marks input that something newer has overtaken: a bundle older
+	// than the one applied, or an [Deployer.Apply] that another writer superseded.
+	ErrStale = errors.New("stale input")
 )
 
 // An Error is what every method of a [Deployer] fails with. It holds no secret.

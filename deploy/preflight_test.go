@@ -250,6 +250,6 @@ func TestPlanWritesNothingAndApplyDoesWhatItSaid(t *testing.T) {
 
 		plan, err = w.Plan(w.ctx, upgrade)
 		require.NoError(w, err)
-		require.Equal(w, w.ns+"/web is up to date at revision 2\n", plan.String())
+		require.Equal(w, w.ns+"/web already has this input at revision 2\n", plan.String())
 	})
 }

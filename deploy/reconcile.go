@@ -26,11 +26,6 @@ func (d *Deployer) Reconcile(ctx context.Context, release Release) (Result, erro
 	return d.do(ctx, release.ID(), work)
 }
 
-// Apply is [Deployer.Reconcile] until the release is at rest.
-func (d *Deployer) Apply(ctx context.Context, release Release) (Result, error) {
-	return d.Await(ctx, func(ctx context.Context) (Result, error) { return d.Reconcile(ctx, release) })
-}
-
 // Plan returns what [Deployer.Reconcile] would do, and writes nothing. A plan
 // with problems or holds comes with [ErrPreflight] or [ErrHeld]. The plan of a
 // release that already has this input has no action.
@@ -81,7 +76,7 @@ func (r *run) reconcile(ctx context.Context, release Release) error {
 			return err
 		}
 	}
-	r.result.taken = true
+	r.result.taken = cmp.Or(r.state.Op.FailedInput, r.state.Op.Input)
 	if r.adopted {
 		r.emit(ctx, EventAdopted, bundle.Key{}, "the deployed revision is as desired")
 	}

@@ -148,3 +148,15 @@ func TestARollbackIsMadeOnceForEachToken(t *testing.T) {
 	}
 	require.Len(w, w.history(), 5)
 }
+
+func TestARetryTokenRestartsTheTimeout(t *testing.T) {
+	w := inMemory(t)
+	w.setOutcomes(outcomes{"slow": pending})
+	release := by(once, w.release(deployment("web", "slow")))
+	w.reconcile(release)
+	w.sleep(time.Hour)
+	release.RetryToken = "again"
+	require.Equal(w, safety.Waiting, w.reconcile(release).Phase)
+	w.sleep(time.Hour)
+	require.Equal(w, safety.Stalled, w.fail(release).Phase)
+}

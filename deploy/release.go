@@ -56,8 +56,8 @@ type Release struct {
 	// RenderToken makes a new revision from the same input, once for each new
 	// value that is not empty.
 	RenderToken string
-	// RetryToken gives a failed release a fresh set of attempts, once for each
-	// new value that is not empty.
+	// RetryToken gives a release that is not deployed a fresh set of attempts
+	// and a fresh timeout, once for each new value that is not empty.
 	RetryToken string
 }
 

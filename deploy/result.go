@@ -45,8 +45,8 @@ type Result struct {
 	id      ID
 	written bool
 	failed  bool
-	// taken says that the call's input is the release's.
-	taken bool
+	// taken is the digest of the call's input, if that is now the release's.
+	taken string
 }
 
 // SetConditions brings the conditions of a status up to date, for the
@@ -89,7 +89,7 @@ func faultOf(err error) fault {
 		{ErrBusy, "Busy", true},
 		{ErrNotOwner, "NotOwner", false},
 		{ErrNotFound, "NotFound", false},
-		{ErrStale, "StaleBundle", false},
+		{ErrStale, "Stale", false},
 		{ErrUnreadable, "Unreadable", false},
 		{ErrTooLarge, "TooLarge", false},
 	} {

@@ -144,3 +144,30 @@ func TestAFailedReadChangesNothing(t *testing.T) {
 		require.NotErrorIs(w, err, deploy.ErrNotFound)
 	}))
 }
+
+func TestAnApplyThatIsOvertakenDoesNotFightBack(t *testing.T) {
+	for name, overtake := range map[string]func(*world, *deploy.Deployer) (deploy.Result, error){
+		"upgrade": func(w *world, rival *deploy.Deployer) (deploy.Result, error) {
+			return rival.Reconcile(w.ctx, w.release(deployment("web", "rival")))
+		},
+		"uninstall": func(w *world, rival *deploy.Deployer) (deploy.Result, error) {
+			return rival.Uninstall(w.ctx, w.id, deploy.UninstallOptions{})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := inMemory(t)
+			w.setOutcomes(outcomes{"slow": pending})
+			rival := deploy.New(w.admin, helmstore.New(w.admin), deploy.Options{Clock: w.memory})
+			var after []string
+			w.clock = &serverClock{tick: func() {
+				_, err := overtake(w, rival)
+				require.NoError(w, err)
+				after = w.history()
+			}}
+			w.restart(deploy.Options{})
+			_, err := w.Apply(w.ctx, w.release(deployment("web", "slow")))
+			require.ErrorIs(w, err, deploy.ErrStale)
+			require.Equal(w, after, w.history())
+		})
+	}
+}

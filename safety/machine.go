@@ -96,7 +96,7 @@ const (
 	Advanced Outcome = "advanced"
 	Done     Outcome = "done"
 	Failed   Outcome = "failed"
-	// Retry asks for a fresh set of attempts.
+	// Retry asks for a fresh set of attempts. One that is under way gets its full time again.
 	Retry Outcome = "retry"
 	// Accept says that what was rolled back to is now what the caller wants.
 	Accept Outcome = "accept"
@@ -119,6 +119,9 @@ func Step(p Progress, obs Observation, steps Steps, now time.Time) Progress {
 	switch timeout := steps.timeout(); {
 	case obs.Outcome == Advanced && slices.Contains(fallible, p.Phase):
 		p.Since = now
+		return p
+	case obs.Outcome == Retry && slices.Contains(fallible, p.Phase):
+		p.Since, p.Failures = now, 0
 		return p
 	case obs.Outcome != Pending:
 	case p.Phase == Backoff:

@@ -49,7 +49,7 @@ func (p *Plan) Text(opts TextOptions) string {
 func (p *Plan) Summary() string {
 	release := printable.Line(p.Namespace + "/" + p.Name)
 	if p.Action == "" {
-		return fmt.Sprintf("%s is up to date at revision %d", release, p.Revision)
+		return fmt.Sprintf("%s already has this input at revision %d", release, p.Revision)
 	}
 	counts := map[Op]int{}
 	for _, c := range p.Changes {
@@ -63,6 +63,9 @@ func (p *Plan) Summary() string {
 	}
 	if counts[OpUnknown] > 0 {
 		parts = append(parts, fmt.Sprintf("%d unknown", counts[OpUnknown]))
+	}
+	if len(p.Problems) > 0 {
+		parts = append(parts, fmt.Sprintf("%d refused", len(p.Problems)))
 	}
 	if p.Unchanged > 0 || len(parts) == 0 {
 		parts = append(parts, fmt.Sprintf("%d unchanged", p.Unchanged))

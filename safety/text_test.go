@@ -47,7 +47,7 @@ func fullPlan(text string) *safety.Plan {
 }
 
 func TestPlanText(t *testing.T) {
-	assert.Equal(t, `Upgrade shop/web (web-1.4.2, revision 4): 1 to create, 1 to update, 1 to adopt, 1 to recreate, 1 to delete, 1 to retain, 1 to leave, 1 unknown, 7 unchanged
+	assert.Equal(t, `Upgrade shop/web (web-1.4.2, revision 4): 1 to create, 1 to update, 1 to adopt, 1 to recreate, 1 to delete, 1 to retain, 1 to leave, 1 unknown, 3 refused, 7 unchanged
   + create Widget shop/w
       differs in every render: the whole object
       not checked yet: its CRD is new
@@ -76,7 +76,7 @@ approval token: 0123abcd
 
 func TestPlanSummary(t *testing.T) {
 	plan := safety.Plan{Name: "web", Namespace: "shop", Chart: "web-1", Revision: 2}
-	assert.Equal(t, "shop/web is up to date at revision 2", plan.Summary())
+	assert.Equal(t, "shop/web already has this input at revision 2", plan.Summary())
 	plan.Action = safety.Install
 	assert.Equal(t, "Install shop/web (web-1, revision 2): 0 unchanged", plan.Summary())
 	plan.Changes = []safety.Change{{Op: safety.OpCreate}, {Op: safety.OpCreate}}

@@ -116,6 +116,9 @@ func TestEveryPath(t *testing.T) {
 	for action := range complete {
 		explore(action, func(from walk, s situation, to Progress) {
 			if to.Phase == from.Phase {
+				if s.obs.Outcome == Retry && slices.Contains(fallible, to.Phase) {
+					from.Failures = 0
+				}
 				if to != from.Progress {
 					t.Fatalf("%s changed %+v into %+v", s.obs.Outcome, from, to)
 				}

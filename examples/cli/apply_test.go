@@ -33,7 +33,7 @@ func TestPlanAndApply(t *testing.T) {
 	assert.Contains(t, o.stderr, "applied Deployment "+s.namespace+"/web")
 	assert.Equal(t, "shop", s.field("Deployment", "metadata", "labels", "team"))
 	s.quiet(exitDone, applyWeb+"--label team=shop --description first")
-	assert.Contains(t, s.quiet(exitDone, "plan web "+web+" --label team=shop").stdout, "up to date")
+	assert.Contains(t, s.quiet(exitDone, "plan web "+web+" --label team=shop").stdout, "already has this input")
 	assert.Contains(t, s.quiet(exitDone, "history web").stdout, "first")
 
 	plan := decode[map[string]any](t, s.quiet(exitDone, "plan web "+web+" --skip-crds --set tag=v2 -o json"))
