@@ -129,6 +129,9 @@ func (r *run) applyAll(ctx context.Context, t *target, objects []*object) (obser
 				waiting = append(waiting, fmt.Sprintf("%s: %s", s.Key, explain(s.object, err)))
 				inTheWay = slices.Concat(inTheWay, out.portHolders(s.object, err), out.failingWebhooks(err.Error()))
 			case refused(err) || meta.IsNoMatchError(err):
+				if errors.Is(err, errImmutable) {
+					r.state.Op.noteImmutable(s.Key)
+				}
 				failures = append(failures, fmt.Sprintf("%s: %s", s.Key, explain(s.object, err)))
 			default:
 				transient = cmp.Or(transient, fmt.Errorf("applying %s: %w", s.Key, err))
@@ -156,6 +159,9 @@ func unservedBlocker(out *outlook, o *object, discovery *Discovery, err error) s
 
 // errWait marks a write that has to wait for the object to be gone.
 var errWait = errors.New("it is being deleted")
+
+// errImmutable marks an update that needs a recreation which was not planned.
+var errImmutable = fmt.Errorf("%w: it is immutable", errRefused)
 
 // applyBatch writes objects of one kind, and returns those that it sent with
 // the outcome of each.
@@ -209,7 +215,7 @@ func (r *run) applyOne(ctx context.Context, s *shipment, e *entry) error {
 	case len(fields) == 0:
 		return cmp.Or(probeErr, err)
 	case !slices.Contains(r.state.Op.Recreate, s.Key):
-		return markf(errRefused, "%s", immutableMessage(fields))
+		return markf(errImmutable, "%s", immutableMessage(fields))
 	}
 	return r.recreate(ctx, s, e)
 }

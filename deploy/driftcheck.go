@@ -130,6 +130,11 @@ func (r *run) compareAll(ctx context.Context, entries []*entry, findings map[bun
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	if !r.state.Op.deployed() {
+		if err := r.recallSecrets(ctx); err != nil {
+			return err
+		}
+	}
 	hide := drift.Redactor(r.secrets()...)
 	for i, e := range entries {
 		s, result := shipments[i], results[i]

@@ -37,6 +37,9 @@ func (r *run) drive(ctx context.Context) error {
 		if err := r.syncRecords(ctx); err != nil {
 			return r.interrupted(err)
 		}
+		if err := r.tidyFailure(ctx); err != nil {
+			return r.interrupted(err)
+		}
 		op := &r.state.Op
 		if op.Phase.AtRest() {
 			return r.rest(ctx)

@@ -56,10 +56,8 @@ func (r *run) runHooks(ctx context.Context, event bundle.Event) (observation, er
 		if obs.Outcome == safety.Failed {
 			// The failure is stored first, or a crash would find no hook and run it again.
 			r.step(ctx, obs)
-			if err := r.save(ctx); err != nil {
-				return observation{}, err
-			}
-			return observation{}, r.tidyHooks(ctx, hooks, event, true)
+			r.state.Op.Untidy = event
+			return observation{}, r.save(ctx)
 		}
 		return obs, nil
 	}
@@ -221,14 +219,38 @@ func (r *run) observeHook(ctx context.Context, h *hook, id string, live *unstruc
 	return observation{Outcome: safety.Advanced}, nil
 }
 
+// tidyFailure ends the event whose hook has failed. An error that lasts is given
+// up on, so that it cannot stand in the way of a retry or a rollback.
+func (r *run) tidyFailure(ctx context.Context) error {
+	op := &r.state.Op
+	if op.Untidy == "" {
+		return nil
+	}
+	t, err := r.desired(ctx)
+	if err == nil {
+		err = r.tidyHooks(ctx, t.hooksFor(op.Untidy, r.steps()), op.Untidy, true)
+	}
+	if err != nil {
+		if ctx.Err() != nil || r.peeking || errors.Is(err, ErrBusy) || r.now().Sub(op.Since) < pollLatest {
+			return err
+		}
+		r.warnf("%v", err)
+	}
+	op.Untidy, r.dirty = "", true
+	return nil
+}
+
 // tidyHooks ends an event: it applies the delete policies, and gives Jobs their time to live.
 func (r *run) tidyHooks(ctx context.Context, hooks []*hook, event bundle.Event, afterFailure bool) error {
 	op := &r.state.Op
 	for _, h := range slices.Backward(hooks) {
 		id := hookID(h, event)
 		phase := op.Hooks[id].Phase
+		if afterFailure && !h.runs() {
+			phase = cmp.Or(phase, HookSucceeded) // an earlier call may have got as far as forgetting it
+		}
 		if phase == HookSucceeded && slices.Contains(h.deleteWhen, bundle.HookSucceeded) || phase == HookFailed && slices.Contains(h.deleteWhen, bundle.HookFailed) {
-			if afterFailure && !h.runs() {
+			if _, known := op.Hooks[id]; known && afterFailure && !h.runs() {
 				// It did no work, and the retry may need it: a ServiceAccount, say.
 				delete(op.Hooks, id)
 				if err := r.save(ctx); err != nil {

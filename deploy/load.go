@@ -37,6 +37,11 @@ func (r *run) load(ctx context.Context) error {
 	if err := r.bind(ctx); err != nil {
 		return err
 	}
+	// A revision is good once its record says so, even if its commit was cut short.
+	if op := r.state.Op; op.Phase == safety.Committing && op.Action != safety.Test && r.latest().Status == StatusDeployed {
+		r.state.Good, r.state.GoodInput = op.Revision, op.Input
+		r.state.confirm()
+	}
 	if stored := r.state.Namespace; stored != r.id.Namespace && r.exists() {
 		return markf(ErrInvalid, "the release of this name in storage is deployed to namespace %s", printable.Line(stored))
 	}
@@ -80,7 +85,13 @@ func (r *run) bind(ctx context.Context) error {
 			return nil
 		}
 	}
-	bound, err := r.binds(ctx, r.state.Op)
+	op := r.state.Op
+	bound, err := r.binds(ctx, op)
+	if op.Phase == safety.Uninstalled {
+		r.halfForgotten = bound && r.latest().Status == StatusUninstalling
+	} else {
+		r.halfForgotten = op.Action == safety.Uninstall && len(r.revisions) == 0
+	}
 	if err != nil || bound {
 		return err
 	}

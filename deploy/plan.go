@@ -79,6 +79,11 @@ func (r *run) planRevision(ctx context.Context, p *proposal) error {
 	if err != nil {
 		return err
 	}
+	if slices.ContainsFunc(p.plan.Changes, func(c safety.Change) bool { return len(c.Diff)+len(c.Suppressed) > 0 }) {
+		if err := r.recallSecrets(ctx); err != nil {
+			return err
+		}
+	}
 	r.review(p.plan, stakes, p.approval)
 	return nil
 }

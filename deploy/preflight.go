@@ -26,6 +26,8 @@ type checkup struct {
 	reason    string
 	unchecked string
 	problem   string
+	// immutable says that the object cannot be updated in place.
+	immutable bool
 }
 
 // examine dry-runs the objects that have to be written. An error means that
@@ -102,6 +104,7 @@ func (r *run) interpret(ctx context.Context, c *checkup, e *entry, err error, ou
 	case probeErr != nil:
 		return probeErr
 	case len(fields) > 0:
+		c.immutable = true
 		r.planRecreate(ctx, c, e, immutableMessage(fields), out)
 	case refused(err) || meta.IsNoMatchError(err):
 		c.problem = explain(c.object, err)
@@ -277,7 +280,10 @@ func (r *run) recheck(ctx context.Context, t *target, op *operation, hooksFirst 
 	}
 	for _, c := range checkups {
 		if c.op == safety.OpRecreate && !slices.Contains(op.Recreate, c.Key) {
-			c.problem = c.reason + ", and recreating it was not part of the plan"
+			c.problem = c.reason + ", and recreating it was not part of the plan; a retry token plans afresh"
+		}
+		if c.immutable && c.problem != "" {
+			op.noteImmutable(c.Key)
 		}
 		note(c.Key, c.object, c.unchecked, c.problem)
 	}

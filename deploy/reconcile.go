@@ -3,7 +3,9 @@ package deploy
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
@@ -55,7 +57,10 @@ func (d *Deployer) Plan(ctx context.Context, release Release) (*safety.Plan, err
 // for a caller whose input is missing or was refused.
 func (d *Deployer) Maintain(ctx context.Context, id ID) (Result, error) {
 	work := func(r *run) error {
-		if err := r.openStored(ctx, nil); err != nil {
+		switch err := r.openStored(ctx, nil); {
+		case errors.Is(err, ErrNotFound) && r.halfForgotten:
+			return r.uninstall(ctx, UninstallOptions{KeepHistory: len(r.revisions) > 0})
+		case err != nil:
 			return err
 		}
 		return r.advance(ctx)
@@ -140,6 +145,8 @@ func (r *run) hasInput(ctx context.Context, release Release, input bundle.Input)
 		return false, nil
 	case input.Digest == op.FailedInput:
 		return !retry, nil
+	case retry && slices.ContainsFunc(op.Immutable, r.policy().Recreates):
+		return false, nil // only a new plan can take the recreation through the gate
 	case input.Digest == op.Input:
 	case op.Input == "" && op.deployed():
 		if same, err := r.alreadyDeployed(ctx, input); err != nil || !same {

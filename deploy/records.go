@@ -163,7 +163,7 @@ func (r *run) commit(ctx context.Context) (observation, error) {
 		return observation{}, err
 	}
 	s.Good, s.GoodInput = s.Op.Revision, s.Op.Input
-	s.Op.Unchecked, s.Op.Recreate = nil, nil
+	s.Op.Unchecked, s.Op.Recreate, s.Op.Immutable = nil, nil, nil
 	s.confirm()
 	return done, r.trimHistory(ctx)
 }

@@ -13,7 +13,6 @@ import (
 
 	"github.com/safehelm/safehelm/drift"
 	"github.com/safehelm/safehelm/internal/printable"
-	"github.com/safehelm/safehelm/internal/redact"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
 )
@@ -39,6 +38,8 @@ type run struct {
 	records   map[int]*Record
 	// foreign is set if the latest revision is new to the stored state.
 	foreign bool
+	// halfForgotten is set if an uninstall was cut short with only its records or state left to see to.
+	halfForgotten bool
 	// adopted is set if that revision has been found to be as desired.
 	adopted bool
 	// claiming is set if the call brings input, and so may become the release's owner.
@@ -142,30 +143,6 @@ func (r *run) warnf(format string, args ...any) {
 	if text := printable.Line(r.redact(fmt.Sprintf(format, args...))); !slices.Contains(r.result.Warnings, text) {
 		r.result.Warnings = append(r.result.Warnings, text)
 	}
-}
-
-// secrets returns every object, desired or live, that this run has seen.
-func (r *run) secrets() []*unstructured.Unstructured {
-	objects := slices.Clone(r.decoded)
-	for _, seen := range r.live {
-		if seen.object != nil {
-			objects = append(objects, seen.object)
-		}
-	}
-	return objects
-}
-
-func (r *run) redact(text string) string {
-	return printable.Text(redact.Collect(r.secrets()...).Replace(text))
-}
-
-// redactError leaves an error alone unless it shows a secret, so that callers
-// can reach findings and the like through it.
-func (r *run) redactError(err error) error {
-	if r.redact(err.Error()) == err.Error() {
-		return err
-	}
-	return redact.Error(err, r.secrets()...)
 }
 
 // each calls work for every item, concurrently, and returns an error for each.

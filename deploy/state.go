@@ -81,9 +81,19 @@ type operation struct {
 	Unchecked []bundle.Key `json:"unchecked,omitempty"`
 	// Recreate are the objects that the plan allowed to be recreated.
 	Recreate []bundle.Key `json:"recreate,omitempty"`
+	// Immutable are those that have turned out to need it, and were not allowed.
+	Immutable []bundle.Key `json:"immutable,omitempty"`
 	// Hooks are the runs so far, by [hookID].
-	Hooks  map[string]HookRun `json:"hooks,omitempty"`
-	Pruned bool               `json:"pruned,omitempty"`
+	Hooks map[string]HookRun `json:"hooks,omitempty"`
+	// Untidy is the event whose hook has failed, until its delete policies have been applied.
+	Untidy bundle.Event `json:"untidy,omitempty"`
+	Pruned bool         `json:"pruned,omitempty"`
+}
+
+func (op *operation) noteImmutable(key bundle.Key) {
+	if !slices.Contains(op.Immutable, key) {
+		op.Immutable = append(slices.Clip(op.Immutable), key)
+	}
 }
 
 // A binding ties the state to one record, so that a revision written by
