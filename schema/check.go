@@ -108,7 +108,7 @@ func (c *check) applySchema(sc *scope) {
 
 	instance := sc.values
 	for {
-		err := v.root.Validate(instance)
+		err := v.validate(instance)
 		failed, ok := errors.AsType[*jsonschema.ValidationError](err)
 		if !ok {
 			if err != nil {

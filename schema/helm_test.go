@@ -95,6 +95,29 @@ func TestVerdictsEqualHelmsOnEveryDraft(t *testing.T) {
 	assert.Greater(t, min(accepted, refused), 1000)
 }
 
+// Defaults that have passed once are not validated again, which must not show.
+func TestVerdictsEqualHelmsBesideDefaults(t *testing.T) {
+	const a = `"a": {"properties": {"size": {"maximum": 5}}}`
+	for _, tc := range []struct {
+		schema, values string
+		accepted       bool
+	}{
+		{`{"properties": {` + a + `}, "unevaluatedProperties": false}`, "", true},
+		{`{"properties": {` + a + `}}`, "a: {size: 6}", false},
+		{`{"properties": {"a": {"type": "string"}}}`, "", false},
+		{`{"properties": {` + a + `}, "required": ["a"]}`, "a: null", false},
+		{`{"properties": {` + a + `}, "if": {"required": ["b"]}, "then": {"properties": {"a": {"maxProperties": 0}}}}`, "b: 1", false},
+		{`{"properties": {` + a + `, "b": {"$ref": "#"}}}`, "b: {a: {size: 6}}", false},
+		{`{"$dynamicAnchor": "top", "properties": {` + a + `, "b": {"$dynamicRef": "#top"}}}`, "b: {a: {size: 6}}", false},
+		{`{"$schema": "https://json-schema.org/draft/2019-09/schema", "$recursiveAnchor": true,
+			"properties": {` + a + `, "b": {"$recursiveRef": "#"}}}`, "b: {a: {size: 6}}", false},
+	} {
+		c, v := files{"values.yaml": "a: {size: 1}", "values.schema.json": tc.schema}.load(t), parse(t, tc.values)
+		assert.Equal(t, tc.accepted, helmVerdict(c, v) == nil, tc.schema)
+		assert.Equal(t, tc.accepted, compile(t, c, schema.Options{}).Check(v).Err() == nil, tc.schema)
+	}
+}
+
 func TestFormatsEqualHelms(t *testing.T) {
 	samples := []any{
 		1, "", "a", "a b", "(", "%zz", `a\b`, "{a}", "{a", "/a~0", "/a~", "0/a", "01/a", "1#", "#a", "//a", "https://a.example/b?c#d", "http://[::1]/", "http://::1/", "https://é.example/é",

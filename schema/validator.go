@@ -30,6 +30,8 @@ type validator struct {
 	standIns map[string]string
 	// dropped has the replaced patterns in the tests, such as "if", that a subschema makes.
 	dropped map[*jsonschema.Schema][]string
+	// passing is values that root has accepted, or nil.
+	passing map[string]any
 	// caveats hold whatever the values. Their Source is relative to the chart.
 	caveats []Finding
 }
@@ -79,6 +81,7 @@ func compileValidator(ctx context.Context, c *helm.Chart, remote *fetcher) (v *v
 			}
 		}
 		v.relaxNegations()
+		v.rememberPassing(c.Values)
 	}
 	return v, nil
 }

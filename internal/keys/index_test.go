@@ -111,6 +111,7 @@ extraRoute: {hostnames: []}
 className: ""
 clusterDomainName: local
 lifecycle: {}
+periodSeconds: 1
 config: {retention: 1d}
 resources: {requests: {cpu: 1}}
 livenessProbe: {httpGet: {port: http}}

@@ -29,14 +29,15 @@ func (w *walker) slipsIn(v view, given map[string]any, outermost bool) {
 // looks like a mistake.
 func (w *walker) slip(v view, given map[string]any, outermost bool) bool {
 	holder, key := w.path[len(w.path)-2], w.path[len(w.path)-1]
-	switch value := given[key]; {
-	case misspeltDefault(v, given, key), foreign(v, holder, key, value):
+	value := given[key]
+	if misspeltDefault(v, given, key) || foreign(v, holder, key, value) {
 		return true
-	case outermost && mayDescribeAPod(holder, key), fitsAsMember(v, value):
-		return false
-	default:
-		return w.overIndented(value, outermost) || outermost && w.displaced(value)
 	}
+	if !w.overIndented(value, outermost) && (!outermost || !w.displaced(value)) {
+		return false
+	}
+	atHome := hasField(typesFor(fold(holder)), key) || outermost && mayDescribeAPod(holder, key) || fitsAsMember(v, value)
+	return !atHome
 }
 
 // fitsAsMember reports whether value is what the collection v is said to hold.

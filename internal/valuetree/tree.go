@@ -140,6 +140,19 @@ func Kind(value any) string {
 	return "a number"
 }
 
+// Equal reports whether two trees have the same values, of the same types.
+func Equal(a, b any) bool {
+	switch a := a.(type) {
+	case map[string]any:
+		b, ok := b.(map[string]any)
+		return ok && maps.EqualFunc(a, b, Equal)
+	case []any:
+		b, ok := b.([]any)
+		return ok && slices.EqualFunc(a, b, Equal)
+	}
+	return a == b
+}
+
 // Empty reports whether value is {}, [], "" or false.
 func Empty(value any) bool {
 	switch v := value.(type) {

@@ -11,7 +11,8 @@ import (
 )
 
 // ErrInvalid marks a bundle that is zero, incomplete, altered, or meant for
-// another release.
+// another release. A [Source] wraps it for any fault of its input, which no
+// retry will cure.
 var ErrInvalid = errors.New("invalid bundle")
 
 var wire = envelope.Format{Kind: "bundle", Version: 1}

@@ -52,3 +52,16 @@ func ExampleSecret() {
 	// values from Secret shop/db[password]
 	// map[auth:map[password:0123]]
 }
+
+// Helm reads YAML 1.1, in which some text is not what it seems.
+func ExampleValues_Warnings() {
+	v, err := values.Merge(context.Background(), values.YAML("prod.yaml", []byte("image:\n  tag: 1.10\n")))
+	if err != nil {
+		panic(err)
+	}
+	for _, w := range v.Warnings() {
+		fmt.Println(w.Origin, w.Path, w.Message)
+	}
+	// Output:
+	// prod.yaml:2 /image/tag Helm reads this version as a number, which loses its trailing zero; quote it
+}

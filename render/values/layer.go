@@ -16,8 +16,8 @@ import (
 // The limits on each layer and on the merged values. Size is counted both as
 // text and with aliases expanded, at 8 bytes a value plus its key and string.
 const (
-	MaxSize  = valuetree.MaxSize
-	MaxDepth = valuetree.MaxDepth
+	MaxSize  = valuetree.MaxSize  // 8 MiB
+	MaxDepth = valuetree.MaxDepth // 100 levels
 )
 
 // A Layer is one source of values. It is immutable, and can be merged any

@@ -1,0 +1,39 @@
+package schema
+
+import (
+	"maps"
+
+	"github.com/santhosh-tekuri/jsonschema/v5"
+
+	"github.com/safehelm/safehelm/internal/valuetree"
+)
+
+// rememberPassing notes the chart's defaults if the schema accepts them.
+func (v *validator) rememberPassing(defaults map[string]any) {
+	for _, s := range v.byLocation {
+		// These could lead back to the relaxed root of [validator.validate].
+		if s.RecursiveRef != nil || s.DynamicRef != nil {
+			return
+		}
+	}
+	if len(v.root.Properties) > 0 && v.root.Validate(defaults) == nil {
+		v.passing = defaults
+	}
+}
+
+// validate gives the root's verdict. Most of a large chart's values are its
+// defaults, so a top-level key is not held to its own subschema again while it
+// equals a default that has passed. Every other keyword still sees it.
+func (v *validator) validate(instance map[string]any) error {
+	if v.passing == nil {
+		return v.root.Validate(instance)
+	}
+	root, anything := *v.root, &jsonschema.Schema{Always: new(true)}
+	root.Properties = maps.Clone(root.Properties)
+	for key := range root.Properties {
+		if passed, ok := v.passing[key]; ok && valuetree.Equal(passed, instance[key]) {
+			root.Properties[key] = anything
+		}
+	}
+	return root.Validate(instance)
+}
