@@ -61,9 +61,6 @@ func (a *app) check(ctx context.Context, ref string, flags *inputFlags, kubeVers
 		return nil, err
 	}
 	findings := compiled.Check(merged)
-	if findings.Err() != nil {
-		return findings, nil
-	}
 	id := a.id("release-name")
 	request := bundle.Request{Name: id.Name, Namespace: id.Namespace, KubeVersion: kubeVersion}
 	return append(findings, outputFindings(ctx, in, request, findings)...), ctx.Err()

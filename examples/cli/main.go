@@ -47,7 +47,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 			return err
 		},
 	}
-	a.connection.bind(root)
+	a.bind(root)
 	root.AddCommand(
 		a.checkCommand(), a.templateCommand(), a.bundleCommand(),
 		a.planCommand(), a.applyCommand(), a.driftCommand(), a.rollbackCommand(), a.testCommand(), a.uninstallCommand(),
