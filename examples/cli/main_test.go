@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"io"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -97,15 +99,20 @@ func newSite(t *testing.T) *site {
 	proxy.ErrorLog = log.New(io.Discard, "", 0)
 	proxy.Transport, err = rest.TransportFor(env.Config())
 	require.NoError(t, err)
-	proxy.ModifyResponse = func(resp *http.Response) error {
-		if resp.Request.Method != http.MethodGet && !resp.Request.URL.Query().Has("dryRun") {
-			if n, written := s.writes.Add(1), s.written.Load(); written != nil {
-				(*written)(n)
-			}
+	writer := *proxy
+	writer.ModifyResponse = func(*http.Response) error {
+		if n, written := s.writes.Add(1), s.written.Load(); written != nil {
+			(*written)(n)
 		}
 		return nil
 	}
-	server := httptest.NewServer(proxy)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if isWrite(r) {
+			writer.ServeHTTP(w, r)
+		} else {
+			proxy.ServeHTTP(w, r)
+		}
+	}))
 	t.Cleanup(server.Close)
 
 	require.NoError(t, clientcmd.WriteToFile(clientcmdapi.Config{
@@ -117,6 +124,16 @@ func newSite(t *testing.T) *site {
 		CurrentContext: "site",
 	}, s.kubeconfig))
 	return s
+}
+
+func isWrite(r *http.Request) bool {
+	if r.Method != http.MethodDelete {
+		return r.Method != http.MethodGet && !r.URL.Query().Has("dryRun")
+	}
+	body, _ := io.ReadAll(r.Body) // a deletion has its options there
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	var options metav1.DeleteOptions
+	return json.Unmarshal(body, &options) != nil || len(options.DryRun) == 0
 }
 
 // args splits a command line, and adds the kubeconfig and arguments that may hold spaces.
