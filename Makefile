@@ -2,6 +2,7 @@
 # make lint          go vet and golangci-lint
 # make race          the race detector, on the code that is concurrent
 # make bench         every benchmark; choose some with BENCH=regexp
+# make api           add new features to the baselines in api/
 # make controlplane  the tests' API server, until interrupted
 #
 # Tools go into the user's cache folder. Set KUBEBUILDER_ASSETS to use an etcd
@@ -27,7 +28,7 @@ conda     := "$(MICROMAMBA)" create --quiet --yes --override-channels -c conda-f
 # Runs a command in every module, and fails at the end if it failed in any.
 each_module = status=0; for m in $(MODULES); do (cd "$$m" && $(1)) || status=1; done; exit $$status
 
-.PHONY: test lint vet race bench controlplane assets linter
+.PHONY: test lint vet race bench api controlplane assets linter
 
 test: assets
 	@$(call each_module,$(go_test) $(TESTFLAGS) $(PACKAGES))
@@ -49,6 +50,9 @@ race: assets
 # One package at a time, so that they do not disturb each other's figures.
 bench: assets
 	@$(call each_module,$(go_test) -timeout 0 -p 1 -run '^$$' -bench '$(value BENCH)' -benchmem $(TESTFLAGS) $(PACKAGES))
+
+api:
+	go test ./internal/apicheck ./examples/cli -run 'TestAPI' -record
 
 controlplane: assets
 	KUBEBUILDER_ASSETS="$(assets)" go run ./internal/testenv/cmd/controlplane "$$(mktemp -d)/kubeconfig"

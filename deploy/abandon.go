@@ -41,6 +41,11 @@ func (d *Deployer) Abandon(ctx context.Context, id ID, opts AbandonOptions) erro
 				return err
 			}
 		}
+		if r.latest().Status == StatusDeployed { // its commit may have been cut short
+			if err := r.supersede(ctx); err != nil {
+				return err
+			}
+		}
 		if r.version == "" {
 			return nil
 		}

@@ -78,6 +78,9 @@ func (r *run) correctOne(ctx context.Context, s *shipment, removeAdditions bool)
 		if trimmed == nil {
 			break
 		}
+		if err := r.hold(ctx); err != nil {
+			return err
+		}
 		updated, err := r.cluster.Update(ctx, trimmed, WriteOptions{Manager: editor})
 		if err == nil {
 			s.live = updated

@@ -24,6 +24,9 @@ func (r *run) fold(ctx context.Context, s *shipment) error {
 		if err != nil {
 			return err
 		}
+		if err := r.hold(ctx); err != nil {
+			return err
+		}
 		patched, err := r.cluster.Patch(ctx, RefOf(s.live), patch, WriteOptions{Manager: editor})
 		if err != nil {
 			return err
@@ -31,6 +34,9 @@ func (r *run) fold(ctx context.Context, s *shipment) error {
 		s.live = patched
 	}
 	if managers := r.earlierManagers(s.live); len(managers) > 0 {
+		if err := r.hold(ctx); err != nil {
+			return err
+		}
 		folded, err := r.cluster.Fold(ctx, s.live, managers, WriteOptions{Manager: r.opts.FieldManager})
 		if err != nil {
 			return err
@@ -85,6 +91,11 @@ func (r *run) merge(ctx context.Context, s *shipment, obj *unstructured.Unstruct
 	previous, err := r.previousOf(ctx, s.Key)
 	if err != nil {
 		return nil, err
+	}
+	if !opts.DryRun {
+		if err := r.hold(ctx); err != nil {
+			return nil, err
+		}
 	}
 	return r.cluster.Merge(ctx, previous, obj, s.live, opts)
 }

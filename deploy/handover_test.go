@@ -210,3 +210,11 @@ func TestHelmCanStepInBetweenAttempts(t *testing.T) {
 	w.deploy(w.releaseWith(app("d"), nil))
 	w.runs("d")
 }
+
+func TestStoredValuesCanBeReused(t *testing.T) {
+	w := onServer(t)
+	f := templates(configMap("a", "{{ .Values.kept }} {{ .Values.changed }}"))
+	w.helmInstall(f, object{"kept": 1, "changed": 1})
+	w.deploy(w.releaseOf(render.Source(w.chart(f), values.Map("deployed", w.status().Record.Values), values.Set("changed=2"))))
+	require.Equal(w, "1 2", w.field("ConfigMap/a", "data.key"))
+}

@@ -83,10 +83,19 @@ func (r *run) storeLocked(ctx context.Context) error {
 		return err
 	}
 	r.lease.renewAt = now.Add(r.opts.LockTTL / 2)
-	if !first {
-		return nil
+	if first {
+		if err := r.recheckRevisions(ctx); err != nil {
+			return err
+		}
 	}
-	// Helm ignores the lock, and may have written since the revisions were read.
+	if !r.now().Before(r.state.Lock.Expires) {
+		return r.busy(0, "its lock expired before the cluster had answered")
+	}
+	return nil
+}
+
+// recheckRevisions is for Helm, which ignores the lock, and may have written since they were read.
+func (r *run) recheckRevisions(ctx context.Context) error {
 	revisions, err := r.store.Revisions(ctx, r.id.location())
 	if err == nil && !slices.Equal(revisions, r.revisions) {
 		err = r.busy(0, "its revisions changed while it was being checked")

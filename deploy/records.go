@@ -153,19 +153,23 @@ func (r *run) commit(ctx context.Context) (observation, error) {
 	if s.Op.Action == safety.Test {
 		return done, r.updateCurrent(ctx)
 	}
-	err := r.restate(ctx, func(status RecordStatus) RecordStatus {
-		if status == StatusDeployed {
-			return StatusSuperseded
-		}
-		return status
-	})
-	if err != nil {
+	if err := r.supersede(ctx); err != nil {
 		return observation{}, err
 	}
 	s.Good, s.GoodInput = s.Op.Revision, s.Op.Input
 	s.Op.Unchecked, s.Op.Recreate, s.Op.Immutable = nil, nil, nil
 	s.confirm()
 	return done, r.trimHistory(ctx)
+}
+
+// supersede leaves no revision deployed but the latest.
+func (r *run) supersede(ctx context.Context) error {
+	return r.restate(ctx, func(status RecordStatus) RecordStatus {
+		if status == StatusDeployed {
+			return StatusSuperseded
+		}
+		return status
+	})
 }
 
 // trimHistory deletes the oldest records beyond the limit, never the last good one.

@@ -108,9 +108,6 @@ func (r *run) rehearse(ctx context.Context, s *shipment, obj *unstructured.Unstr
 
 // write applies the object.
 func (r *run) write(ctx context.Context, s *shipment, obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	if err := r.hold(ctx); err != nil {
-		return nil, err
-	}
 	answer, err := r.foldAndApply(ctx, s, obj)
 	if !mergeMayHelp(s, obj, err) {
 		return answer, err
@@ -135,6 +132,9 @@ func mergeMayHelp(s *shipment, obj *unstructured.Unstructured, err error) bool {
 
 func (r *run) foldAndApply(ctx context.Context, s *shipment, obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	if err := r.fold(ctx, s); err != nil {
+		return nil, err
+	}
+	if err := r.hold(ctx); err != nil {
 		return nil, err
 	}
 	if obj.GetResourceVersion() != "" && s.live != nil {

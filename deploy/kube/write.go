@@ -98,7 +98,9 @@ func (c *Cluster) Delete(ctx context.Context, ref deploy.Ref, opts deploy.Delete
 	if err != nil {
 		return err
 	}
-	_, err = c.send(ctx, request{method: http.MethodDelete, ref: ref, contentType: runtime.ContentTypeJSON, body: body})
+	// The server heeds only the body. The query shows a dry run to proxies and audit logs.
+	params := paramsOf(deploy.WriteOptions{DryRun: opts.DryRun})
+	_, err = c.send(ctx, request{method: http.MethodDelete, ref: ref, params: params, contentType: runtime.ContentTypeJSON, body: body})
 	return err
 }
 

@@ -93,7 +93,7 @@ func (t recording) RoundTrip(req *http.Request) (*http.Response, error) {
 	return t.next.RoundTrip(req)
 }
 
-// isDryRun looks in the body of a deletion, because the server then ignores the query.
+// isDryRun wants a deletion's body to agree, because the server then ignores the query.
 func isDryRun(req *http.Request) bool {
 	if req.Method != http.MethodDelete || req.GetBody == nil {
 		return req.URL.Query().Has("dryRun")
@@ -104,5 +104,5 @@ func isDryRun(req *http.Request) bool {
 	}
 	defer body.Close()
 	options, _ := io.ReadAll(body)
-	return bytes.Contains(options, []byte(`"dryRun"`))
+	return req.URL.Query().Has("dryRun") && bytes.Contains(options, []byte(`"dryRun"`))
 }

@@ -1,0 +1,27 @@
+// Package safehelm deploys Helm charts from a Kubernetes operator, so that a
+// mistake in the input can never destroy what is running.
+//
+// This package is only the overview. The shortest complete program is:
+//
+//	cluster, err := kube.New(restConfig, kube.Options{})
+//	if err != nil {
+//		return err
+//	}
+//	chart, err := source.Load(ctx, "./charts/web", source.Options{})
+//	if err != nil {
+//		return err
+//	}
+//	deployer := deploy.New(cluster, helmstore.New(cluster), deploy.Options{})
+//	_, err = deployer.Apply(ctx, deploy.Release{
+//		Name: "web", Namespace: "shop", Source: render.Source(chart, values.File("web.yaml")),
+//	})
+//
+// Data flows one way, and the first four packages are each useful alone:
+//
+//   - [github.com/safehelm/safehelm/schema] checks values, and finds the keys that nothing reads.
+//   - [github.com/safehelm/safehelm/render] renders a chart into a sealed bundle.
+//   - [github.com/safehelm/safehelm/drift] compares a desired object with a live one.
+//   - [github.com/safehelm/safehelm/safety] decides what happens next, and what may be deleted.
+//   - [github.com/safehelm/safehelm/deploy] acts on a cluster, and stores how far it has come.
+//   - [github.com/safehelm/safehelm/deploy/deploytest] is a cluster in memory, for unit tests.
+package safehelm
