@@ -136,6 +136,19 @@ func TestAFailureIsRetriedByThePlainCommand(t *testing.T) {
 	assert.Equal(t, []string{"deployed"}, s.history())
 }
 
+func TestAnInterruptedWaitGetsAWholeTimeoutAgain(t *testing.T) {
+	s := newSite(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	require.Equal(t, exitFailed, run(ctx, s.args(waitInVain+"--timeout 1m"), nil, io.Discard, writerFunc(func(p []byte) {
+		if strings.Contains(string(p), "waiting: Deployment") {
+			cancel()
+		}
+	})))
+	time.Sleep(2 * time.Second)
+	assert.Contains(t, s.run(exitFailed, waitInVain+"--timeout 2s").stderr, "waiting: Deployment")
+}
+
 func TestRollbackOnFailure(t *testing.T) {
 	s := newSite(t)
 	s.run(exitDone, applyWeb+"--set workload=false")
