@@ -42,6 +42,7 @@ func (s *Schema) Check(v *values.Values) (found Findings) {
 		c.reportDefaults(sc)
 	}
 	c.reportUnknownKeys()
+	c.reportCounts()
 	if resolved {
 		c.reportSurprises()
 	}

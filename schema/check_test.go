@@ -196,6 +196,21 @@ func TestAnotherTypeIsExpectedWhereATemplateAsksForIt(t *testing.T) {
 	assert.Equal(t, []string{"/provider"}, pathsOf(found, schema.SeverityNote))
 }
 
+func TestACountThatWouldExhaustMemoryIsRefused(t *testing.T) {
+	f := files{"templates/a.yaml": `{{ $n := .Values.replicas | default 1 | int }}{{ range until $n }}{{ end }}
+		{{ range .Values.pools }}{{ untilStep 0 (atoi .size) 1 }}{{ end }}
+		{{ int .Values.bytes }} {{ untilStep 0 (int .Values.span) 1000000 }}`}
+	for text, want := range map[string][]string{
+		"replicas: 1000000":                     nil,
+		"replicas: 1000001":                     {"/replicas"},
+		"replicas: -3000000000":                 {"/replicas"},
+		`pools: [{size: "3000000000"}]`:         {"/pools/0/size"},
+		"{bytes: 3000000000, span: 3000000000}": nil,
+	} {
+		assert.Equal(t, want, pathsOf(f.check(t, text), schema.SeverityError), text)
+	}
+}
+
 func TestValuesThatDoNotMeanWhatTheySeemTo(t *testing.T) {
 	f := files{
 		"Chart.yaml":            metadata("app", "name: db, condition: db.enabled"),

@@ -9,7 +9,8 @@
 // The verdict is Helm's, except that keys which Helm's own mechanics put among
 // a chart's values cannot fail its schema: an undeclared "global", globals
 // inherited from a parent, and the conditions that a parent names. Each such
-// exemption is reported as a note.
+// exemption is reported as a note. One refusal is added: a number above a million
+// that a template would count up to.
 //
 // A $ref resolves among the chart's files. Nothing is read from the host, and
 // nothing from the network without a [Resolver]. Values that are wrong

@@ -69,8 +69,8 @@ func TestExemptions(t *testing.T) {
 		"a nested inherited global":     {umbrella(), "global: {tls: {ca: {extra: x}}}", nil, []string{"/global", "/global/tls/ca/extra"}},
 		"declared globals still apply":  {umbrella(), "global: {cluster: x, registry: 1}", []string{"/global/registry"}, []string{"/global", "/global/cluster"}},
 		"a typo in a subchart's global": {umbrella(), "db: {global: {regstry: x}}", []string{"/db/global/regstry"}, []string{"/cache/global"}},
-		"the same, deep in a shared map": {umbrella(), "global: {tls: {ca: {name: a}}}\ndb: {global: {tls: {ca: {nmae: b}}}}",
-			[]string{"/db/global/tls/ca/nmae"}, []string{"/global"}},
+		"the same, deep in a shared map": {umbrella(), "global: {tls: {ca: {name: a}}}\ndb: {global: {tls: {ca: {nume: b}}}}",
+			[]string{"/db/global/tls/ca/nume"}, []string{"/global"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c, v := tc.chart.load(t), parse(t, tc.values)

@@ -48,12 +48,19 @@ func (a *analysis) callControl(name string, args []value) (value, bool) {
 	case "tpl":
 		return a.tpl(first, last), true
 	case "kindIs", "kindOf", "typeIs", "typeIsLike", "typeOf":
-		for _, t := range last {
-			if t.form == formPosition {
-				t.node.facts |= polymorphic
-			}
-		}
+		note(last, polymorphic)
 		return unknown(), true
+	case "int", "int64", "atoi":
+		// The number keeps its position, in case it goes on to until.
+		a.print(last)
+		return append(slices.DeleteFunc(slices.Clone(last), func(t atom) bool { return t.form != formPosition }), atom{}), true
+	case "until":
+		note(last, counted|printed)
+		return unknown(), true
+	case "untilStep":
+		if len(args) == 3 && slices.Equal(last, value{{form: formNumber, text: "1"}}) && len(first) == 1 && first[0].exact() {
+			note(args[1], counted)
+		}
 	case "not", "empty", "len", "all", "any", "eq", "ne", "contains", "deepEqual",
 		"sha1sum", "sha256sum", "sha512sum", "adler32sum":
 		// Tests and checksums look at a value without giving its keys a meaning.

@@ -93,6 +93,11 @@ func (x *Index) Polymorphic(pointer string) bool {
 	return len(path) > 0 && x.root.at(path[:len(path)-1]).named(path[len(path)-1]).has(polymorphic)
 }
 
+// Counted reports whether a template makes a list as long as the number at pointer.
+func (x *Index) Counted(pointer string) bool {
+	return x.root.at(valuetree.Keys(pointer)).has(counted)
+}
+
 // noted reports whether NOTES.txt reads a key. That alone changes no object, and
 // is mostly a check for a key that has moved, but it can also lift a fail.
 func (x *Index) noted(path []string) bool {

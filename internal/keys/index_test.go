@@ -137,7 +137,7 @@ func TestMistakes(t *testing.T) {
 	for text, want := range map[string]string{
 		"persistence: {replicaCount: 2}":          "/persistence/replicaCount>/replicaCount",
 		"persistence: {}\nstorageClass: fast":     "/storageClass>/persistence/storageClass",
-		"persistance: {enabled: false}":           "/persistance>/persistence",
+		"persistenca: {enabled: false}":           "/persistenca>/persistence",
 		"replicacount: 2":                         "/replicacount>/replicaCount",
 		"replicas: 2":                             "/replicas>/replicaCount",
 		"imageTag: v2":                            "/imageTag>/image/tag",
@@ -145,7 +145,7 @@ func TestMistakes(t *testing.T) {
 		"app: {replicaCount: 2}":                  "/app>/replicaCount",
 		"maxMemory: 2":                            "/maxMemory>/cache/maxMemory",
 		"cache: {maxMemroy: 2}":                   "/cache/maxMemroy>/cache/maxMemory",
-		"global: {registy: a}":                    "/global/registy>/global/registry",
+		"global: {regstry: a}":                    "/global/regstry>/global/registry",
 		"ports: [{number: 1}, {nubmer: 2}]":       "/ports/1/nubmer>/ports/1/number",
 		"route: {extra: {hostname: [a]}}":         "/route/extra/hostname>/route/extra/hostnames",
 		"route: {hostnames: [a]}":                 "/route/hostnames>/route/main/hostnames",

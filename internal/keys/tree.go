@@ -33,6 +33,7 @@ const (
 	globals                      // it is the .Values.global of a chart
 	off                          // the defaults switch it off
 	polymorphic                  // a template asks what type it has
+	counted                      // a template counts up to it
 )
 
 // A kind is a set of JSON types.

@@ -263,6 +263,15 @@ func (a *analysis) use(v value) {
 	})
 }
 
+// note gives a fact to the positions in v.
+func note(v value, f fact) {
+	for _, t := range v {
+		if t.form == formPosition {
+			t.node.facts |= f
+		}
+	}
+}
+
 // print notes that v is turned into text.
 func (a *analysis) print(v value) {
 	for _, t := range v {
