@@ -242,6 +242,8 @@ func (r *run) noteApplied(ctx context.Context, s *shipment, e *entry) {
 		before := *e
 		if s.live != nil && e.UID != live.GetUID() && r.stranger(s.live, e) != "" {
 			e.Created = 0 // someone else got there first
+		} else if s.live == nil && e.UID == "" {
+			e.Created = r.state.Op.Revision
 		}
 		e.UID, e.Applied, e.Verdict = live.GetUID(), r.state.Op.Revision, s.verdict(live)
 		// A call that only waits should write nothing.

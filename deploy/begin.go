@@ -41,7 +41,9 @@ func (r *run) draft(p *proposal, checkups []*checkup) {
 	for _, c := range checkups {
 		e := inventory[c.Key]
 		if e != nil && e.Standing == current {
-			c.noteIn(e, op.Revision)
+			if c.noteIn(e, op.Revision); r.live[c.Key].err != nil {
+				e.Created = 0 // it may exist, and then a clean-up must leave it
+			}
 		} else if c.op != "" && slices.Contains(p.target.crds, c.object) && !slices.Contains(op.CRDs, c.document) {
 			op.CRDs = append(op.CRDs, c.document)
 		}

@@ -84,9 +84,9 @@ func (r *run) correctOne(ctx context.Context, s *shipment, removeAdditions bool)
 		updated, err := r.cluster.Update(ctx, trimmed, WriteOptions{Manager: editor})
 		if err == nil {
 			s.live = updated
+		}
+		if err == nil || apierrors.IsInvalid(err) { // it may be valid again once the desired fields are back
 			break
-		} else if apierrors.IsInvalid(err) {
-			break // it may be valid again once the desired fields are back
 		} else if !apierrors.IsConflict(err) || conflicts == maxConflicts {
 			return err
 		}

@@ -149,7 +149,7 @@ func (r *run) noteSwept(ctx context.Context, s *sweep, e *entry, op safety.Op, r
 		}
 	case op == safety.OpRetain:
 		if e.Standing != retained {
-			e.Standing, e.Owners, e.Verdict, r.dirty = retained, nil, verdict{}, true
+			e.Standing, e.Verdict, r.dirty = retained, verdict{}, true
 			r.warnf("%s is retained: %s", e.Key, reason)
 			r.emit(ctx, EventRetained, e.Key, reason)
 		}

@@ -38,7 +38,7 @@ func (r *run) checkDrift(ctx context.Context, check driftCheck) error {
 	if err := r.read(ctx, refsIn(entries)); err != nil {
 		return err
 	}
-	scope, err := json.Marshal([]any{r.state.Op.binding.Manifest, check.exclusions})
+	scope, err := json.Marshal([]any{r.state.Op.Manifest, check.exclusions})
 	if err != nil {
 		return err
 	}
@@ -81,7 +81,7 @@ func (r *run) recognise(ctx context.Context, e *entry, last finding) (_ finding,
 	seen := r.live[e.Key]
 	switch {
 	case seen.err != nil:
-		return r.unknown(e, "%v", seen.err), true, nil
+		return r.unknown(e, "%v", seen.err), true, nil //nolint:nilerr // it stops no other object
 	case seen.object == nil && e.Fleeting:
 		return finding{}, true, nil
 	case seen.object == nil:

@@ -49,7 +49,7 @@ func (r *run) runHooks(ctx context.Context, event bundle.Event) (observation, er
 		obs, err := r.runHook(ctx, t, h, event)
 		switch {
 		case err != nil && (refused(err) || meta.IsNoMatchError(err)) && r.outlook(t, nil).excuse(h.object, err) == "" && !r.mayYetExist(err):
-			obs, err = failed("hook %s: %s", h.shownKey(), explain(h.object, err)), nil
+			obs = failed("hook %s: %s", h.shownKey(), explain(h.object, err))
 		case err != nil:
 			return observation{}, fmt.Errorf("hook %s: %w", h.shownKey(), err)
 		}

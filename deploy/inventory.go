@@ -29,10 +29,12 @@ func (s *state) enlist(objects []*object) {
 		if old := known[o.Key]; old != nil {
 			e = *old
 		}
-		e.Ref, e.Standing, e.Keep, e.Owners = o.Ref, current, helmmeta.Keep(o.body), nil
+		e.Ref, e.Standing, e.Keep = o.Ref, current, helmmeta.Keep(o.body)
 		e.Fleeting = isJob(o.Key) && field(o.body.Object, "spec", "ttlSecondsAfterFinished") != nil
 		for _, owner := range o.body.GetOwnerReferences() {
-			e.Owners = append(e.Owners, owner.UID)
+			if !slices.Contains(e.Owners, owner.UID) {
+				e.Owners = append(slices.Clip(e.Owners), owner.UID)
+			}
 		}
 		inventory = append(inventory, e)
 	}

@@ -75,7 +75,7 @@ func standardReadiness(live *unstructured.Unstructured) (waiting string, err err
 	result, err := status.Compute(live)
 	switch {
 	case err != nil:
-		return "its status cannot be read: " + err.Error(), nil
+		return "its status cannot be read: " + err.Error(), nil //nolint:nilerr // its controller may yet mend it
 	case result.Status == status.CurrentStatus:
 		return "", nil
 	case result.Status == status.FailedStatus:

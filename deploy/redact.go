@@ -27,6 +27,11 @@ func (r *run) secrets() []*unstructured.Unstructured {
 // recallSecrets adds those of the revisions that may still be running. A live
 // object can hold a copy of a Secret that is dropped, gone or unreadable.
 func (r *run) recallSecrets(ctx context.Context) error {
+	// History may have been trimmed of the revision that had one of these.
+	leaving := slices.DeleteFunc(r.state.entries(dropped, overdue), func(e *entry) bool { return !isCore(e.Key, "Secret") })
+	if err := r.read(ctx, refsIn(leaving)); err != nil {
+		return err
+	}
 	for _, revision := range r.revisions {
 		if revision.Number < r.state.Good {
 			continue

@@ -111,7 +111,8 @@ type entry struct {
 	Ref
 	UID      types.UID `json:"uid,omitempty"`
 	Standing standing  `json:"standing,omitempty"`
-	// Keep and Owners are the keep policy and the owner references as recorded.
+	// Keep is the keep policy as recorded. Owners are those that any revision
+	// gave it, since the live object may still have an earlier one's.
 	Keep   bool        `json:"keep,omitempty"`
 	Owners []types.UID `json:"owners,omitempty"`
 	// Fleeting marks a Job that deletes itself.

@@ -101,7 +101,7 @@ func (r *run) importInventory(ctx context.Context) error {
 			return err
 		}
 		s.enlist(t.objects)
-		if revision.Number == s.Good || removed(revision.Status) {
+		if revision.Number == s.Good {
 			s.confirm()
 		}
 	}
