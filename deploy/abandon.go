@@ -25,7 +25,7 @@ func (d *Deployer) Abandon(ctx context.Context, id ID, opts AbandonOptions) erro
 		if err := r.disownAll(ctx); err != nil {
 			return err
 		}
-		if err := r.restoreTTLs(ctx); err != nil {
+		if err := r.restoreTTLs(ctx, everyJob); err != nil {
 			return err
 		}
 		for opts.DeleteRecords && len(r.revisions) > 0 {

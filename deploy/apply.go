@@ -55,43 +55,6 @@ func (r *run) desiredNow(ctx context.Context) (*target, error) {
 	return t, r.inspectAll(ctx, t)
 }
 
-// awaitCRDs waits until the CRDs among objects are established and served.
-func (r *run) awaitCRDs(ctx context.Context, t *target, objects []*object) (observation, error) {
-	var blockers []string
-	for _, o := range objects {
-		if !isCRD(o.Key) {
-			continue
-		}
-		if live := r.live[o.Key].object; live == nil || trueCondition(live, "Established") == nil {
-			blockers = append(blockers, fmt.Sprintf("%s is not established", o.Key))
-		}
-	}
-	if len(blockers) > 0 {
-		return waitingFor("%s", some(blockers)), nil
-	}
-	keys := keysOf(objects)
-	unserved := func() (kinds []string) {
-		for kind, def := range t.defined {
-			if keys[def.by] && slices.ContainsFunc(def.Versions, func(v string) bool { return !slices.Contains(r.discovery.Kinds[kind].Versions, v) }) {
-				kinds = append(kinds, fmt.Sprintf("%s is not yet served", def.by))
-			}
-		}
-		slices.Sort(kinds)
-		return kinds
-	}
-	if len(unserved()) == 0 {
-		return done, nil
-	}
-	if err := r.rediscover(ctx); err != nil {
-		return observation{}, err
-	}
-	// A CRD that is excluded, or was there before, may never serve what the chart's does.
-	if kinds := unserved(); len(kinds) > 0 && r.now().Sub(r.state.Op.Since) < pollLatest {
-		return waitingFor("%s", some(kinds)), nil
-	}
-	return done, nil
-}
-
 func (r *run) checkDeferred(ctx context.Context, t *target, hooksFirst []*hook) (observation, error) {
 	problems, err := r.recheck(ctx, t, &r.state.Op, hooksFirst)
 	if len(problems) > 0 {
@@ -157,7 +120,7 @@ func unservedBlocker(out *outlook, o *object, discovery *Discovery, err error) s
 	return ""
 }
 
-// errWait marks a write that has to wait for the object to be gone.
+// errWait marks a write that has to wait, as a rule for the object to be gone.
 var errWait = errors.New("it is being deleted")
 
 // errImmutable marks an update that needs a recreation which was not planned.
@@ -177,7 +140,7 @@ func (r *run) applyBatch(ctx context.Context, batch []*object) ([]*shipment, []e
 	for _, o := range batch {
 		switch s, e := r.ship(o, true), entryOf(o.Key); {
 		case e == nil && s.live != nil && r.steps().CRDs != safety.CRDsUpgrade:
-		case e != nil && e.Fleeting && e.Applied == op.Revision && r.live[o.Key].absent():
+		case e != nil && e.Fleeting && r.live[o.Key].absent() && (e.Finished == op.Revision || e.Applied == op.Revision && !r.awaitsJobs()):
 		case r.settled(s, e) && !terminating(s.live):
 			e.Applied = op.Revision
 		default:
@@ -209,7 +172,7 @@ func (r *run) applyOne(ctx context.Context, s *shipment, e *entry) error {
 	case s.inSync():
 		return nil
 	}
-	err := r.send(ctx, s, r.write)
+	err := r.send(ctx, s, r.writeAwaited)
 	fields, probeErr := r.immutable(ctx, s, err)
 	switch {
 	case len(fields) == 0:
@@ -232,7 +195,16 @@ func (r *run) recreate(ctx context.Context, s *shipment, e *entry) error {
 	} else if s.live != nil {
 		return fmt.Errorf("%w%s", errWait, finalizers(s.live))
 	}
-	return r.send(ctx, s, r.write)
+	return r.send(ctx, s, r.writeAwaited)
+}
+
+// writeAwaited is [run.write], but a new Job that will be awaited gets no time to live yet.
+func (r *run) writeAwaited(ctx context.Context, s *shipment, obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	if isJob(s.Key) && s.live == nil && r.awaitsJobs() {
+		obj = obj.DeepCopy()
+		withholdTTL(obj)
+	}
+	return r.write(ctx, s, obj)
 }
 
 func (r *run) noteApplied(ctx context.Context, s *shipment, e *entry) {
@@ -241,13 +213,16 @@ func (r *run) noteApplied(ctx context.Context, s *shipment, e *entry) {
 	if e != nil {
 		before := *e
 		if s.live != nil && e.UID != live.GetUID() && r.stranger(s.live, e) != "" {
-			e.Created = 0 // someone else got there first
+			e.Created, e.Borrowed = 0, e.Provisional // someone else got there first
 		} else if s.live == nil && e.UID == "" {
 			e.Created = r.state.Op.Revision
 		}
 		e.UID, e.Applied, e.Verdict = live.GetUID(), r.state.Op.Revision, s.verdict(live)
 		// A call that only waits should write nothing.
 		r.dirty = r.dirty || e.UID != before.UID || e.Verdict.Desired != before.Verdict.Desired
+	}
+	if s.live == nil {
+		r.noteWithheld(s.body, live)
 	}
 	if len(s.undeclared) > 0 && r.result.Plan == nil {
 		r.warnf("%s", undeclaredWarning(s.object))

@@ -20,6 +20,10 @@ func (r *run) draft(p *proposal, checkups []*checkup) {
 	now, steps, c := r.now(), r.stepsOf(p.op), p.content
 	op := p.op
 	op.ID, op.Since = newOperationID(), now
+	// What a failed revision has pruned of the last good one is gone for this one too.
+	if last := r.state.Op; r.state.Good > 0 && last.Revision != r.state.Good {
+		op.Pruned = last.Pruned
+	}
 	p.record = &Record{
 		Revision:  Revision{Location: r.id.location(), Number: op.Revision, Status: op.status()},
 		Namespace: r.id.Namespace, Description: op.description(steps), Labels: steps.Labels,
@@ -37,10 +41,13 @@ func (r *run) draft(p *proposal, checkups []*checkup) {
 	next := r.state.clone()
 	next.Lock, next.Tokens, next.FirstDeployed = lock{}, p.tokens, p.record.FirstDeployed
 	next.enlist(p.target.objects)
-	inventory := next.index()
+	inventory, before := next.index(), r.state.index()
 	for _, c := range checkups {
 		e := inventory[c.Key]
 		if e != nil && e.Standing == current {
+			if e.Provisional && c.live != nil && c.op != safety.OpRecreate && (before[c.Key] == nil || c.op == safety.OpAdopt) {
+				e.Borrowed = true
+			}
 			if c.noteIn(e, op.Revision); r.live[c.Key].err != nil {
 				e.Created = 0 // it may exist, and then a clean-up must leave it
 			}

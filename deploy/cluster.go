@@ -54,7 +54,8 @@ type Migrator interface {
 	// or nil if that is unknown.
 	Merge(ctx context.Context, previous, desired, live *unstructured.Unstructured, opts WriteOptions) (*unstructured.Unstructured, error)
 	// Fold moves the fields that the named managers own, by update or by
-	// apply, into the apply entry of opts.Manager. Subresource entries stay.
+	// apply, into the apply entry of opts.Manager. It goes by the managed fields
+	// of live, which the caller may have narrowed. Subresource entries stay.
 	// With nothing to move, it returns live and makes no request.
 	Fold(ctx context.Context, live *unstructured.Unstructured, managers []string, opts WriteOptions) (*unstructured.Unstructured, error)
 }

@@ -66,7 +66,7 @@ func (r *run) propagation(d safety.Deletion) metav1.DeletionPropagation {
 func deletionOf(key bundle.Key, live *unstructured.Unstructured, e *entry) safety.Deletion {
 	d := safety.Deletion{Object: key, Live: live}
 	if e != nil {
-		d.UID, d.Keep = e.UID, e.Keep
+		d.UID, d.Keep, d.Borrowed = e.UID, e.Keep, e.Borrowed
 	}
 	return d
 }

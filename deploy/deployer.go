@@ -59,9 +59,9 @@ type Options struct {
 
 	// FieldManager defaults to "helm", which keeps the Helm CLIs free of conflicts.
 	FieldManager string
-	// EarlierManagers are field managers whose fields become the release's, so
-	// that they go when the chart drops them. Whoever wrote Helm's ownership
-	// annotation is always among them.
+	// EarlierManagers are field managers whose fields all become the release's,
+	// and so go unless the chart has them. Of whoever wrote Helm's ownership
+	// annotation, the fields that the chart has rendered always do.
 	EarlierManagers []string
 
 	// Concurrency bounds the requests that one call has in flight. The default is 16.

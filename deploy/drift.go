@@ -109,10 +109,7 @@ func (d *Deployer) Drift(ctx context.Context, id ID, opts DriftOptions) (Result,
 // upkeep looks after a deployed release.
 func (r *run) upkeep(ctx context.Context) error {
 	policy := r.policy()
-	due := slices.DeleteFunc(r.state.entries(overdue, retained), func(e *entry) bool {
-		return e.Standing == retained && !slices.Contains(policy.Delete, e.Key)
-	})
-	if err := r.pruneEntries(ctx, due); err != nil {
+	if err := r.pruneEntries(ctx, r.state.entries(overdue)); err != nil {
 		return err
 	}
 	if policy.Drift == safety.DriftOff {

@@ -31,6 +31,8 @@ type finding struct {
 	fingerprint string
 	autoscaled  bool
 	drift       *Drift
+	// unstored is set if it took a dry run, and its verdict was not kept.
+	unstored bool
 }
 
 func (r *run) checkDrift(ctx context.Context, check driftCheck) error {
@@ -51,7 +53,7 @@ func (r *run) checkDrift(ctx context.Context, check driftCheck) error {
 	for _, e := range entries {
 		if f, ok, err := r.recognise(ctx, e, known[e.Key]); err != nil {
 			return err
-		} else if ok {
+		} else if ok && (!f.unstored || !check.keepVerdicts) {
 			findings[e.Key] = f
 		} else {
 			doubtful = append(doubtful, e)
@@ -152,6 +154,8 @@ func (r *run) compareAll(ctx context.Context, entries []*entry, findings map[bun
 		} else if check.keepVerdicts && s.live != nil {
 			e.UID, e.Verdict = s.live.GetUID(), verdict{s.digest, drift.Fingerprint(s.live), s.opts.Autoscaled}
 			r.dirty = r.dirty || s.answer != nil && s.answer != s.live
+		} else {
+			f.unstored = s.answer != nil && s.answer != s.live
 		}
 		findings[e.Key] = f
 	}

@@ -110,6 +110,9 @@ func (r *run) step(ctx context.Context, obs observation) {
 	}
 	r.dirty = true
 	if op.Failures > before.Failures {
+		if op.Phase != safety.Backoff {
+			r.giveUpOnHooks()
+		}
 		r.emit(ctx, EventFailed, bundle.Key{}, op.Failure)
 	}
 	if op.Phase != before.Phase {

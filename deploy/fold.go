@@ -3,18 +3,14 @@ package deploy
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
-	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/safehelm/safehelm/internal/helmmeta"
-	"github.com/safehelm/safehelm/internal/normalize"
-	"github.com/safehelm/safehelm/render/bundle"
 )
 
 // fold puts a live object's managed fields in order for our apply.
@@ -34,16 +30,44 @@ func (r *run) fold(ctx context.Context, s *shipment) error {
 		s.live = patched
 	}
 	if managers := r.earlierManagers(s.live); len(managers) > 0 {
+		live, err := r.chartsPart(ctx, s, managers)
+		if err != nil {
+			return err
+		}
 		if err := r.hold(ctx); err != nil {
 			return err
 		}
-		folded, err := r.cluster.Fold(ctx, s.live, managers, WriteOptions{Manager: r.opts.FieldManager})
+		folded, err := r.cluster.Fold(ctx, live, managers, WriteOptions{Manager: r.opts.FieldManager})
 		if err != nil {
 			return err
 		}
 		s.live = folded
 	}
 	return nil
+}
+
+// chartsPart returns the live object with managers owning only what the chart
+// has rendered. One that created or restored the object owns all of it, such as
+// a claim's volumeName, and the next apply would remove whatever we took over.
+// Those that the caller has listed are taken at their word.
+func (r *run) chartsPart(ctx context.Context, s *shipment, managers []string) (*unstructured.Unstructured, error) {
+	renders, err := r.rendersOf(ctx, s.Key)
+	if err != nil {
+		return nil, err
+	}
+	rendered := []any{s.body.Object}
+	for _, obj := range renders {
+		rendered = append(rendered, obj.Object)
+	}
+	live := s.live.DeepCopy()
+	for _, entry := range items(live.Object, "metadata", "managedFields") {
+		manager := textIn(entry, "manager")
+		if set, ok := entry["fieldsV1"].(fieldSet); ok && !r.ours(entry) &&
+			textIn(entry, "subresource") == "" && slices.Contains(managers, manager) && !slices.Contains(r.opts.EarlierManagers, manager) {
+			entry["fieldsV1"] = within(set, rendered)
+		}
+	}
+	return live, nil
 }
 
 // earlierManagers returns the managers whose fields have to be folded into ours.
@@ -56,13 +80,18 @@ func (r *run) earlierManagers(live *unstructured.Unstructured) []string {
 		manager := textIn(entry, "manager")
 		switch {
 		case textIn(entry, "subresource") != "":
-		case manager == r.opts.FieldManager && entry["operation"] == string(metav1.ManagedFieldsOperationApply):
+		case r.ours(entry):
 		case manager == r.opts.FieldManager, slices.Contains(r.opts.EarlierManagers, manager),
 			field(entry, "fieldsV1", "f:metadata", "f:annotations", "f:"+helmmeta.NameAnnotation) != nil:
 			managers = append(managers, manager)
 		}
 	}
 	return managers
+}
+
+// ours reports whether a managed fields entry is that of our applies.
+func (r *run) ours(entry map[string]any) bool {
+	return entry["manager"] == r.opts.FieldManager && entry["operation"] == string(metav1.ManagedFieldsOperationApply)
 }
 
 // restamped returns the managed fields with the live version in place of each
@@ -84,56 +113,4 @@ func (r *run) restamped(live *unstructured.Unstructured) []map[string]any {
 		return nil
 	}
 	return entries
-}
-
-// merge sends Helm 3's three-way patch. It runs on a worker.
-func (r *run) merge(ctx context.Context, s *shipment, obj *unstructured.Unstructured, opts WriteOptions) (*unstructured.Unstructured, error) {
-	previous, err := r.previousOf(ctx, s.Key)
-	if err != nil {
-		return nil, err
-	}
-	if !opts.DryRun {
-		if err := r.hold(ctx); err != nil {
-			return nil, err
-		}
-	}
-	return r.cluster.Merge(ctx, previous, obj, s.live, opts)
-}
-
-// previousRender is the last good revision's manifest. Few writes need it, so
-// the first worker that does reads it.
-type previousRender struct {
-	sync.Mutex
-	revision int
-	objects  map[bundle.Key]*unstructured.Unstructured
-}
-
-// previousOf returns an object as the last good revision rendered it, or nil.
-func (r *run) previousOf(ctx context.Context, key bundle.Key) (*unstructured.Unstructured, error) {
-	p, good := &r.previous, r.state.Good
-	p.Lock()
-	defer p.Unlock()
-	if !r.hasRevision(good) {
-		return nil, nil
-	}
-	if p.revision == good {
-		return p.objects[key], nil
-	}
-	record, ok := r.records[good]
-	if !ok {
-		var err error
-		if record, err = r.store.Record(ctx, r.id.location(), good); err != nil {
-			return nil, fmt.Errorf("reading revision %d: %w", good, err)
-		}
-	}
-	objects, err := parse(bundle.ParseManifest(record.Manifest))
-	if err != nil {
-		return nil, fmt.Errorf("revision %d: %w", good, err)
-	}
-	p.revision, p.objects = good, make(map[bundle.Key]*unstructured.Unstructured, len(objects))
-	for _, o := range objects {
-		normalize.Object(o.body, r.discovery.Kinds[o.GroupKind()].Namespaced, r.id.Namespace)
-		p.objects[bundle.KeyOf(o.body)] = o.body
-	}
-	return p.objects[key], nil
 }

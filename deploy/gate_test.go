@@ -237,3 +237,22 @@ func TestWhatIsKeptLosesItsOwnerReference(t *testing.T) {
 func ownerOf(obj *unstructured.Unstructured) metav1.OwnerReference {
 	return metav1.OwnerReference{APIVersion: obj.GetAPIVersion(), Kind: obj.GetKind(), Name: obj.GetName(), UID: obj.GetUID()}
 }
+
+func TestDeletingWhatWasRetainedIsPlannedAndGuarded(t *testing.T) {
+	for name, next := range map[string]string{"same input": "a", "new input": "b"} {
+		t.Run(name, func(t *testing.T) {
+			w := inMemory(t)
+			w.deploy(w.release(deployment("web", "a"), claim("data", "1Gi")))
+			w.deploy(w.release(deployment("web", "a")))
+			w.restart(deploy.Options{Cache: w.memory.Cache(), Guards: []safety.Guard{func(*safety.Plan) string { return "frozen" }}})
+			release := under(safety.Policy{Delete: []bundle.Key{w.ref("PersistentVolumeClaim/data").Key}}, w.release(deployment("web", next)))
+			plan := w.refuse(release, deploy.ErrHeld).Plan
+			require.Contains(w, changes(plan), "delete PersistentVolumeClaim/data")
+
+			release.Approval = plan.Approval
+			w.deploy(release)
+			w.lacks("PersistentVolumeClaim/data")
+			require.Empty(w, w.writesOf(func() { w.reconcile(release) }))
+		})
+	}
+}

@@ -218,3 +218,28 @@ func TestStoredValuesCanBeReused(t *testing.T) {
 	w.deploy(w.releaseOf(render.Source(w.chart(f), values.Map("deployed", w.status().Record.Values), values.Set("changed=2"))))
 	require.Equal(w, "1 2", w.field("ConfigMap/a", "data.key"))
 }
+
+func TestTakingOverKeepsWhatTheChartNeverRendered(t *testing.T) {
+	everywhere(t, func(w *world) {
+		// As after a restore, one manager owns Helm's annotations and all else.
+		restored := func(doc string) string {
+			return with(annotated(doc, "meta.helm.sh/release-name", "web", "meta.helm.sh/release-namespace", "NS"),
+				"metadata: {labels: {app.kubernetes.io/managed-by: Helm}}")
+		}
+		w.create(restored(secret("db", "{user: a, password: precious}")), restored(with(claim("data", "1Gi"), "spec: {volumeName: pv1}")))
+		for _, user := range []string{"b", "c"} {
+			w.deploy(by(once, w.release(secret("db", "{user: "+user+"}"), with(claim("data", "1Gi"), "metadata: {labels: {user: "+user+"}}"))))
+			require.NotNil(w, w.field("Secret/db", "data.password"))
+			require.Equal(w, "pv1", w.field("PersistentVolumeClaim/data", "spec.volumeName"))
+		}
+	})
+}
+
+func TestAListItemDroppedLongAfterATakeoverGoesWithItsDefaults(t *testing.T) {
+	w := onServer(t)
+	both := "{ports: [{name: a, port: 80}, {name: b, port: 81}]}"
+	w.helmInstall(templates(service("web", both)), nil)
+	w.deploy(w.release(with(service("web", both), "metadata: {labels: {new: label}}")))
+	w.deploy(w.release(service("web", "{ports: [{name: a, port: 80}]}")))
+	require.Len(w, w.field("Service/web", "spec.ports"), 1)
+}

@@ -8,6 +8,9 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/safehelm/safehelm/internal/helmmeta"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
 )
@@ -86,6 +89,29 @@ func (r *run) hooksOf(t *target, op operation) []*hook {
 // hookID names a hook's run at one event: "3.0/pre-upgrade".
 func hookID(h *hook, event bundle.Event) string {
 	return fmt.Sprintf("%d.%d/%s", h.index, h.item, event)
+}
+
+// stampAnnotation ties a hook's object to the run that created it, as
+// "<operation>/<hook>/<event>#<attempt>". It is what lets any process tell the
+// hook that it is waiting for from a leftover.
+const stampAnnotation = "safehelm/hook-run"
+
+func (op operation) stamp(id string, attempt int) string {
+	return fmt.Sprintf("%s/%s#%d", op.ID, id, attempt)
+}
+
+// began reports whether any attempt of the operation made live for the hook.
+func (op operation) began(live *unstructured.Unstructured, id string) bool {
+	return strings.HasPrefix(helmmeta.Annotation(live, stampAnnotation), op.ID+"/"+id+"#")
+}
+
+// addresses returns where the latest attempts have put a hook, the newest
+// first. They differ only if its name is generated.
+func (op operation) addresses(h *hook, id string) (refs []Ref) {
+	for attempt := op.Attempt; attempt > 0 && len(refs) < 10; attempt-- {
+		refs = append(refs, h.at(op.stamp(id, attempt)))
+	}
+	return slices.Compact(refs)
 }
 
 func hookIndex(id string) int {

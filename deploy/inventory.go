@@ -30,7 +30,7 @@ func (s *state) enlist(objects []*object) {
 			e = *old
 		}
 		e.Ref, e.Standing, e.Keep = o.Ref, current, helmmeta.Keep(o.body)
-		e.Fleeting = isJob(o.Key) && field(o.body.Object, "spec", "ttlSecondsAfterFinished") != nil
+		e.Fleeting = isJob(o.Key) && field(o.body.Object, "spec", ttlField) != nil
 		for _, owner := range o.body.GetOwnerReferences() {
 			if !slices.Contains(e.Owners, owner.UID) {
 				e.Owners = append(slices.Clip(e.Owners), owner.UID)
@@ -44,7 +44,7 @@ func (s *state) enlist(objects []*object) {
 // confirm notes that the current objects have been part of a deployed revision.
 func (s *state) confirm() {
 	for _, e := range s.entries(current) {
-		e.Provisional = false
+		e.Provisional, e.Borrowed = false, false
 	}
 }
 

@@ -113,9 +113,9 @@ func claimStatus(obj *unstructured.Unstructured, _ deploytest.Outcome) object {
 	return object{"phase": "Bound", "capacity": dig(obj.Object, "spec.resources.requests")}
 }
 
-// setStatus merges YAML into the status of an object of the core group.
-func (k *kubelet) setStatus(resource, name, status string) {
-	_, err := k.client.Resource(schema.GroupVersionResource{Version: "v1", Resource: resource}).Namespace(k.w.ns).
+// setStatus merges YAML into the status of an object.
+func (k *kubelet) setStatus(group, resource, name, status string) {
+	_, err := k.client.Resource(schema.GroupVersionResource{Group: group, Version: "v1", Resource: resource}).Namespace(k.w.ns).
 		Patch(k.w.ctx, name, types.MergePatchType, toJSON(k.w, "status: "+status), metav1.PatchOptions{}, "status")
 	require.NoError(k.w, err)
 }

@@ -58,7 +58,7 @@ func (r *run) loadState(ctx context.Context) error {
 	case r.peeking: // the cache may be behind what this process wrote
 		return errNotQuiet
 	case blob.ResourceVersion == "":
-		r.memo.stored, r.memo.state = nil, nil
+		r.memo = memo{at: r.memo.at} // its findings would stand in for verdicts that are gone
 		return nil
 	default:
 		decoded, err := decodeState(blob.Data)

@@ -20,7 +20,7 @@ const (
 func (r *run) hookLogs(ctx context.Context, hook *unstructured.Unstructured) string {
 	reader, ok := r.cluster.(LogReader)
 	pod := r.latestPod(ctx, hook)
-	if !ok || pod == nil {
+	if !ok || pod == nil || !r.readSecretsOf(ctx, pod) {
 		return ""
 	}
 	var logs []string
@@ -35,6 +35,31 @@ func (r *run) hookLogs(ctx context.Context, hook *unstructured.Unstructured) str
 		return ""
 	}
 	return "; its log ends:\n" + strings.ToValidUTF8(log[max(len(log)-logBytes, 0):], "")
+}
+
+// readSecretsOf reads the Secrets that a pod was given, which need not be the
+// release's, so that they are redacted. Without them, its log cannot be shown.
+func (r *run) readSecretsOf(ctx context.Context, pod *unstructured.Unstructured) (ok bool) {
+	spec := podSpec(pod)
+	var names []string
+	for _, container := range slices.Concat(items(spec, "initContainers"), items(spec, "containers")) {
+		for _, from := range slices.Concat(items(container, "env"), items(container, "envFrom")) {
+			names = append(names, textIn(from, "valueFrom", "secretKeyRef", "name"), textIn(from, "secretRef", "name"))
+		}
+	}
+	for _, volume := range items(spec, "volumes") {
+		names = append(names, textIn(volume, "secret", "secretName"))
+		for _, source := range items(volume, "projected", "sources") {
+			names = append(names, textIn(source, "secret", "name"))
+		}
+	}
+	return !slices.ContainsFunc(names, func(name string) bool {
+		if name == "" {
+			return false
+		}
+		_, err := r.readOne(ctx, coreRef("Secret", pod.GetNamespace(), name))
+		return err != nil
+	})
 }
 
 func (r *run) latestPod(ctx context.Context, hook *unstructured.Unstructured) *unstructured.Unstructured {

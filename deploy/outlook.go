@@ -22,8 +22,9 @@ type outlook struct {
 	coming map[bundle.Key]bool
 	// going has the live objects that are yet to be pruned.
 	going []*unstructured.Unstructured
-	// hooksFirst is set while hooks are yet to run before the objects are applied.
-	hooksFirst bool
+	// hooksFirst is set while hooks are yet to run before the objects are
+	// applied, and jobsFirst if one of them is a Job or a Pod.
+	hooksFirst, jobsFirst bool
 }
 
 // outlook needs the target's objects and the dropped ones to have been read.
@@ -36,7 +37,7 @@ func (r *run) outlook(t *target, hooksFirst []*hook) *outlook {
 		}
 	}
 	for _, h := range hooksFirst {
-		o.coming[h.Key] = true
+		o.coming[h.Key], o.jobsFirst = true, o.jobsFirst || h.runs()
 	}
 	for _, e := range r.state.entries(current, dropped, overdue) {
 		if live := r.live[e.Key].object; live != nil && !wanted[e.Key] {

@@ -58,6 +58,7 @@ func (r *run) planRevision(ctx context.Context, p *proposal) error {
 		t.skipRetired(r.discovery)
 	}
 	p.target, p.op.Revision = t, r.latest().Number+1
+	p.op.Generated = r.keptGenerated(p)
 	p.plan = &safety.Plan{
 		Name: r.id.Name, Namespace: r.id.Namespace, Action: p.op.Action, Revision: p.op.Revision,
 		Chart: c.Chart.Name + "-" + c.Chart.Version, ChartDigest: c.Chart.Digest, Input: c.Input,
@@ -180,7 +181,7 @@ func (c *checkup) addTo(plan *safety.Plan, e *entry, unstable []string) {
 	change := safety.Change{
 		Op: c.op, Object: c.Key, Template: c.document.Template, Reason: c.reason, Unstable: unstable, Unchecked: c.unchecked,
 	}
-	if c.live != nil && (e == nil || e.Verdict.Desired != c.digest) {
+	if c.live != nil && c.op != safety.OpRecreate && (e == nil || e.Verdict.Desired != c.digest) {
 		change.Suppressed = drift.Preserve(c.body, c.live, c.opts).Suppressed
 	}
 	switch {
@@ -201,27 +202,6 @@ func (c *checkup) addTo(plan *safety.Plan, e *entry, unstable []string) {
 
 func undeclaredWarning(o *object) string {
 	return fmt.Sprintf("%s: the API has no place for %s, so it is left out", o.Key, strings.Join(o.undeclared, ", "))
-}
-
-// planHooks adds the hooks of an action to the plan.
-func (r *run) planHooks(ctx context.Context, plan *safety.Plan, t *target, op operation, out *outlook) error {
-	pre, _ := eventsOf(op.Action)
-	steps := r.stepsOf(op)
-	for _, event := range eventsInOrder(op.Action, steps) {
-		checkups, err := r.examineHooks(ctx, t.hooksFor(event, steps), out, func(*hook) bool { return event != pre })
-		if err != nil {
-			return err
-		}
-		for _, c := range checkups {
-			out.coming[c.Key] = true
-			if problem := c.object.problem(c.problem); c.problem == "" {
-				plan.Hooks = append(plan.Hooks, safety.Hook{Event: event, Object: c.shownKey(), Weight: c.weight, Unchecked: c.unchecked})
-			} else if !slices.Contains(plan.Problems, problem) {
-				plan.Problems = append(plan.Problems, problem)
-			}
-		}
-	}
-	return nil
 }
 
 // leaving returns the entries that a target does not have.
@@ -268,12 +248,8 @@ func (r *run) stakes(ctx context.Context, p *proposal, checkups []*checkup) (saf
 	for _, o := range p.target.objects {
 		stakes.Desired = append(stakes.Desired, o.Key)
 	}
-	if unstable := unstableFields(p.content); p.content.Offline {
-		for _, c := range checkups {
-			if isCore(c.Key, "Secret") && c.live != nil && c.op != "" && c.regenerates(unstable(c.Key)) {
-				stakes.Regenerated = append(stakes.Regenerated, c.Key)
-			}
-		}
+	if p.content.Offline {
+		stakes.Regenerated = r.regenerated(p, checkups)
 	}
 	if len(p.content.UnknownKeys) == 0 || len(r.leaving(p.target)) == 0 {
 		return stakes, nil
@@ -291,19 +267,6 @@ func (r *run) stakes(ctx context.Context, p *proposal, checkups []*checkup) (saf
 		return found
 	})
 	return stakes, nil
-}
-
-// regenerates reports whether a Secret would get a new random value in place of one that it has.
-func (c *checkup) regenerates(unstable []string) bool {
-	sent := drift.Preserve(c.body, c.live, c.opts).Object
-	return slices.ContainsFunc(unstable, func(pointer string) bool {
-		if key, ok := strings.CutPrefix(pointer, "/stringData/"); ok {
-			pointer = "/data/" + key
-		}
-		old, had := lookUp(c.live.Object, pointer)
-		value, _ := lookUp(sent.Object, pointer)
-		return strings.HasPrefix(pointer, "/data") && had && !sameJSON(old, value)
-	})
 }
 
 func sameJSON(a, b any) bool { return reflect.DeepEqual(a, b) }

@@ -39,8 +39,10 @@ func (r *run) examine(ctx context.Context, objects []*object, out *outlook) ([]*
 		checkups[i] = &checkup{shipment: r.ship(o, true)}
 	}
 	errs := each(ctx, r, checkups, func(_ int, c *checkup) error {
-		if c.classify(r, inventory[c.Key], owned[c.Key], out); c.op == "" || c.problem != "" || c.unchecked != "" {
+		if c.classify(r, inventory[c.Key], owned[c.Key], out); c.op == "" || c.problem != "" {
 			return nil
+		} else if c.unchecked != "" {
+			return r.validateSuccessor(ctx, c, out)
 		}
 		err := r.live[c.Key].err
 		if err == nil {
@@ -52,6 +54,21 @@ func (r *run) examine(ctx context.Context, objects []*object, out *outlook) ([]*
 		return nil
 	})
 	return checkups, cmp.Or(errs...)
+}
+
+// validateSuccessor checks what it can of an object whose namesake is still being
+// deleted: the server validates a new object before it finds that the name is taken.
+func (r *run) validateSuccessor(ctx context.Context, c *checkup, out *outlook) error {
+	if !terminating(c.live) || out.blocker(c.object, r.discovery) != "" {
+		return nil
+	}
+	switch _, err := r.cluster.Create(ctx, c.body, WriteOptions{Manager: r.opts.FieldManager, DryRun: true}); {
+	case apierrors.IsInvalid(err) && !onlyTaken(err):
+		c.problem = explain(c.object, err)
+	case err != nil && !refused(err) && !apierrors.IsAlreadyExists(err) && out.excuse(c.object, err) == "":
+		return fmt.Errorf("checking %s: %w", c.Key, err)
+	}
+	return nil
 }
 
 // classify decides what can be decided without asking the server.
@@ -77,26 +94,24 @@ func (c *checkup) classify(r *run, e *entry, owned bool, out *outlook) {
 	}
 }
 
-// lostVersions returns the stored versions that a CRD would no longer have.
-func lostVersions(s *shipment) []string {
-	if !isCRD(s.Key) {
-		return nil
-	}
-	stored, _, _ := unstructured.NestedStringSlice(s.live.Object, "status", "storedVersions")
-	return slices.DeleteFunc(stored, func(name string) bool {
-		return slices.ContainsFunc(items(s.body.Object, "spec", "versions"), func(v map[string]any) bool { return v["name"] == name })
-	})
-}
-
 // interpret reads the outcome of a dry run.
 func (r *run) interpret(ctx context.Context, c *checkup, e *entry, err error, out *outlook) error {
 	if err == nil {
-		if c.op == safety.OpUpdate && c.live != nil && c.writesNothing(r) {
+		// A Job may yet add the fields that were left out to their CRD.
+		if c.op == safety.OpUpdate && c.live != nil && c.writesNothing(r) && (len(c.undeclared) == 0 || !out.jobsFirst) {
 			c.op = ""
 		}
 		return nil
 	}
 	if c.unchecked = out.excuse(c.object, err); c.unchecked != "" {
+		return nil
+	}
+	if errors.Is(err, errWait) {
+		c.unchecked = err.Error()
+		return nil
+	}
+	if out.jobsFirst && namespaceMissing(err) && c.Namespace != r.id.Namespace {
+		c.unchecked = "its namespace does not exist, unless a hook creates it"
 		return nil
 	}
 	fields, probeErr := r.immutable(ctx, c.shipment, err)
@@ -123,7 +138,7 @@ func (c *checkup) writesNothing(r *run) bool {
 	}
 	ours := func(obj *unstructured.Unstructured) (fields any) {
 		for _, entry := range items(obj.Object, "metadata", "managedFields") {
-			if entry["manager"] == r.opts.FieldManager && entry["operation"] == "Apply" {
+			if r.ours(entry) {
 				return entry["fieldsV1"]
 			}
 		}
@@ -167,82 +182,6 @@ func explain(o *object, err error) string {
 	return strings.Join(causes, "; ")
 }
 
-// A hookCheckup is what preflight finds of one hook.
-type hookCheckup struct {
-	*hook
-	unchecked string
-	problem   string
-}
-
-// examineHooks dry-runs the creation of hooks. Late ones run after the
-// release's objects are applied.
-func (r *run) examineHooks(ctx context.Context, hooks []*hook, out *outlook, late func(*hook) bool) ([]*hookCheckup, error) {
-	checkups := make([]*hookCheckup, len(hooks))
-	var named []Ref
-	for i, h := range hooks {
-		if checkups[i] = (&hookCheckup{hook: h}); h.Name != "" {
-			named = append(named, h.Ref)
-		}
-	}
-	if err := r.read(ctx, named); err != nil {
-		return nil, err
-	}
-	inventory, owned := r.state.index(), keysOf(out.target.objects)
-	errs := each(ctx, r, checkups, func(i int, c *hookCheckup) error {
-		if c.unchecked = out.blocker(c.object, r.discovery); c.unchecked != "" {
-			return nil
-		}
-		err := r.rehearseHook(ctx, c.hook, inventory[c.Key], owned[c.Key])
-		if err == nil {
-			return nil
-		}
-		switch c.unchecked = out.excuse(c.object, err); {
-		case c.unchecked != "":
-		case (late(c.hook) || slices.ContainsFunc(hooks[:i], (*hook).runs)) && dependsOnCluster(err):
-			c.unchecked = "what runs before it may provide what it lacks: " + explain(c.object, err)
-		case refused(err) || meta.IsNoMatchError(err):
-			c.problem = explain(c.object, err)
-		default:
-			return fmt.Errorf("checking hook %s: %w", c.Key, err)
-		}
-		return nil
-	})
-	return checkups, cmp.Or(errs...)
-}
-
-// dependsOnCluster reports whether a request failed for want of an API or a
-// namespace, which an operator or a Job can make.
-func dependsOnCluster(err error) bool {
-	return meta.IsNoMatchError(err) || namespaceMissing(err)
-}
-
-func (r *run) rehearseHook(ctx context.Context, h *hook, e *entry, owned bool) error {
-	seen := r.live[h.Key]
-	if seen.err != nil {
-		return seen.err
-	}
-	if seen.object != nil {
-		switch fate, err := r.leftover(h, seen.object, e, owned); fate {
-		case safety.OpDelete:
-			if err := r.rehearseDelete(ctx, seen.object); err != nil {
-				return err
-			}
-		case safety.OpRetain:
-			s := r.ship(h.object, true)
-			s.object = new(*h.object)
-			return r.send(ctx, s, r.rehearse)
-		default:
-			return err
-		}
-	}
-	_, err := r.cluster.Create(ctx, h.body, WriteOptions{Manager: r.opts.FieldManager, DryRun: true})
-	// The server validates an object before it finds the leftover that will be replaced.
-	if apierrors.IsAlreadyExists(err) || seen.object != nil && (onlyTaken(err) || err != nil && strings.Contains(err.Error(), "exceeded quota")) {
-		return nil
-	}
-	return err
-}
-
 // recheck dry-runs what preflight had to put off and can now be checked, so
 // that a fault stops the action before any more is written.
 func (r *run) recheck(ctx context.Context, t *target, op *operation, hooksFirst []*hook) ([]safety.Problem, error) {
@@ -264,7 +203,10 @@ func (r *run) recheck(ctx context.Context, t *target, op *operation, hooksFirst 
 	if err != nil {
 		return nil, err
 	}
-	hookCheckups, err := r.examineHooks(ctx, hooks, out, func(h *hook) bool { return !slices.Contains(hooksFirst, h) })
+	for _, h := range r.hooksOf(t, *op) {
+		out.coming[h.Key] = out.coming[h.Key] || !op.succeeded(h)
+	}
+	hookCheckups, err := r.examineHooks(ctx, op, hooks, out, func(h *hook) bool { return !slices.Contains(hooksFirst, h) })
 	if err != nil {
 		return nil, err
 	}

@@ -1,12 +1,15 @@
 package deploy_test
 
 import (
+	"context"
 	"crypto/rand"
 	"encoding/base64"
+	"errors"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/safehelm/safehelm/deploy"
 	"github.com/safehelm/safehelm/drift"
@@ -124,7 +127,7 @@ func TestARollbackCannotShrinkAClaim(t *testing.T) {
 		return by(safety.Steps{NoWait: true}, w.release(configMap("size", size), with(claim("data", size), "spec: {storageClassName: NS}")))
 	}
 	bind := func(size string) {
-		w.kubelet.setStatus("persistentvolumeclaims", "data", "{phase: Bound, capacity: {storage: "+size+"}}")
+		w.kubelet.setStatus("", "persistentvolumeclaims", "data", "{phase: Bound, capacity: {storage: "+size+"}}")
 	}
 	w.deploy(sized("1Gi"))
 	bind("1Gi")
@@ -252,4 +255,26 @@ func TestPlanWritesNothingAndApplyDoesWhatItSaid(t *testing.T) {
 		require.NoError(w, err)
 		require.Equal(w, w.ns+"/web already has this input at revision 2\n", plan.String())
 	})
+}
+
+// lagging answers the next applies of a Widget as a server does that has not yet taken up a new schema.
+type lagging struct {
+	deploy.Cluster
+	answers int
+}
+
+func (c *lagging) Apply(ctx context.Context, obj *unstructured.Unstructured, opts deploy.WriteOptions) (*unstructured.Unstructured, error) {
+	if c.answers > 0 && dig(obj.Object, "spec.colour") != nil {
+		c.answers--
+		return nil, errors.New("failed to create typed patch object (a; Kind=Widget): .spec.colour: field not declared in schema")
+	}
+	return c.Cluster.Apply(ctx, obj, opts)
+}
+
+func TestANewFieldWaitsForTheServerToLearnOfIt(t *testing.T) {
+	w := inMemory(t)
+	w.cluster = &lagging{w.cluster, 4}
+	w.restart(deploy.Options{})
+	w.deploy(w.release(widget("v1", "a", "{colour: red}"), crd("NS.example", "{type: object, properties: {colour: {type: string}}}", "v1")))
+	require.Equal(w, "red", w.field("Widget.NS.example/a", "spec.colour"))
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/safehelm/safehelm/internal/kindorder"
 	"github.com/safehelm/safehelm/render/bundle"
+	"github.com/safehelm/safehelm/safety"
 )
 
 func compareKinds(a, b bundle.Key) int { return kindorder.Compare(a.Kind, b.Kind) }
@@ -51,6 +52,26 @@ func (r *run) pruneEntries(ctx context.Context, entries []*entry) error {
 		return err
 	}
 	return s.err
+}
+
+// unretain makes the retained objects that the policy now lets go due for
+// pruning, and returns them. That takes a plan, like any other deletion.
+func (r *run) unretain(ctx context.Context) ([]*entry, error) {
+	named := slices.DeleteFunc(r.state.entries(retained), func(e *entry) bool { return !slices.Contains(r.policy().Delete, e.Key) })
+	if err := r.read(ctx, refsIn(named)); err != nil {
+		return nil, err
+	}
+	named = slices.DeleteFunc(named, func(e *entry) bool {
+		op, _ := r.judge(e, nil)
+		return op != safety.OpDelete && !r.live[e.Key].absent()
+	})
+	if r.peeking && len(named) > 0 {
+		return nil, errNotQuiet
+	}
+	for _, e := range named {
+		e.Standing, r.dirty = overdue, true
+	}
+	return named, nil
 }
 
 // heldUIDs returns the UIDs of the current objects that could be the same

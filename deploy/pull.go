@@ -35,7 +35,8 @@ type PackOptions struct {
 	// KubeVersion is the version to render for if there is no Report.
 	KubeVersion string
 	// Sequence orders the bundles of a release, removals included. It must be
-	// positive and must never go down: a generation or a Unix time will do.
+	// positive and must never go down. A Unix time will do; the generation of an
+	// object that can be deleted and created again will not.
 	Sequence int64
 }
 

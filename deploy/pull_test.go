@@ -125,6 +125,7 @@ func TestAnAgentAdoptsWhatAnEarlierOneAppliedIfTold(t *testing.T) {
 		w.restart(deploy.Options{EarlierManagers: []string{"kubectl-create"}})
 		result := w.receive(w.pack(1, under(safety.Policy{TakeOwnership: true}, release)), nil)
 		require.Equal(w, []string{"adopt ConfigMap/a", "adopt Deployment/web"}, changes(result.Plan))
+		require.Contains(w, result.Plan.String(), "- /data/old")
 		require.Equal(w, object{"key": "1"}, w.field("ConfigMap/a", "data"))
 	})
 }
@@ -160,4 +161,15 @@ func TestAHubRefusesABadReport(t *testing.T) {
 	report.Name = "other"
 	_, err := deploy.Pack(w.ctx, w.release(configMap("a", "1")), deploy.PackOptions{Report: &report, Sequence: 1})
 	require.ErrorContains(t, err, "the report is of release shop/other")
+}
+
+func TestARemovalFindsItsNamespaceGone(t *testing.T) {
+	everywhere(t, func(w *world) {
+		w.id.Namespace = "never-made"
+		removal, err := deploy.PackRemoval(w.id, 1, deploy.UninstallOptions{})
+		require.NoError(w, err)
+		result, err := w.Receive(w.ctx, w.id, removal)
+		require.NoError(w, err)
+		require.Equal(w, safety.Uninstalled, result.Phase)
+	})
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/safehelm/safehelm/render/bundle"
 )
@@ -26,17 +27,25 @@ func (r *run) awaitReadiness(ctx context.Context) (observation, error) {
 	}
 	var blockers, failures []string
 	var unready []*unstructured.Unstructured
+	ended := map[bundle.Key]bool{}
 	for _, e := range entries {
 		seen := r.live[e.Key]
 		if seen.err != nil {
 			return observation{}, fmt.Errorf("reading %s: %w", e.Key, seen.err)
 		}
-		switch waiting, err := r.readiness(ctx, e, seen.object); {
+		waiting, err := r.readiness(ctx, e, seen.object)
+		ended[e.Key] = e.Fleeting && waiting == ""
+		switch revision := r.state.Op.Revision; {
 		case err != nil:
 			failures = append(failures, fmt.Sprintf("%s: %v", e.Key, err))
 		case waiting != "":
 			blockers, unready = append(blockers, fmt.Sprintf("%s: %s", e.Key, waiting)), append(unready, seen.object)
+		case e.Fleeting && e.Finished != revision:
+			e.Finished, r.dirty = revision, true
 		}
+	}
+	if err := r.restoreTTLs(ctx, func(key bundle.Key) bool { return ended[key] }); err != nil {
+		return observation{}, err
 	}
 	switch {
 	case len(failures) > 0:
@@ -47,10 +56,12 @@ func (r *run) awaitReadiness(ctx context.Context) (observation, error) {
 	return done, nil
 }
 
+func (r *run) awaitsJobs() bool { return !r.steps().NoWait && !r.steps().NoWaitForJobs }
+
 func (r *run) readiness(ctx context.Context, e *entry, live *unstructured.Unstructured) (waiting string, err error) {
 	check, custom := r.opts.Readiness[e.GroupKind()]
 	switch {
-	case isJob(e.Key) && r.steps().NoWaitForJobs, live == nil && e.Fleeting:
+	case isJob(e.Key) && r.steps().NoWaitForJobs, live == nil && e.Finished == r.state.Op.Revision:
 		return "", nil
 	case live == nil:
 		return "", errors.New("it was deleted after it was applied")
@@ -62,6 +73,8 @@ func (r *run) readiness(ctx context.Context, e *entry, live *unstructured.Unstru
 	case isJob(e.Key):
 		return jobOutcome(live)
 	case isCore(e.Key, "PersistentVolumeClaim") && text(live, "status", "phase") == "Pending" && r.bindsLate(ctx, live):
+		return "", nil
+	case e.Kind == "DaemonSet" && e.Group == "apps" && daemonSetRolledOut(live):
 		return "", nil
 	case e.Kind == "APIService" && e.Group == "apiregistration.k8s.io" && trueCondition(live, "Available") == nil:
 		return "it is not available", nil
@@ -82,6 +95,25 @@ func standardReadiness(live *unstructured.Unstructured) (waiting string, err err
 		return "", errors.New(cmp.Or(result.Message, "it has failed"))
 	}
 	return cmp.Or(result.Message, "it is not ready"), nil
+}
+
+// daemonSetRolledOut is Helm's rule, which is laxer than kstatus's: nothing
+// replaces pods under OnDelete, and a dead node must not stall a release.
+// Unlike Helm, it wants one pod to be ready.
+func daemonSetRolledOut(live *unstructured.Unstructured) bool {
+	count := func(name string) int {
+		n, _ := field(live.Object, "status", name).(int64)
+		return int(n)
+	}
+	if count("observedGeneration") != int(live.GetGeneration()) {
+		return false
+	} else if text(live, "spec", "updateStrategy", "type") == "OnDelete" {
+		return true
+	}
+	wanted := count("desiredNumberScheduled")
+	limit := intstr.Parse(fmt.Sprint(field(live.Object, "spec", "updateStrategy", "rollingUpdate", "maxUnavailable")))
+	spare, err := intstr.GetScaledValueFromIntOrPercent(&limit, wanted, true)
+	return err == nil && count("updatedNumberScheduled") == wanted && count("numberReady") >= max(wanted-spare, 1)
 }
 
 // jobOutcome is stricter than kstatus, to which a Job that has started is ready.

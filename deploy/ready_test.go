@@ -2,7 +2,9 @@ package deploy_test
 
 import (
 	"errors"
+	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -99,5 +101,51 @@ func TestAnOldWorkloadMakesRoomForItsReplacement(t *testing.T) {
 				require.Equal(w, c.goes, w.object("Deployment/old") == nil)
 			})
 		})
+	}
+}
+
+func TestAJobThatDeletesItselfIsJudgedFirst(t *testing.T) {
+	everywhere(t, func(w *world) {
+		w.setOutcomes(outcomes{"flaky": failing})
+		release := w.release(with(job("migrate", "flaky"), "spec: {ttlSecondsAfterFinished: 0}"))
+		expire := func() {
+			if w.sleep(time.Second); w.memory == nil && w.field("Job/migrate", "spec.ttlSecondsAfterFinished") != nil {
+				w.remove("Job/migrate") // the real server has no controller for it
+			}
+		}
+		w.reconcile(release)
+		expire()
+		require.Equal(w, safety.Backoff, w.reconcile(release).Phase)
+		expire()
+		w.lacks("Job/migrate")
+
+		w.setOutcomes(nil)
+		w.deploy(release)
+		require.Equal(w, 2, w.count(deploy.EventApplied, "migrate"), "its absence is not its success")
+		expire()
+		w.lacks("Job/migrate")
+		require.Empty(w, w.writesOf(func() { require.Empty(w, w.reconcile(release).Drift) }))
+	})
+}
+
+func TestADaemonSetIsReadyAsInHelm(t *testing.T) {
+	for _, c := range []struct {
+		strategy               string
+		wanted, updated, ready int64
+		want                   safety.Phase
+	}{
+		{"OnDelete", 3, 0, 3, safety.Deployed},
+		{"RollingUpdate", 3, 3, 2, safety.Deployed},
+		{"RollingUpdate", 3, 3, 1, safety.Waiting},
+		{"RollingUpdate", 3, 2, 3, safety.Waiting},
+		{"RollingUpdate", 1, 1, 0, safety.Waiting},
+	} {
+		w := onServer(t)
+		release := w.release(with(workload("DaemonSet", "agent", "image: a"), "spec: {replicas: null, updateStrategy: {type: "+c.strategy+"}}"))
+		w.reconcile(release)
+		w.kubelet.setStatus("apps", "daemonsets", "agent", fmt.Sprintf(
+			"{observedGeneration: 1, desiredNumberScheduled: %d, currentNumberScheduled: %[1]d, updatedNumberScheduled: %d, numberReady: %d, numberAvailable: %[3]d}",
+			c.wanted, c.updated, c.ready))
+		require.Equal(w, c.want, w.reconcile(release).Phase, "%+v", c)
 	}
 }

@@ -34,22 +34,24 @@ func (d *Deployer) Reconcile(ctx context.Context, release Release) (Result, erro
 func (d *Deployer) Plan(ctx context.Context, release Release) (*safety.Plan, error) {
 	result, err := d.do(ctx, release.ID(), func(r *run) error {
 		p, err := r.propose(ctx, release)
-		if err != nil {
-			return err
+		if p != nil && err == nil {
+			return refusal(p.plan)
+		} else if err == nil && r.result.Plan == nil {
+			r.result.Plan = r.idlePlan()
 		}
-		if p == nil {
-			r.result.Plan = &safety.Plan{
-				Name: release.Name, Namespace: release.Namespace, Revision: r.state.Op.Revision,
-				Input: r.state.Op.Input, Unchanged: len(r.state.entries(current)),
-			}
-			if op := r.state.Op; op.Phase != safety.Deployed {
-				r.result.Plan.Warnings = []string{fmt.Sprintf("revision %d is %s; applying goes on from there", op.Revision, op.Phase)}
-			}
-			return nil
-		}
-		return refusal(p.plan)
+		return err
 	})
 	return result.Plan, err
+}
+
+// idlePlan is that of a release which already has the caller's input.
+func (r *run) idlePlan() *safety.Plan {
+	op := r.state.Op
+	plan := &safety.Plan{Name: r.id.Name, Namespace: r.id.Namespace, Revision: op.Revision, Input: op.Input, Unchanged: len(r.state.entries(current))}
+	if op.Phase != safety.Deployed {
+		plan.Warnings = []string{fmt.Sprintf("revision %d is %s; applying goes on from there", op.Revision, op.Phase)}
+	}
+	return plan
 }
 
 // Maintain is [Deployer.Reconcile] with no source: it goes on with whatever is
@@ -120,8 +122,18 @@ func (r *run) propose(ctx context.Context, release Release) (*proposal, error) {
 		return nil, err
 	}
 	version := r.discovery.Version
-	if same, err := r.hasInput(ctx, release, input); err != nil || same {
+	released, err := r.unretain(ctx)
+	if err != nil {
 		return nil, err
+	}
+	switch same, err := r.hasInput(ctx, release, input); {
+	case err != nil, same && len(released) == 0:
+		return nil, err
+	case same:
+		plan := r.idlePlan()
+		r.planDeletions(ctx, plan, released, nil)
+		r.review(plan, safety.Stakes{}, release.Approval)
+		return nil, refusal(plan)
 	}
 	if r.peeking {
 		return nil, errNotQuiet

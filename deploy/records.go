@@ -150,6 +150,9 @@ func (r *run) updateRecord(ctx context.Context, number int, change func(*Record)
 // that there is no moment without one.
 func (r *run) commit(ctx context.Context) (observation, error) {
 	s := r.state
+	if err := r.restoreTTLs(ctx, everyJob); err != nil {
+		return observation{}, err
+	}
 	if s.Op.Action == safety.Test {
 		return done, r.updateCurrent(ctx)
 	}

@@ -160,3 +160,20 @@ func TestARetryTokenRestartsTheTimeout(t *testing.T) {
 	w.sleep(time.Hour)
 	require.Equal(w, safety.Stalled, w.fail(release).Phase)
 }
+
+func TestARollbackLeavesWhatTheFailedUpgradeAdopted(t *testing.T) {
+	everywhere(t, func(w *world) {
+		w.setOutcomes(outcomes{"bad": failing})
+		w.create(secret("db", "{password: precious}"))
+		adopting := func(docs ...string) deploy.Release {
+			return under(safety.Policy{TakeOwnership: true, Default: atomically}, w.release(docs...))
+		}
+		w.deploy(w.release(deployment("web", "a")))
+		require.Equal(w, safety.RolledBack, w.fail(adopting(deployment("web", "bad"), secret("db", "{user: x}"))).Phase)
+		require.NotNil(w, w.field("Secret/db", "data.password"))
+
+		w.deploy(adopting(deployment("web", "b"), secret("db", "{user: x}")))
+		w.deploy(w.release(deployment("web", "b")))
+		w.lacks("Secret/db") // once a deployed revision has had it, it is the release's
+	})
+}

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
 )
@@ -76,7 +78,7 @@ func (d *Deployer) Report(ctx context.Context, id ID, last Result) (Report, erro
 	if err != nil {
 		return Report{}, err
 	}
-	if last.failed {
+	if ready := meta.FindStatusCondition(last.Conditions, ConditionReady); ready != nil && ready.Reason != string(last.Phase) {
 		report.Error = last.Message
 	}
 	if last.Plan != nil {

@@ -44,7 +44,6 @@ type Result struct {
 
 	id      ID
 	written bool
-	failed  bool
 	// taken is the digest of the call's input, if that is now the release's.
 	taken string
 }
@@ -69,6 +68,31 @@ const (
 	ConditionDrifted     = "Drifted"
 )
 
+// The reasons of the first three after an error, one for each kind. With no
+// error, and after an automatic rollback, the reason is the [safety.Phase].
+const (
+	ReasonInvalidInput    = "InvalidInput"
+	ReasonSourceFailed    = "SourceFailed"
+	ReasonPreflightFailed = "PreflightFailed"
+	ReasonHeld            = "Held"
+	ReasonFailed          = "Failed"
+	ReasonBusy            = "Busy"
+	ReasonNotOwner        = "NotOwner"
+	ReasonNotFound        = "NotFound"
+	ReasonStale           = "Stale"
+	ReasonUnreadable      = "Unreadable"
+	ReasonTooLarge        = "TooLarge"
+	ReasonError           = "Error"
+)
+
+// The reasons of [ConditionDrifted].
+const (
+	ReasonNoDrift        = "NoDrift"
+	ReasonDriftFound     = "DriftFound"
+	ReasonDriftCorrected = "DriftCorrected"
+	ReasonDriftUnknown   = "DriftUnknown"
+)
+
 // maxMessage bounds a message, for the status and the events that will carry it.
 const maxMessage = 2048
 
@@ -81,23 +105,23 @@ type fault struct {
 
 func faultOf(err error) fault {
 	for _, f := range []fault{
-		{ErrInvalid, "InvalidInput", false},
-		{ErrSource, "SourceFailed", true},
-		{ErrPreflight, "PreflightFailed", false},
-		{ErrHeld, "Held", false},
-		{ErrFailed, "Failed", false},
-		{ErrBusy, "Busy", true},
-		{ErrNotOwner, "NotOwner", false},
-		{ErrNotFound, "NotFound", false},
-		{ErrStale, "Stale", false},
-		{ErrUnreadable, "Unreadable", false},
-		{ErrTooLarge, "TooLarge", false},
+		{ErrInvalid, ReasonInvalidInput, false},
+		{ErrSource, ReasonSourceFailed, true},
+		{ErrPreflight, ReasonPreflightFailed, false},
+		{ErrHeld, ReasonHeld, false},
+		{ErrFailed, ReasonFailed, false},
+		{ErrBusy, ReasonBusy, true},
+		{ErrNotOwner, ReasonNotOwner, false},
+		{ErrNotFound, ReasonNotFound, false},
+		{ErrStale, ReasonStale, false},
+		{ErrUnreadable, ReasonUnreadable, false},
+		{ErrTooLarge, ReasonTooLarge, false},
 	} {
 		if errors.Is(err, f.kind) {
 			return f
 		}
 	}
-	return fault{reason: "Error", retryable: true}
+	return fault{reason: ReasonError, retryable: true}
 }
 
 // conditions describes the result. The reason is the kind of error, or else the phase.
@@ -131,17 +155,17 @@ func driftCondition(found []Drift) metav1.Condition {
 		return lines
 	}
 	if lines := where(Drift.Remains); len(lines) > 0 {
-		return condition(ConditionDrifted, true, "DriftFound", some(lines))
+		return condition(ConditionDrifted, true, ReasonDriftFound, some(lines))
 	}
 	if lines := where(func(d Drift) bool { return d.Unknown }); len(lines) > 0 {
-		c := condition(ConditionDrifted, false, "DriftUnknown", some(lines))
+		c := condition(ConditionDrifted, false, ReasonDriftUnknown, some(lines))
 		c.Status = metav1.ConditionUnknown
 		return c
 	}
 	if lines := where(func(d Drift) bool { return d.Corrected }); len(lines) > 0 {
-		return condition(ConditionDrifted, false, "DriftCorrected", some(lines))
+		return condition(ConditionDrifted, false, ReasonDriftCorrected, some(lines))
 	}
-	return condition(ConditionDrifted, false, "NoDrift", "")
+	return condition(ConditionDrifted, false, ReasonNoDrift, "")
 }
 
 func condition(kind string, holds bool, reason, message string) metav1.Condition {

@@ -80,13 +80,14 @@ func TestAForbiddenPruneIsReportedAndMadeLater(t *testing.T) {
 }
 
 func TestABindingMayNeedARoleFromTheSamePlan(t *testing.T) {
-	w := restricted(t)
-	w.grant("rbac.authorization.k8s.io", "roles", "get", "create", "patch")
-	w.grant("rbac.authorization.k8s.io", "rolebindings", "get", "create", "patch")
-	result := w.deploy(w.release(
-		document("rbac.authorization.k8s.io/v1", "Role", "reader", "rules: [{apiGroups: [''], resources: [secrets], verbs: [get]}]"),
-		document("rbac.authorization.k8s.io/v1", "RoleBinding", "reader",
-			"roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: reader}, subjects: [{kind: ServiceAccount, name: app}]")))
-	require.Contains(w, result.Plan.Changes[1].Unchecked, "comes from this plan")
-	w.has("RoleBinding/reader")
+	role := document("rbac.authorization.k8s.io/v1", "Role", "reader", "rules: [{apiGroups: [''], resources: [secrets], verbs: [get]}]")
+	binding := document("rbac.authorization.k8s.io/v1", "RoleBinding", "reader",
+		"roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: reader}, subjects: [{kind: ServiceAccount, name: app}]")
+	for _, docs := range [][]string{{role, binding}, {hook("post-install", role), hook("post-install", binding)}} {
+		w := restricted(t)
+		w.grant("rbac.authorization.k8s.io", "roles", "get", "create", "patch")
+		w.grant("rbac.authorization.k8s.io", "rolebindings", "get", "create", "patch")
+		require.Contains(w, w.deploy(w.release(docs...)).Plan.String(), "/reader, which comes from this plan")
+		w.has("RoleBinding/reader")
+	}
 }

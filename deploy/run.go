@@ -50,7 +50,7 @@ type run struct {
 	live        map[bundle.Key]sighting
 	autoscalers map[string]map[bundle.Key]bool // by namespace
 	target      *target
-	previous    previousRender
+	past        pastRenders
 	// decoded are the objects whose secrets must not show.
 	decoded []*unstructured.Unstructured
 
@@ -112,7 +112,7 @@ func (r *run) finish(err error) (Result, error) {
 	op, result := r.state.Op, r.result
 	result.Action, result.Phase, result.Revision = op.Action, op.Phase, op.Revision
 	result.Kinds = r.state.kinds()
-	result.id, result.written, result.failed = r.id, r.wrote.Load(), err != nil
+	result.id, result.written = r.id, r.wrote.Load()
 	if err != nil {
 		err = r.redactError(err)
 		result.Message = printable.Clip(err.Error(), maxMessage)

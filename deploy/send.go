@@ -67,6 +67,8 @@ func (r *run) send(ctx context.Context, s *shipment, how sender) error {
 		dropped, ok := normalize.DropUndeclared(trimmed, err)
 		if !ok {
 			return err
+		} else if normalize.IsTypeError(err) && r.schemaLags(s, dropped) {
+			return markf(errWait, "the server has yet to take up the new schema of its CRD")
 		}
 		s.body, s.undeclared = trimmed, append(s.undeclared, dropped...)
 	}

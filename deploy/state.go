@@ -39,7 +39,7 @@ type state struct {
 	// Inventory spans attempts and revisions. An object joins it before it is
 	// first written, and leaves when it is gone or someone else's.
 	Inventory []entry `json:"inventory,omitempty"`
-	// Withheld are hook Jobs whose time to live is yet to be set.
+	// Withheld are Jobs whose time to live is yet to be set.
 	Withheld []withheld `json:"withheld,omitempty"`
 
 	// Next is the state of a revision whose record is about to be created. A
@@ -85,6 +85,8 @@ type operation struct {
 	Immutable []bundle.Key `json:"immutable,omitempty"`
 	// Hooks are the runs so far, by [hookID].
 	Hooks map[string]HookRun `json:"hooks,omitempty"`
+	// Generated are the random values that the hooks' Secrets keep from an earlier run.
+	Generated []bundle.Fields `json:"generated,omitempty"`
 	// Untidy is the event whose hook has failed, until its delete policies have been applied.
 	Untidy bundle.Event `json:"untidy,omitempty"`
 	Pruned bool         `json:"pruned,omitempty"`
@@ -117,8 +119,12 @@ type entry struct {
 	Owners []types.UID `json:"owners,omitempty"`
 	// Fleeting marks a Job that deletes itself.
 	Fleeting bool `json:"fleeting,omitempty"`
-	// Provisional marks an object that no deployed revision has had.
+	// Finished is the last revision to have seen such a Job complete.
+	Finished int `json:"finished,omitempty"`
+	// Provisional marks an object that no deployed revision has had, and
+	// Borrowed such an object that was there before.
 	Provisional bool `json:"provisional,omitempty"`
+	Borrowed    bool `json:"borrowed,omitempty"`
 	// Created is the revision that created it, and Applied the last to see to it.
 	Created int `json:"created,omitempty"`
 	Applied int `json:"applied,omitempty"`

@@ -192,6 +192,11 @@ func (r *run) forgetRecords(ctx context.Context) (observation, error) {
 	if r.state.Sequence > 0 {
 		// An agent must go on refusing the bundles from before the removal.
 		r.state.Inventory, r.state.Settings, r.state.Tokens = nil, settings{}, tokens{}
+		if r.version == "" {
+			if _, err := r.store.PutState(ctx, r.id.location(), Blob{}, PutOptions{DryRun: true}); namespaceMissing(err) {
+				return done, nil // there is nowhere to remember it
+			}
+		}
 		return done, r.flush(ctx)
 	}
 	if r.version == "" {

@@ -31,6 +31,9 @@ type Deletion struct {
 	UID types.UID
 	// Keep is set if the recorded object has Helm's keep policy.
 	Keep bool
+	// Borrowed is set if the object was there before the release took it in,
+	// and no deployed revision has had it.
+	Borrowed bool
 	// Hook is set if the deletion replaces or cleans up a hook.
 	Hook bool
 	// Applied is set if the current revision holds this same stored object,
@@ -78,6 +81,9 @@ func (g Gate) protection(d Deletion) string {
 		if when, _, _ := unstructured.NestedString(d.Live.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted"); when == "Delete" {
 			return "deleting it would delete its volume claims"
 		}
+	}
+	if d.Borrowed {
+		return "it was there before a revision that failed took it in"
 	}
 	if listsKind(g.Policy.Retain, d.Object) {
 		return "the policy retains its kind"

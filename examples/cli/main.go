@@ -34,25 +34,7 @@ type app struct {
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	a := &app{console: console{stdout: stdout, stderr: stderr, format: table}, stdin: stdin}
 	started := false
-	root := &cobra.Command{
-		Use:   "safehelm",
-		Short: "Deploy Helm charts so that a mistake cannot destroy what is running",
-		Long: "Deploy Helm charts so that a mistake cannot destroy what is running.\n\n" +
-			"Exit status: 0 done, 1 failed, 2 refused with nothing written, 3 drift found.",
-		SilenceErrors: true,
-		SilenceUsage:  true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
-			started = err == nil
-			return err
-		},
-	}
-	a.bind(root)
-	root.AddCommand(
-		a.checkCommand(), a.templateCommand(), a.bundleCommand(),
-		a.planCommand(), a.applyCommand(), a.driftCommand(), a.rollbackCommand(), a.testCommand(), a.uninstallCommand(),
-		a.statusCommand(), a.historyCommand(), a.listCommand(),
-	)
+	root := a.rootCommand(&started)
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -71,6 +53,30 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		a.logf("Interrupted. Run the same command to go on.")
 	}
 	return exitStatus(err)
+}
+
+// rootCommand sets started once the command line has been accepted.
+func (a *app) rootCommand(started *bool) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "safehelm",
+		Short: "Deploy Helm charts so that a mistake cannot destroy what is running",
+		Long: "Deploy Helm charts so that a mistake cannot destroy what is running.\n\n" +
+			"Exit status: 0 done, 1 failed, 2 refused with nothing written, 3 drift found.",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+			*started = err == nil
+			return err
+		},
+	}
+	a.bind(root)
+	root.AddCommand(
+		a.checkCommand(), a.templateCommand(), a.bundleCommand(),
+		a.planCommand(), a.applyCommand(), a.driftCommand(), a.rollbackCommand(), a.testCommand(), a.uninstallCommand(),
+		a.statusCommand(), a.historyCommand(), a.listCommand(),
+	)
+	return root
 }
 
 const (

@@ -1,0 +1,25 @@
+package main
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/spf13/pflag"
+
+	"github.com/safehelm/safehelm/internal/apicheck"
+)
+
+func TestAPI(t *testing.T) {
+	var features []string
+	for _, cmd := range new(app).rootCommand(new(bool)).Commands() {
+		add := func(flag *pflag.Flag) {
+			features = append(features, fmt.Sprintf("%s --%s %s", cmd.Name(), flag.Name, flag.Value.Type()))
+			if flag.Shorthand != "" {
+				features = append(features, fmt.Sprintf("%s -%s is --%s", cmd.Name(), flag.Shorthand, flag.Name))
+			}
+		}
+		cmd.InheritedFlags().VisitAll(add)
+		cmd.LocalFlags().VisitAll(add)
+	}
+	apicheck.Hold(t, "../../api/cli.txt", features)
+}
