@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -63,7 +64,21 @@ func (a *app) check(ctx context.Context, ref string, flags *inputFlags, kubeVers
 	findings := compiled.Check(merged)
 	id := a.id("release-name")
 	request := bundle.Request{Name: id.Name, Namespace: id.Namespace, KubeVersion: kubeVersion}
-	return append(findings, outputFindings(ctx, in, request, findings)...), ctx.Err()
+	for _, f := range outputFindings(ctx, in, request, findings) {
+		findings = append(findings, locate(f, merged))
+	}
+	return findings, ctx.Err()
+}
+
+// locate gives a render's warning, which is text, the place of the first value that it names.
+func locate(f schema.Finding, merged *values.Values) schema.Finding {
+	for word := range strings.FieldsSeq(f.Message) {
+		if origin, ok := merged.Origin(word); ok && strings.HasPrefix(word, "/") {
+			f.Path, f.Source, f.Line = word, origin.Layer, origin.Line
+			break
+		}
+	}
+	return f
 }
 
 // outputFindings returns the warnings that show only once the values are

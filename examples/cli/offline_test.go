@@ -39,6 +39,7 @@ func TestCheck(t *testing.T) {
 			found := decode[schema.Findings](t, cli(t, exitDone, "check", web, "-f", file(t, values), "-o", "json"))
 			require.Len(t, found, 1)
 			assert.Equal(t, schema.SeverityWarning, found[0].Severity)
+			assert.Equal(t, []any{"/" + values[:3], 1}, []any{found[0].Path, found[0].Line})
 			cli(t, exitRefused, "check", web, "-f", file(t, values), "--strict")
 		})
 	}
