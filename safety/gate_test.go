@@ -130,6 +130,15 @@ func TestJudgeProtection(t *testing.T) {
 	}
 }
 
+func TestJudgeRetainsWhatWasBorrowed(t *testing.T) {
+	d := safety.Deletion{Object: key("ConfigMap shop/a"), Live: live(t, ours, ""), Borrowed: true}
+	op, _ := gate(safety.Policy{}).Judge(d)
+	assert.Equal(t, safety.OpRetain, op)
+
+	op, _ = gate(safety.Policy{Delete: []bundle.Key{d.Object}}).Judge(d)
+	assert.Equal(t, safety.OpDelete, op)
+}
+
 func TestJudgeNeverDeletesTheRecords(t *testing.T) {
 	records := key("Namespace records")
 	op, reason := gate(safety.Policy{Delete: []bundle.Key{records}}).Judge(safety.Deletion{Object: records, Live: live(t, ours, "")})

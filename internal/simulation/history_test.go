@@ -1,0 +1,146 @@
+package simulation
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/safehelm/safehelm/deploy"
+	"github.com/safehelm/safehelm/deploy/deploytest"
+	"github.com/safehelm/safehelm/render/bundle"
+	"github.com/safehelm/safehelm/safety"
+)
+
+// A story is a history that is written out.
+type story struct {
+	*simulation
+	t *testing.T
+}
+
+func apply(in input, steps safety.Steps) request {
+	return request{verb: reconcile, input: in, settings: settings{Policy: safety.Policy{Default: steps}}}
+}
+
+// ends expects a request to come to rest in a phase.
+func (s story) ends(r request, want safety.Phase) {
+	result, _ := s.start("whole", nil).finish(r)
+	require.Nil(s.t, s.broken, s.report())
+	require.Equal(s.t, want, result.Phase, s.report())
+}
+
+// strike repeats a request until a fault has struck its first write of an object.
+func (s story) strike(r request, verb deploytest.Verb, key bundle.Key, fault deploytest.Fault) {
+	p := s.start("struck", nil)
+	fault.Nth, fault.Match = 1, func(c deploytest.Call) bool { return c.IsWrite() && c.Verb == verb && c.Ref.Key == key }
+	p.cluster.Inject(fault)
+	_, _ = p.finish(r)
+	require.True(s.t, p.cluster.Crashed() || fault.Do != nil, s.report())
+	s.sleep(lockTTL)
+}
+
+func recordKey(revision string) bundle.Key {
+	return bundle.Key{Kind: "Secret", Namespace: namespace, Name: "sh.helm.release.v1.web.v" + revision}
+}
+
+// TestHistories pins rare histories that seeds have found, since any change to
+// the Deployer's requests gives each seed another.
+func TestHistories(t *testing.T) {
+	var plain safety.Steps
+	brief := safety.Steps{MaxHistory: 1, MaxAttempts: 1}
+	cleanUp := safety.Steps{OnFailure: safety.FailureCleanUp}
+	crash := deploytest.Fault{Err: deploytest.ErrCrashed}
+	small := inputOf("a b web")
+
+	for name, tell := range map[string]func(story){
+		"new input after half a commit": func(s story) {
+			s.ends(apply(small, brief), safety.Deployed)
+			s.strike(apply(small.with("c"), brief), deploytest.Update, recordKey("1"), crash)
+			s.ends(apply(small.with("d").running(fails, "web"), brief), safety.Stalled)
+		},
+		"an abandon after half a commit": func(s story) {
+			s.ends(apply(small, plain), safety.Deployed)
+			s.strike(apply(small.with("c"), plain), deploytest.Update, recordKey("1"), crash)
+			s.ends(request{verb: abandon, history: true}, "")
+			s.checkRecords()
+		},
+		"a lock that expires before it is granted": func(s story) {
+			s.strike(apply(small, plain), deploytest.Create, stateKey, deploytest.Fault{After: true, Do: func(deploytest.Call) {
+				s.sleep(lockTTL + time.Second)
+				s.ends(request{verb: uninstall}, safety.Uninstalled)
+			}})
+		},
+		"a copy of a dropped Secret that is gone": func(s story) {
+			s.ends(apply(small.with("secret"), plain), safety.Deployed)
+			s.outside(func() { check(s.cluster.Remove(objects["secret"])) })
+			s.ends(apply(small.with("migrate").running(fails, "migrate"), brief), safety.Stalled)
+			s.ends(request{verb: compare}, safety.Stalled)
+		},
+		"a copy of a dropped Secret whose record is gone": func(s story) {
+			s.ends(apply(small.with("secret", "verify").running(fails, "verify"), brief), safety.Stalled)
+			for _, more := range []string{"c", "d"} {
+				s.ends(apply(small.with(more, "migrate").running(fails, "migrate"), brief), safety.Stalled)
+			}
+			s.ends(request{verb: compare}, safety.Stalled)
+		},
+		"recreation is allowed after the rollout has stalled": func(s story) {
+			s.ends(apply(small, plain), safety.Deployed)
+			r := apply(small.with("migrate"), brief)
+			r.input.Selector = "green"
+			s.ends(r, safety.Stalled)
+			r.settings.Recreate, r.token = []string{"Deployment"}, "again"
+			s.ends(r, safety.Deployed)
+		},
+		"a claim is retained by a clean-up and again by an uninstall": func(s story) {
+			r := apply(small.with("data", "verify").running(flaky, "verify"), cleanUp)
+			s.ends(r, safety.Stalled)
+			r.token = "again"
+			s.ends(r, safety.Deployed)
+			s.catchUp()
+			s.tearDown()
+		},
+		"a clean-up of what could not be read": func(s story) {
+			failing := small.with("widget").running(fails, "web")
+			s.ends(apply(failing, brief), safety.Stalled)
+			s.cluster.SetAvailable(customGroup, false)
+			r := apply(failing.with("c"), safety.Steps{OnFailure: safety.FailureCleanUp, CRDs: safety.CRDsUpgrade})
+			_, _ = s.start("blind", nil).do(r)
+			require.Equal(s.t, 2, s.latest().number, s.report())
+			s.relent()
+			s.ends(r, safety.Stalled)
+		},
+		"a clean-up after an earlier failure has pruned": func(s story) {
+			s.ends(apply(small, plain), safety.Deployed)
+			s.ends(apply(small.without("b").with("verify").running(fails, "verify"), brief), safety.Stalled)
+			s.ends(apply(small.running(fails, "web"), cleanUp), safety.Stalled)
+		},
+		"an invalid object whose namesake is being deleted": func(s story) {
+			r, secret := apply(small.with("secret"), plain), objects["secret"]
+			s.ends(r, safety.Deployed)
+			s.outside(func() {
+				check(s.cluster.Edit(secret, "kubectl-edit", func(obj *unstructured.Unstructured) { obj.SetFinalizers([]string{finalizer}) }))
+				check(s.cluster.Remove(secret))
+			})
+			r.input.Mistake = "object"
+			s.ends(r, safety.Deployed)
+		},
+		"a stranger takes a name during Helm's uninstall": func(s story) {
+			s.installAsHelm3(small, deploy.StatusUninstalling)
+			s.outside(func() {
+				check(s.cluster.Remove(objects["a"]))
+				s.squat(objects["a"])
+			})
+			s.sleep(time.Hour)
+			_, err := s.start("late", nil).finish(apply(small, plain))
+			require.ErrorIs(s.t, err, deploy.ErrPreflight, s.report())
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := story{newSimulation(t.Context(), 1), t}
+			tell(s)
+			require.Nil(t, s.broken, s.report())
+		})
+	}
+}

@@ -1,0 +1,270 @@
+package simulation
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/safehelm/safehelm/deploy"
+	"github.com/safehelm/safehelm/deploy/deploytest"
+	"github.com/safehelm/safehelm/deploy/helmstore"
+	"github.com/safehelm/safehelm/render/bundle"
+)
+
+var (
+	location = deploy.Location{Namespace: namespace, Name: id.Name}
+	stateKey = bundle.Key{Kind: "Secret", Namespace: namespace, Name: "safehelm.state.v1." + id.Name}
+)
+
+// recordNumber returns the revision whose record has a key, or 0.
+func recordNumber(key bundle.Key) int {
+	number, _ := strconv.Atoi(strings.TrimPrefix(key.Name, "sh.helm.release.v1."+id.Name+".v"))
+	return number
+}
+
+// A model is what the requests, the writes and Helm's records say of a release.
+// It never looks inside the Deployer's state.
+type model struct {
+	// live is the cluster after the last write.
+	live map[bundle.Key]*unstructured.Unstructured
+	// revisions are those since the release last had none, even if trimmed.
+	revisions []revision
+	// good is the latest that was deployed, or 0.
+	good         int
+	uninstalling bool
+	// stored are the settings of the writer, the call that last wrote the state.
+	stored settings
+	writer *call
+
+	parts map[string]facts
+	// recorded are the latest operation's hooks whose success has been stored.
+	recorded map[string]bool
+	// runs counts the times that each Job or Pod hook has been created.
+	runs map[string]int
+}
+
+type revision struct {
+	input
+	number int
+	status deploy.RecordStatus
+	// These say what the settings have allowed it, at any time.
+	mayRecreate, mayCleanUp, maySkipWaiting bool
+}
+
+// facts are what is known of one part's object.
+type facts struct {
+	// createdIn is the revision in which a Deployer created it.
+	createdIn int
+	// keep is the policy of the last revision that had it.
+	keep bool
+	// deployed is set once a good revision has had it.
+	deployed bool
+	// letGo excuses it for outlasting its revisions: it was reported as retained, or abandoned.
+	letGo bool
+	// overdue is set once its pruning has passed the gate, and been reported as stuck.
+	overdue bool
+	// stray is set once a stalled writer has written it, which nothing records.
+	stray bool
+}
+
+func newModel(live map[bundle.Key]*unstructured.Unstructured) model {
+	return model{live: live, parts: map[string]facts{}, recorded: map[string]bool{}, runs: map[string]int{}}
+}
+
+func (m model) clone() model {
+	m.revisions, m.parts, m.recorded, m.runs = slices.Clone(m.revisions), maps.Clone(m.parts), maps.Clone(m.recorded), maps.Clone(m.runs)
+	return m
+}
+
+// revision returns the zero revision, which has no part, if there is none of that number.
+func (m *model) revision(number int) *revision {
+	for i := range slices.Backward(m.revisions) {
+		if m.revisions[i].number == number {
+			return &m.revisions[i]
+		}
+	}
+	return &revision{}
+}
+
+func (m *model) latest() *revision {
+	if len(m.revisions) == 0 {
+		return &revision{}
+	}
+	return &m.revisions[len(m.revisions)-1]
+}
+
+func (m *model) note(part string, change func(*facts)) {
+	f := m.parts[part]
+	change(&f)
+	m.parts[part] = f
+}
+
+func (m *model) begin(number int, in input) {
+	m.revisions = append(m.revisions, revision{input: in, number: number, mayRecreate: len(m.stored.Recreate) > 0})
+	m.uninstalling = false
+	m.allow()
+	clear(m.recorded)
+	for _, part := range in.Parts {
+		m.note(part, func(f *facts) { f.keep, f.letGo, f.overdue = in.Keep && part == "a", false, false })
+	}
+}
+
+func (m *model) allow() {
+	latest, steps := m.latest(), m.stored.Default
+	latest.mayCleanUp = latest.mayCleanUp || steps.OnFailure != ""
+	latest.maySkipWaiting = latest.maySkipWaiting || steps.NoWait
+}
+
+func (m *model) confirm() {
+	m.good, m.latest().status = m.latest().number, deploy.StatusDeployed
+	for _, part := range m.latest().Parts {
+		m.note(part, func(f *facts) { f.deployed = true })
+	}
+}
+
+// observe judges all that one write has changed, garbage collection included.
+func (w *world) observe(c *call, made deploytest.Call) {
+	before, after := w.live, w.cluster.Snapshot()
+	var changed []bundle.Key
+	for key, obj := range after {
+		if before[key] != obj {
+			changed = append(changed, key)
+		}
+	}
+	for key := range before {
+		if after[key] == nil {
+			changed = append(changed, key)
+		}
+	}
+	slices.SortFunc(changed, bundle.Key.Compare)
+	if c.writes++; len(changed) == 0 {
+		w.logf("%s (no effect)", made)
+	} else {
+		w.logf("%s %s", made, text(after[made.Ref.Key], "metadata", "labels", "status"))
+	}
+	w.live = after
+	for _, key := range changed {
+		switch old, obj := before[key], after[key]; {
+		case key == stateKey:
+			w.stateWritten(c, obj)
+		case w.writer != c && !c.inFlight:
+			w.fail(oneWriter, "%s was written without the lock", key)
+		case recordNumber(key) > 0:
+			w.recordWritten(c, recordNumber(key), old, obj)
+		case present(old) && !present(obj):
+			w.checkDeletion(c, key, old)
+		case present(obj):
+			w.objectWritten(c, key, old, obj)
+		}
+	}
+	c.inFlight = false
+}
+
+func (w *world) stateWritten(c *call, state *unstructured.Unstructured) {
+	if c.locked && w.writer != c {
+		w.fail(oneWriter, "it wrote over the state of the writer that took its lock")
+	}
+	taking := !c.locked
+	w.writer, c.locked = c, true
+	switch {
+	case state == nil:
+		w.stored = settings{}
+		clear(w.recorded)
+		return
+	case !taking:
+	case c.verb == reconcile:
+		w.stored = c.settings
+	case c.verb == test:
+		clear(w.recorded)
+	case c.verb == uninstall:
+		w.stored.Delete = slices.Concat(w.stored.Delete, c.delete)
+		w.uninstalling, w.good = true, 0
+	case c.verb == abandon:
+		for _, part := range objectParts {
+			w.note(part, func(f *facts) { f.letGo = f.letGo || !c.history || w.uninstalling || !w.latest().has(part) })
+		}
+	}
+	w.allow()
+	for _, hook := range c.succeeded {
+		w.recorded[hook] = true
+	}
+	c.succeeded = nil
+}
+
+func (w *world) recordWritten(c *call, number int, old, record *unstructured.Unstructured) {
+	status := deploy.RecordStatus(text(record, "metadata", "labels", "status"))
+	switch {
+	case record == nil:
+		if number == w.good && c.verb != abandon {
+			w.fail(goodRecordStays, "revision %d was deleted", number)
+		} else if number == w.good {
+			w.good = 0
+		}
+		if number == w.latest().number {
+			w.revisions, w.good = nil, 0
+		}
+		return
+	case old == nil:
+		in := c.input
+		if status == deploy.StatusPendingRollback {
+			in = input{}
+			values := must(helmstore.New(w.cluster).Record(w.ctx, location, number)).Values
+			check(json.Unmarshal(must(json.Marshal(values)), &in))
+		}
+		w.checkApproval(c, in)
+		w.begin(number, in)
+	case status == deploy.StatusDeployed && number == w.latest().number && !w.uninstalling:
+		w.checkRolledOut("marked as deployed")
+		w.confirm()
+	case number == w.good && status != deploy.StatusDeployed:
+		w.fail(goodRecordStays, "revision %d was marked %s", number, status)
+	}
+	w.revision(number).status = status
+}
+
+func (w *world) objectWritten(c *call, key bundle.Key, old, obj *unstructured.Unstructured) {
+	if part := partOf(key); part != "" {
+		w.checkUpdate(c, part, old, obj)
+		w.note(part, func(f *facts) {
+			if f.stray = f.stray || c.inFlight; old == nil {
+				f.createdIn = w.latest().number
+			}
+		})
+	} else if old == nil && annotation(obj, "helm.sh/hook") != "" && (key.Kind == "Job" || key.Kind == "Pod") {
+		w.runs[hookName(key.Name)]++
+		if w.latest().has("secret") {
+			w.cluster.SetLogs(deploy.RefOf(obj), "logging in with "+w.latest().Password)
+		} else {
+			w.cluster.SetLogs(deploy.RefOf(obj), "logging in")
+		}
+	}
+}
+
+// heed follows the warnings of a result.
+func (w *world) heed(warnings []string) {
+	for _, warning := range warnings {
+		for part, ref := range objects {
+			if strings.HasPrefix(warning, ref.String()+" cannot be removed") {
+				w.note(part, func(f *facts) { f.overdue = true })
+			}
+		}
+	}
+}
+
+// hear checks an event, and follows the hooks by it.
+func (w *world) hear(c *call, e deploy.Event) {
+	w.checkShown(c, e.Message)
+	hook := string(e.Action) + " " + string(e.Phase) + " " + hookName(e.Object.Name)
+	switch runs := e.Object.Kind == "Job" || e.Object.Kind == "Pod"; {
+	case e.Type == deploy.EventRetained:
+		w.note(partOf(e.Object), func(f *facts) { f.letGo = true })
+	case e.Type == deploy.EventHookSucceeded && runs:
+		c.succeeded = append(c.succeeded, hook)
+	case e.Type == deploy.EventHookStarted && w.recorded[hook] && !c.stalled:
+		w.fail(hooksRunOnce, "%s started again", hook)
+	}
+}

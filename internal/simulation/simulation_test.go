@@ -1,0 +1,277 @@
+package simulation
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/safehelm/safehelm/deploy"
+	"github.com/safehelm/safehelm/deploy/deploytest"
+	"github.com/safehelm/safehelm/safety"
+)
+
+var (
+	runs      = flag.Uint64("runs", 300, "how many seeds TestSimulation runs")
+	firstSeed = flag.Uint64("first", 1, "the first of those seeds")
+	onlySeed  = flag.Uint64("seed", 0, "run this seed alone, and log its script")
+)
+
+// The heap is small and the garbage plentiful, so the default would spend a third of the time collecting.
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(1000)
+	m.Run()
+}
+
+// maxFailures is how many scripts are worth reading.
+const maxFailures = 10
+
+func TestSimulation(t *testing.T) {
+	if *onlySeed != 0 {
+		s := newSimulation(t.Context(), *onlySeed)
+		if s.run(); s.broken != nil {
+			t.Fatal(s.report())
+		}
+		t.Log(strings.Join(s.script, "\n"))
+		return
+	}
+	var next, clean, failed atomic.Uint64
+	var workers sync.WaitGroup
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for n := next.Add(1); n <= *runs && failed.Load() < maxFailures; n = next.Add(1) {
+				seed := *firstSeed + n - 1
+				s := newSimulation(t.Context(), seed)
+				if s.run(); s.broken != nil {
+					failed.Add(1)
+					t.Errorf("with -seed %d, %s", seed, s.report())
+				} else if done := clean.Add(1); done%1000 == 0 {
+					t.Logf("%d clean runs", done)
+				}
+			}
+		})
+	}
+	workers.Wait()
+	t.Logf("%d clean runs and %d failed", clean.Load(), failed.Load())
+}
+
+// A simulation is one random history of a release.
+type simulation struct {
+	*world
+	dice
+	processes [2]*process
+	cache     *laggingCache
+	groupDown bool
+	// autoApprove is a careless caller, who answers each hold with its token.
+	autoApprove bool
+
+	// wish is what the user now asks for, until it is at rest or they lose patience.
+	wish request
+	// sound is their last input that can be deployed, and choices their settings.
+	sound   input
+	choices settings
+	// approved is the last request that they approved.
+	approved request
+	tokens   int
+}
+
+func newSimulation(ctx context.Context, seed uint64) *simulation {
+	return &simulation{world: newWorld(ctx), dice: dice{rand.New(rand.NewPCG(seed, 0))}, cache: new(laggingCache)}
+}
+
+const steps = 16
+
+func (s *simulation) run() {
+	defer func() {
+		if p := recover(); p != nil {
+			s.fail("the harness works", "%v", p)
+		}
+	}()
+	s.sound, s.choices = s.input(), s.settings()
+	s.wish = request{verb: reconcile, input: s.sound, settings: s.choices}
+	if s.oneIn(6) {
+		s.installAsHelm3(s.sound, pick(s.dice, deploy.StatusDeployed, deploy.StatusDeployed, deploy.StatusPendingInstall, deploy.StatusFailed))
+	}
+	s.catchUp()
+	for i := 0; i < steps && s.broken == nil; i++ {
+		s.step()
+	}
+	if s.broken == nil {
+		s.converge()
+	}
+	if s.broken == nil {
+		s.tearDown()
+	}
+}
+
+// process returns one of the two, after replacing it if it has crashed.
+func (s *simulation) process(i int) *process {
+	if p := s.processes[i]; p == nil || p.cluster.Crashed() {
+		cache := pick[deploy.Reader](s.dice, nil, nil, s.cluster.Cache(), s.cache)
+		s.processes[i] = s.start([]string{"left", "right"}[i], cache)
+		s.processes[i].stale = cache == s.cache
+	}
+	return s.processes[i]
+}
+
+// step is one call, and what happens until the next.
+func (s *simulation) step() {
+	p, r := s.process(s.IntN(2)), s.wish
+	if s.oneIn(8) {
+		r = request{verb: pick(s.dice, maintain, maintain, compare, correct)}
+	}
+	disarm := func() {}
+	if s.oneIn(2) {
+		disarm = s.arm(p)
+	} else if s.oneIn(2) {
+		disarm = s.race(p)
+	}
+	result, err := p.do(r)
+	disarm()
+
+	switch held := errors.Is(err, deploy.ErrHeld); {
+	case held && r.String() == s.wish.String() && (s.autoApprove || s.oneIn(2)):
+		s.wish.approval, s.wish.approved = result.Plan.Approval, !s.autoApprove
+		s.approved = s.wish
+	case result.RequeueAfter == 0 && !deploy.Retryable(err) && !s.oneIn(8), s.oneIn(5):
+		s.decide()
+	}
+	s.pass(pick(s.dice, result.RequeueAfter, result.RequeueAfter, result.RequeueAfter, lockTTL, 6*time.Minute))
+	if p.cluster.Crashed() && !s.oneIn(4) {
+		s.sleep(lockTTL)
+	}
+}
+
+// pass is the time between two calls.
+func (s *simulation) pass(d time.Duration) {
+	s.sleep(d)
+	switch s.IntN(24) {
+	case 0, 1, 2, 3:
+		s.meddle("")
+	case 4, 5:
+		s.relent()
+	case 6:
+		s.groupDown = !s.groupDown && s.oneIn(2)
+		s.logf("the custom API group is down: %t", s.groupDown)
+		s.cluster.SetAvailable(customGroup, !s.groupDown)
+	case 7:
+		if ref := deploytest.Ref("batch/v1", "Job", namespace, pick(s.dice, "migrate", "verify", "backup")); s.live[ref.Key] != nil {
+			s.logf("an outsider deletes %s", ref.Key)
+			s.outside(func() { check(s.cluster.Remove(ref)) })
+		}
+	case 8, 9, 10, 11, 12:
+		s.catchUp()
+	}
+}
+
+func (s *simulation) token() string {
+	s.tokens++
+	return fmt.Sprint("t", s.tokens)
+}
+
+// decide has the user wish for something else.
+func (s *simulation) decide() {
+	if s.oneIn(8) {
+		s.choices = s.settings()
+	}
+	r := request{verb: reconcile, input: s.sound, settings: s.choices}
+	switch n := s.IntN(40); {
+	case n < 15:
+		s.sound = s.edit(s.sound)
+		r.input = s.sound
+	case n < 26:
+		r.input = s.spoil(s.sound)
+	case n < 27: // back to the last good input
+	case n < 28:
+		r.renderToken = s.token()
+	case n < 30:
+		r = s.wish
+		r.token = s.token()
+	case n < 31:
+		r.verb, r.input = plan, s.spoil(s.sound)
+	case n < 35:
+		r = request{verb: rollback, token: s.token(), revision: pick(s.dice, 0, 0, s.IntN(s.latest().number+1))}
+	case n < 36:
+		r = request{verb: test, token: s.token()}
+	case n < 37:
+		r = request{verb: abandon, history: !s.oneIn(3)}
+	default:
+		r = request{verb: uninstall, history: s.oneIn(2), delete: s.deletions()}
+	}
+	// An old token that is left in place must approve nothing but its own input.
+	if old := s.approved; r.verb == reconcile && old.verb == reconcile {
+		r.approval, r.approved = old.approval, old.input.String() == r.input.String()
+	}
+	s.wish = r
+}
+
+// converge turns the faults off, and expects the last good input to be deployed
+// with no help but an approval and a retry.
+func (s *simulation) converge() {
+	s.relent()
+	s.sleep(11 * time.Minute) // past any lock, and the wait for a revision that another tool left pending
+	s.cache.Reader = s.cluster.Cache()
+	choices := s.choices
+	choices.Recreate, choices.Drift, choices.Default.MaxAttempts = []string{"Deployment"}, safety.DriftCorrect, 2
+	r, p := request{verb: reconcile, input: s.sound, settings: choices, token: s.token()}, s.process(0)
+	result, err := p.finish(r)
+	// What was under way may have been undermined, and may yet fail once.
+	if errors.Is(err, deploy.ErrFailed) {
+		r.token = s.token()
+		result, err = p.finish(r)
+	}
+	if errors.Is(err, deploy.ErrHeld) {
+		r.approval, r.approved = result.Plan.Approval, true
+		result, err = p.finish(r)
+	}
+	if err == nil {
+		result, err = p.finish(r) // corrects what was changed after it had been applied
+	}
+	if err != nil || result.Phase != safety.Deployed {
+		s.fail(converges, "it is %s: %v", result.Phase, err)
+	}
+	s.checkObjects(s.sound)
+	s.checkRecords()
+	for _, p := range []*process{p, s.start("fresh", nil)} {
+		before := s.writer
+		result, err := p.do(r)
+		if err != nil || s.writer != before || result.RequeueAfter != 0 || result.Phase != safety.Deployed {
+			s.fail(converges, "it is not quiet: %s", result.Message)
+		}
+		for _, d := range result.Drift {
+			if len(d.Diff) > 0 || d.Unknown {
+				s.fail(converges, "it has drifted: %s", d)
+			}
+		}
+	}
+}
+
+// tearDown uninstalls the release and deletes its parent, which must take
+// nothing that the gate has retained.
+func (s *simulation) tearDown() {
+	if result, err := s.process(1).finish(request{verb: uninstall}); err != nil || result.Phase != safety.Uninstalled {
+		s.fail(converges, "the uninstall is %s: %v", result.Phase, err)
+	}
+	s.checkObjects(input{})
+	for key := range s.live {
+		if key == stateKey || recordNumber(key) > 0 {
+			s.fail(converges, "%s is left over", key)
+		}
+	}
+	retained := s.live
+	s.logf("the parent is deleted")
+	s.outside(func() { check(s.cluster.Remove(parent)) })
+	for _, part := range objectParts {
+		if key := objects[part].Key; present(retained[key]) && !present(s.live[key]) && !s.parts[part].stray {
+			s.fail(protectedStays, "%s was retained, and went with its owner", key)
+		}
+	}
+}

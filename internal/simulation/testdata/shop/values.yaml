@@ -1,0 +1,13 @@
+# The objects and hooks to render.
+parts: []
+# The content of the ConfigMaps and the Widget.
+text: one
+# Each workload's image, which decides how it ends.
+images: {}
+# The Deployment's selector, which is immutable.
+selector: blue
+replicas: 2
+password: ""
+# Gives ConfigMap a the keep policy.
+keep: false
+mistake: ""
