@@ -148,14 +148,15 @@ func (r *run) compareAll(ctx context.Context, entries []*entry, findings map[bun
 		if s.live != nil {
 			f.resourceVersion = s.live.GetResourceVersion()
 		}
-		if len(result.Diff)+len(result.Additions) > 0 {
+		switch asked := s.answer != nil && s.answer != s.live; {
+		case len(result.Diff)+len(result.Additions) > 0:
 			f.fingerprint = drift.Fingerprint(s.live)
 			f.drift = &Drift{Object: e.Key, Diff: hide(result.Diff), Additions: hide(result.Additions)}
-		} else if check.keepVerdicts && s.live != nil {
+		case check.keepVerdicts && s.live != nil:
 			e.UID, e.Verdict = s.live.GetUID(), verdict{s.digest, drift.Fingerprint(s.live), s.opts.Autoscaled}
-			r.dirty = r.dirty || s.answer != nil && s.answer != s.live
-		} else {
-			f.unstored = s.answer != nil && s.answer != s.live
+			r.dirty = r.dirty || asked
+		default:
+			f.unstored = asked
 		}
 		findings[e.Key] = f
 	}
