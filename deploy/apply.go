@@ -198,9 +198,9 @@ func (r *run) recreate(ctx context.Context, s *shipment, e *entry) error {
 	return r.send(ctx, s, r.writeAwaited)
 }
 
-// writeAwaited is [run.write], but a new Job that will be awaited gets no time to live yet.
+// writeAwaited is [run.write], but a Job that is awaited gets no time to live yet.
 func (r *run) writeAwaited(ctx context.Context, s *shipment, obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	if isJob(s.Key) && s.live == nil && r.awaitsJobs() {
+	if isJob(s.Key) && r.awaitsJobs() && (s.live == nil || r.withholds(s.live)) {
 		obj = obj.DeepCopy()
 		withholdTTL(obj)
 	}

@@ -45,7 +45,7 @@ func (r *run) draft(p *proposal, checkups []*checkup) {
 	for _, c := range checkups {
 		e := inventory[c.Key]
 		if e != nil && e.Standing == current {
-			if e.Provisional && c.live != nil && c.op != safety.OpRecreate && (before[c.Key] == nil || c.op == safety.OpAdopt) {
+			if e.Provisional && c.live != nil && c.op != safety.OpRecreate && c.op != safety.OpCreate && (before[c.Key] == nil || c.op == safety.OpAdopt) {
 				e.Borrowed = true
 			}
 			if c.noteIn(e, op.Revision); r.live[c.Key].err != nil {

@@ -1,8 +1,11 @@
 package deploy
 
 import (
+	"fmt"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/safehelm/safehelm/drift"
 	"github.com/safehelm/safehelm/render/bundle"
@@ -52,13 +55,35 @@ func (r *run) keptGenerated(p *proposal) (kept []bundle.Fields) {
 	return kept
 }
 
+// warnOfKept names the hooks that will not be as this render has them.
+func (r *run) warnOfKept(p *proposal) {
+	for _, kept := range p.op.Generated {
+		switch live := r.live[kept.Key].object; {
+		case live == nil:
+		case frozen(live):
+			p.plan.Warnings = append(p.plan.Warnings, fmt.Sprintf("hook %s is immutable and has generated values, so it is left as it is; delete it to have it made again", kept.Key))
+		default:
+			p.plan.Warnings = append(p.plan.Warnings, fmt.Sprintf("hook %s keeps its generated values, and any copy of them in another object will differ", kept.Key))
+		}
+	}
+}
+
+func frozen(live *unstructured.Unstructured) bool { return live.Object["immutable"] == true }
+
 // shipHook returns a shipment of a copy of a hook's object, which has been read,
 // with the generated values that it keeps excluded.
 func (r *run) shipHook(o *object, op *operation) *shipment {
 	s := r.ship(new(*o), true)
-	if i := slices.IndexFunc(op.Generated, func(f bundle.Fields) bool { return f.Key == o.Key }); i >= 0 {
+	if i := slices.IndexFunc(op.Generated, func(f bundle.Fields) bool { return f.Key == o.Key }); i >= 0 && s.live != nil {
+		paths := slices.DeleteFunc(slices.Clone(op.Generated[i].Paths), func(path string) bool {
+			_, had := lookUp(s.live.Object, path)
+			return !had
+		})
+		if len(paths) == 0 {
+			return s
+		}
 		// The settings have compiled before, and a Secret's key has no character that a path treats specially.
-		s.opts.Exclusions, _ = r.state.Settings.with([]drift.Exclusion{{Paths: op.Generated[i].Paths}}).compile()
+		s.opts.Exclusions, _ = r.state.Settings.with([]drift.Exclusion{{Paths: paths}}).compile()
 	}
 	return s
 }

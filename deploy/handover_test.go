@@ -243,3 +243,13 @@ func TestAListItemDroppedLongAfterATakeoverGoesWithItsDefaults(t *testing.T) {
 	w.deploy(w.release(service("web", "{ports: [{name: a, port: 80}]}")))
 	require.Len(w, w.field("Service/web", "spec.ports"), 1)
 }
+
+func TestAPlanShowsWhatGoesWithAListedManager(t *testing.T) {
+	everywhere(t, func(w *world) {
+		w.deploy(w.release(configMap("a", "1")))
+		w.edit("ConfigMap/a", "old-agent", "data: {extra: '1'}")
+		w.restart(deploy.Options{EarlierManagers: []string{"old-agent"}})
+		require.Contains(w, w.deploy(w.release(configMap("a", "2"))).Plan.String(), "- /data/extra")
+		require.Nil(w, w.field("ConfigMap/a", "data.extra"))
+	})
+}

@@ -77,6 +77,19 @@ func (t *target) hooksFor(event bundle.Event, steps safety.Steps) []*hook {
 	return hooks
 }
 
+// staying returns the objects that a revision holds when it prunes: its
+// manifest's, and the hooks that have run before and are not cleaned up.
+func (t *target) staying(action safety.Action, steps safety.Steps) map[bundle.Key]bool {
+	keys := keysOf(t.objects)
+	pre, _ := eventsOf(action)
+	for _, h := range t.hooksFor(pre, steps) {
+		if !slices.Contains(h.deleteWhen, bundle.HookSucceeded) {
+			keys[h.Key] = true
+		}
+	}
+	return keys
+}
+
 // hooksOf returns the hooks of all of an operation's events.
 func (r *run) hooksOf(t *target, op operation) []*hook {
 	var hooks []*hook
@@ -100,9 +113,10 @@ func (op operation) stamp(id string, attempt int) string {
 	return fmt.Sprintf("%s/%s#%d", op.ID, id, attempt)
 }
 
-// began reports whether any attempt of the operation made live for the hook.
+// began reports whether any attempt of the operation made live for a hook, or for any if id is empty.
 func (op operation) began(live *unstructured.Unstructured, id string) bool {
-	return strings.HasPrefix(helmmeta.Annotation(live, stampAnnotation), op.ID+"/"+id+"#")
+	run, ours := strings.CutPrefix(helmmeta.Annotation(live, stampAnnotation), op.ID+"/")
+	return ours && (id == "" || strings.HasPrefix(run, id+"#"))
 }
 
 // addresses returns where the latest attempts have put a hook, the newest

@@ -135,3 +135,41 @@ func TestAHooksJobMayCreateANamespace(t *testing.T) {
 		w.deploy(release)
 	})
 }
+
+func TestASecretMayMoveFromTheManifestToAHook(t *testing.T) {
+	everywhere(t, func(w *world) {
+		w.deploy(w.release(deployment("web", "a"), secret("key", "{key: precious}")))
+		release := w.release(deployment("web", "a"), keyHook("pre-upgrade", "db"))
+		release.Exclusions = []drift.Exclusion{{Paths: []string{"/data/key"}}}
+		require.Equal(w, []string{"leave Secret/key"}, changes(w.deploy(release).Plan))
+		require.Equal(w, "cHJlY2lvdXM=", w.field("Secret/key", "data.key"))
+	})
+}
+
+func TestAKeptHookGetsItsNewKeysUnlessItIsImmutable(t *testing.T) {
+	for immutable, keys := range map[string]int{"false": 2, "true": 1} {
+		everywhere(t, func(w *world) {
+			generating := func(data string) string {
+				return strings.ReplaceAll(hook("pre-install", with(secret("key", data), "immutable: "+immutable)), "RANDOM", "{{ randAlpha 16 }}")
+			}
+			w.setOutcomes(outcomes{"bad": failing})
+			w.fail(by(once, w.release(deployment("web", "bad"), generating("{old: RANDOM}"))))
+			old := w.field("Secret/key", "data.old")
+			require.Contains(w, w.deploy(w.release(deployment("web", "a"), generating("{old: RANDOM, new: RANDOM}"))).Plan.String(), "generated values")
+			require.Equal(w, old, w.field("Secret/key", "data.old"))
+			require.Len(w, w.field("Secret/key", "data"), keys)
+		})
+	}
+}
+
+func TestARetryTokenReplacesAHookThatHangs(t *testing.T) {
+	w := inMemory(t)
+	w.setOutcomes(outcomes{"stuck": pending})
+	w.deploy(w.release(configMap("a", "1"), hook("pre-delete", job("drain", "stuck"))))
+	for _, token := range []string{"", "", "again"} {
+		_, err := w.Uninstall(w.ctx, w.id, deploy.UninstallOptions{RetryToken: token})
+		require.NoError(w, err)
+		w.sleep(6 * time.Minute)
+	}
+	require.Equal(w, 2, w.count(deploy.EventHookStarted, "drain"))
+}

@@ -134,15 +134,19 @@ func (r *run) inManifest(e *entry) bool {
 
 // leftover decides what becomes of an object that has a hook's name: it is
 // deleted, retained and updated in place, or left as it is. The last is an
-// error unless the release's manifest holds it too.
+// error if it is someone else's.
 func (r *run) leftover(h *hook, s *shipment, e *entry, inManifest bool) (safety.Op, error) {
 	d := deletionOf(h.Key, s.live, e)
 	d.Hook, d.Applied = true, inManifest && r.stranger(s.live, e) == ""
 	op, reason := r.gate().Judge(d)
 	switch {
 	case h.runs():
-	case op == safety.OpLeave && (d.Applied || r.policy().TakeOwnership),
-		op == safety.OpDelete && len(drift.Preserve(s.body, s.live, s.opts).Suppressed) > 0:
+	case op == safety.OpLeave && (d.Applied || r.policy().TakeOwnership):
+		return safety.OpRetain, nil
+	case op == safety.OpDelete && len(drift.Preserve(s.body, s.live, s.opts).Suppressed) > 0:
+		if frozen(s.live) {
+			return safety.OpLeave, nil
+		}
 		return safety.OpRetain, nil
 	}
 	if op == safety.OpLeave && !d.Applied {

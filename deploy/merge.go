@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -22,28 +23,44 @@ func (r *run) merge(ctx context.Context, s *shipment, obj *unstructured.Unstruct
 	var previous *unstructured.Unstructured
 	if len(renders) > 0 {
 		previous = renders[0]
-	} else if opts.DryRun {
-		previous = r.listedPart(s.live)
 	}
-	if !opts.DryRun {
-		if err := r.hold(ctx); err != nil {
-			return nil, err
-		}
+	if opts.DryRun {
+		previous = r.withListedParts(previous, s.live)
+	} else if err := r.hold(ctx); err != nil {
+		return nil, err
 	}
 	return r.cluster.Merge(ctx, previous, obj, s.live, opts)
 }
 
-// listedPart returns what one of the caller's earlier managers wrote, or nil.
-// It stands in for a manifest, so that a plan shows the fields that will go.
-func (r *run) listedPart(live *unstructured.Unstructured) *unstructured.Unstructured {
+// withListedParts adds to a render, which may be nil, what the caller's earlier
+// managers wrote, so that a plan shows the fields that folding them lets go.
+func (r *run) withListedParts(previous, live *unstructured.Unstructured) *unstructured.Unstructured {
 	for _, entry := range items(live.Object, "metadata", "managedFields") {
 		set, _ := entry["fieldsV1"].(fieldSet)
 		if len(set) > 0 && textIn(entry, "subresource") == "" && slices.Contains(r.opts.EarlierManagers, textIn(entry, "manager")) {
-			part, _ := extract(live.Object, set).(map[string]any)
-			return &unstructured.Unstructured{Object: part}
+			part := extract(live.Object, set)
+			if previous != nil {
+				part = overlay(previous.Object, part)
+			}
+			fields, _ := part.(map[string]any)
+			previous = &unstructured.Unstructured{Object: fields}
 		}
 	}
-	return nil
+	return previous
+}
+
+// overlay merges maps, and otherwise prefers top. It modifies neither.
+func overlay(base, top any) any {
+	below, isMap := base.(map[string]any)
+	above, bothMaps := top.(map[string]any)
+	if !isMap || !bothMaps {
+		return top
+	}
+	merged := maps.Clone(below)
+	for name, value := range above {
+		merged[name] = overlay(below[name], value)
+	}
+	return merged
 }
 
 // pastRenders are the objects of the revisions from the last good one on. Few

@@ -71,7 +71,8 @@ func (r *run) planRevision(ctx context.Context, p *proposal) error {
 	if err != nil {
 		return err
 	}
-	r.planDeletions(ctx, p.plan, r.leaving(t), keysOf(t.objects))
+	r.planDeletions(ctx, p.plan, r.leaving(t), t.staying(p.op.Action, r.stepsOf(p.op)))
+	r.warnOfKept(p)
 	r.draft(p, checkups)
 	if err := r.planStorage(ctx, p); err != nil {
 		return err

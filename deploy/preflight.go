@@ -157,7 +157,9 @@ func (r *run) planRecreate(ctx context.Context, c *checkup, e *entry, why string
 			}
 			return
 		}
-		why += ", and it is not recreated because " + reason
+		if why += ", and it is not recreated because " + reason; e != nil && e.Borrowed {
+			why += "; name it in Delete to allow that"
+		}
 	}
 	if out.hooksFirst {
 		c.unchecked = why + ", unless a hook deletes it first"

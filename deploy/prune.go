@@ -74,8 +74,8 @@ func (r *run) unretain(ctx context.Context) ([]*entry, error) {
 	return named, nil
 }
 
-// heldUIDs returns the UIDs of the current objects that could be the same
-// stored object as one of entries, under another API group.
+// heldUIDs returns the UIDs by which the revision may still hold one of entries:
+// under another API group, or as a hook that was updated in place.
 func (r *run) heldUIDs(ctx context.Context, entries []*entry) (map[types.UID]bool, error) {
 	names := map[[2]string]bool{}
 	for _, e := range entries {
@@ -88,10 +88,15 @@ func (r *run) heldUIDs(ctx context.Context, entries []*entry) (map[types.UID]boo
 	twins := slices.DeleteFunc(r.state.entries(current), func(e *entry) bool {
 		return !names[[2]string{e.Namespace, e.Name}] || len(groups) == 1 && groups[e.Group]
 	})
-	if err := r.read(ctx, refsIn(twins)); err != nil {
+	if err := r.read(ctx, refsIn(slices.Concat(twins, entries))); err != nil {
 		return nil, err
 	}
 	held := map[types.UID]bool{}
+	for _, e := range entries {
+		if live := r.live[e.Key].object; live != nil && r.state.Op.began(live, "") {
+			held[live.GetUID()] = true
+		}
+	}
 	for _, e := range twins {
 		if held[e.UID] = true; r.live[e.Key].object != nil {
 			held[r.live[e.Key].object.GetUID()] = true

@@ -149,3 +149,19 @@ func TestADaemonSetIsReadyAsInHelm(t *testing.T) {
 		require.Equal(w, c.want, w.reconcile(release).Phase, "%+v", c)
 	}
 }
+
+func TestARunningJobKeepsWaitingForItsTimeToLive(t *testing.T) {
+	everywhere(t, func(w *world) {
+		w.setOutcomes(outcomes{"slow": pending})
+		brief := with(job("migrate", "slow"), "spec: {ttlSecondsAfterFinished: 3600}")
+		w.reconcile(w.release(brief))
+		labelled := with(brief, "metadata: {labels: {new: label}}")
+		w.reconcile(w.release(labelled))
+		require.Nil(w, w.field("Job/migrate", "spec.ttlSecondsAfterFinished"))
+		w.setOutcomes(nil)
+		w.deploy(w.release(labelled))
+		require.EqualValues(w, 3600, w.field("Job/migrate", "spec.ttlSecondsAfterFinished"))
+		w.deploy(w.release(job("migrate", "slow")))
+		require.Nil(w, w.field("Job/migrate", "spec.ttlSecondsAfterFinished"))
+	})
+}

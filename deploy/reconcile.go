@@ -180,7 +180,9 @@ func (r *run) hasInput(ctx context.Context, release Release, input bundle.Input)
 // retry gives a failed operation a fresh set of attempts, if the token is new.
 func (r *run) retry(token string) {
 	if s := r.state; fresh(token, s.Tokens.Retry) {
-		s.Tokens.Retry, r.dirty = token, true
+		if s.Tokens.Retry, r.dirty = token, true; s.Op.Phase == safety.Backoff {
+			r.giveUpOnHooks() // or one that hangs would be awaited for ever
+		}
 		s.Op.Progress = safety.Step(s.Op.Progress, observation{Outcome: safety.Retry}, r.steps(), r.now())
 	}
 }

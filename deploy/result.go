@@ -26,7 +26,7 @@ type Result struct {
 	// Message says what the release waits for, or what went wrong.
 	Message string `json:"message,omitempty"`
 	// RequeueAfter is when to call again. It is zero if no work is pending.
-	RequeueAfter time.Duration `json:"requeueAfter,omitempty"`
+	RequeueAfter time.Duration `json:"-"`
 	// Conditions are Ready, Reconciling, Stalled and, if it was checked,
 	// Drifted. [Result.SetConditions] adds their times and generation.
 	Conditions []metav1.Condition `json:"conditions,omitempty"`

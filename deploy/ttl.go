@@ -37,6 +37,10 @@ func (r *run) noteWithheld(desired, live *unstructured.Unstructured) {
 	}
 }
 
+func (r *run) withholds(live *unstructured.Unstructured) bool {
+	return slices.ContainsFunc(r.state.Withheld, func(w withheld) bool { return w.UID == live.GetUID() })
+}
+
 func everyJob(bundle.Key) bool { return true }
 
 // restoreTTLs gives the Jobs that are due their time to live, once what is known of them is stored.
@@ -54,7 +58,7 @@ func (r *run) restoreTTLs(ctx context.Context, due func(bundle.Key) bool) error 
 		}
 		// The UID keeps the patch from a later Job of the same name.
 		patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{%q:%d}}`, w.UID, ttlField, w.TTL)
-		_, err := r.cluster.Patch(ctx, w.Ref, patch, WriteOptions{Manager: editor})
+		_, err := r.cluster.Patch(ctx, w.Ref, patch, WriteOptions{Manager: r.opts.FieldManager})
 		if err != nil && !refused(err) && !apierrors.IsConflict(err) {
 			return fmt.Errorf("setting the time to live of %s: %w", w.Key, err)
 		}

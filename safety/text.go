@@ -49,7 +49,11 @@ func (p *Plan) Text(opts TextOptions) string {
 func (p *Plan) Summary() string {
 	release := printable.Line(p.Namespace + "/" + p.Name)
 	if p.Action == "" {
-		return fmt.Sprintf("%s already has this input at revision %d", release, p.Revision)
+		summary := fmt.Sprintf("%s already has this input at revision %d", release, p.Revision)
+		if len(p.Changes) > 0 {
+			summary += fmt.Sprintf(", with %d to delete", len(p.Changes))
+		}
+		return summary
 	}
 	counts := map[Op]int{}
 	for _, c := range p.Changes {
