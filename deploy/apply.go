@@ -228,6 +228,6 @@ func (r *run) noteApplied(ctx context.Context, s *shipment, e *entry) {
 		r.warnf("%s", undeclaredWarning(s.object))
 	}
 	if s.answer != nil && s.answer != s.live {
-		r.emit(ctx, EventApplied, s.Key, "")
+		r.emit(ctx, EventObjectApplied, s.Key, "")
 	}
 }

@@ -151,11 +151,11 @@ func (r *run) noteSwept(ctx context.Context, s *sweep, e *entry, op safety.Op, r
 		if e.Standing != retained {
 			e.Standing, e.Verdict, r.dirty = retained, verdict{}, true
 			r.warnf("%s is retained: %s", e.Key, reason)
-			r.emit(ctx, EventRetained, e.Key, reason)
+			r.emit(ctx, EventObjectRetained, e.Key, reason)
 		}
 	case op == safety.OpDelete:
 		if s.deleted = append(s.deleted, e); !terminating(r.live[e.Key].object) {
-			r.emit(ctx, EventDeleted, e.Key, "")
+			r.emit(ctx, EventObjectDeleted, e.Key, "")
 		}
 		delete(r.live, e.Key)
 	default:

@@ -113,10 +113,10 @@ func (r *run) step(ctx context.Context, obs observation) {
 		if op.Phase != safety.Backoff {
 			r.giveUpOnHooks()
 		}
-		r.emit(ctx, EventFailed, bundle.Key{}, op.Failure)
+		r.emit(ctx, EventAttemptFailed, bundle.Key{}, op.Failure)
 	}
 	if op.Phase != before.Phase {
-		r.emit(ctx, EventPhase, bundle.Key{}, "")
+		r.emit(ctx, EventPhaseChanged, bundle.Key{}, "")
 	}
 }
 

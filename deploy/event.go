@@ -17,12 +17,12 @@ type EventType string
 const (
 	EventPlanned        EventType = "Planned" // a plan has passed, and its action begins
 	EventAdopted        EventType = "Adopted" // another tool's revision is as desired
-	EventPhase          EventType = "PhaseChanged"
+	EventPhaseChanged   EventType = "PhaseChanged"
 	EventWaiting        EventType = "Waiting" // once for each call that ends with work pending
-	EventFailed         EventType = "AttemptFailed"
-	EventApplied        EventType = "ObjectApplied"
-	EventDeleted        EventType = "ObjectDeleted"
-	EventRetained       EventType = "ObjectRetained"
+	EventAttemptFailed  EventType = "AttemptFailed"
+	EventObjectApplied  EventType = "ObjectApplied"
+	EventObjectDeleted  EventType = "ObjectDeleted"
+	EventObjectRetained EventType = "ObjectRetained"
 	EventHookStarted    EventType = "HookStarted"
 	EventHookSucceeded  EventType = "HookSucceeded"
 	EventHookFailed     EventType = "HookFailed"
@@ -63,9 +63,9 @@ func (r *run) emit(ctx context.Context, kind EventType, object bundle.Key, messa
 func (e Event) log(ctx context.Context, logger *slog.Logger) {
 	level := slog.LevelInfo
 	switch e.Type {
-	case EventFailed, EventHookFailed, EventDriftFound:
+	case EventAttemptFailed, EventHookFailed, EventDriftFound:
 		level = slog.LevelWarn
-	case EventWaiting, EventApplied, EventHookStarted:
+	case EventWaiting, EventObjectApplied, EventHookStarted:
 		level = slog.LevelDebug
 	default:
 	}

@@ -21,7 +21,7 @@ type hook struct {
 	// index is the document's place among the record's hooks, and item the
 	// object's within it.
 	index, item int
-	events      []bundle.Event
+	events      []bundle.HookEvent
 	weight      int
 	deleteWhen  []bundle.HookPolicy
 	logWhen     []bundle.HookPolicy
@@ -42,7 +42,7 @@ func parseHooks(hooks []bundle.Hook) ([]*hook, error) {
 }
 
 // eventsOf returns the events before and after an action's work.
-func eventsOf(action safety.Action) (pre, post bundle.Event) {
+func eventsOf(action safety.Action) (pre, post bundle.HookEvent) {
 	switch action {
 	case safety.Install:
 		return bundle.PreInstall, bundle.PostInstall
@@ -57,16 +57,16 @@ func eventsOf(action safety.Action) (pre, post bundle.Event) {
 	}
 }
 
-func eventsInOrder(action safety.Action, steps safety.Steps) []bundle.Event {
+func eventsInOrder(action safety.Action, steps safety.Steps) []bundle.HookEvent {
 	pre, post := eventsOf(action)
 	if steps.Tests == "" || action == safety.Uninstall {
-		return []bundle.Event{pre, post}
+		return []bundle.HookEvent{pre, post}
 	}
-	return []bundle.Event{pre, post, bundle.Test}
+	return []bundle.HookEvent{pre, post, bundle.Test}
 }
 
 // hooksFor returns the hooks that run at an event, in Helm's order.
-func (t *target) hooksFor(event bundle.Event, steps safety.Steps) []*hook {
+func (t *target) hooksFor(event bundle.HookEvent, steps safety.Steps) []*hook {
 	if event == bundle.Test && steps.Tests == "" || event != bundle.Test && steps.NoHooks {
 		return nil
 	}
@@ -100,7 +100,7 @@ func (r *run) hooksOf(t *target, op operation) []*hook {
 }
 
 // hookID names a hook's run at one event: "3.0/pre-upgrade".
-func hookID(h *hook, event bundle.Event) string {
+func hookID(h *hook, event bundle.HookEvent) string {
 	return fmt.Sprintf("%d.%d/%s", h.index, h.item, event)
 }
 
@@ -135,7 +135,7 @@ func hookIndex(id string) int {
 }
 
 func (op operation) succeeded(h *hook) bool {
-	return slices.ContainsFunc(h.events, func(event bundle.Event) bool { return op.Hooks[hookID(h, event)].Phase == HookSucceeded })
+	return slices.ContainsFunc(h.events, func(event bundle.HookEvent) bool { return op.Hooks[hookID(h, event)].Phase == HookSucceeded })
 }
 
 // runs reports whether a hook does work that can fail, and is not merely created.

@@ -18,7 +18,7 @@ import (
 )
 
 // runHooks takes the hooks of an event one step further.
-func (r *run) runHooks(ctx context.Context, event bundle.Event) (observation, error) {
+func (r *run) runHooks(ctx context.Context, event bundle.HookEvent) (observation, error) {
 	if steps := r.steps(); event == bundle.Test && steps.Tests == "" || event != bundle.Test && steps.NoHooks {
 		return done, nil
 	}
@@ -55,7 +55,7 @@ func (r *run) mayYetExist(err error) bool {
 }
 
 // runHook starts a hook or looks at it again. It has advanced if it has succeeded.
-func (r *run) runHook(ctx context.Context, h *hook, event bundle.Event) (observation, error) {
+func (r *run) runHook(ctx context.Context, h *hook, event bundle.HookEvent) (observation, error) {
 	op, id := &r.state.Op, hookID(h, event)
 	stamp := op.stamp(id, op.Attempt)
 	for i, ref := range op.addresses(h, id) {

@@ -15,7 +15,7 @@ var once = safety.Steps{MaxAttempts: 1}
 
 // story returns what was started, applied and deleted since it was last called.
 func (w *world) story() (lines []string) {
-	verbs := map[deploy.EventType]string{deploy.EventHookStarted: "run", deploy.EventApplied: "apply", deploy.EventDeleted: "delete"}
+	verbs := map[deploy.EventType]string{deploy.EventHookStarted: "run", deploy.EventObjectApplied: "apply", deploy.EventObjectDeleted: "delete"}
 	for _, e := range w.events {
 		if verb, ok := verbs[e.Type]; ok {
 			lines = append(lines, verb+" "+e.Object.Name)

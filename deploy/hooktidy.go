@@ -17,7 +17,7 @@ func (r *run) giveUpOnHooks() {
 	for id, run := range r.state.Op.Hooks {
 		if run.Phase == HookRunning {
 			_, event, _ := strings.Cut(id, "/")
-			run.Phase, run.Completed, r.state.Op.Untidy = HookFailed, r.now(), bundle.Event(event)
+			run.Phase, run.Completed, r.state.Op.Untidy = HookFailed, r.now(), bundle.HookEvent(event)
 			r.setHookRun(id, run)
 		}
 	}
@@ -45,7 +45,7 @@ func (r *run) tidyFailure(ctx context.Context) error {
 }
 
 // tidyHooks ends an event: it applies the delete policies, and gives Jobs their time to live.
-func (r *run) tidyHooks(ctx context.Context, hooks []*hook, event bundle.Event, afterFailure bool) error {
+func (r *run) tidyHooks(ctx context.Context, hooks []*hook, event bundle.HookEvent, afterFailure bool) error {
 	op := &r.state.Op
 	for _, h := range slices.Backward(hooks) {
 		id := hookID(h, event)
@@ -88,7 +88,7 @@ func (r *run) deleteHook(ctx context.Context, h *hook, id string) error {
 		if op, _, err := r.delete(ctx, d); err != nil {
 			return err
 		} else if op == safety.OpDelete {
-			r.emit(ctx, EventDeleted, ref.Key, "")
+			r.emit(ctx, EventObjectDeleted, ref.Key, "")
 		}
 	}
 	return nil

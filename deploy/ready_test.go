@@ -121,7 +121,7 @@ func TestAJobThatDeletesItselfIsJudgedFirst(t *testing.T) {
 
 		w.setOutcomes(nil)
 		w.deploy(release)
-		require.Equal(w, 2, w.count(deploy.EventApplied, "migrate"), "its absence is not its success")
+		require.Equal(w, 2, w.count(deploy.EventObjectApplied, "migrate"), "its absence is not its success")
 		expire()
 		w.lacks("Job/migrate")
 		require.Empty(w, w.writesOf(func() { require.Empty(w, w.reconcile(release).Drift) }))

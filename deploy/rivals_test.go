@@ -29,7 +29,7 @@ func TestEightUpgradesAtOnceWriteOneAtATime(t *testing.T) {
 			rival := deploy.New(w.cluster, helmstore.New(w.cluster), deploy.Options{Observer: func(_ context.Context, e deploy.Event) {
 				mu.Lock()
 				defer mu.Unlock()
-				if e.Type == deploy.EventApplied {
+				if e.Type == deploy.EventObjectApplied {
 					writers = append(writers, i)
 				}
 			}})

@@ -88,8 +88,8 @@ type operation struct {
 	// Generated are the random values that the hooks' Secrets keep from an earlier run.
 	Generated []bundle.Fields `json:"generated,omitempty"`
 	// Untidy is the event whose hook has failed, until its delete policies have been applied.
-	Untidy bundle.Event `json:"untidy,omitempty"`
-	Pruned bool         `json:"pruned,omitempty"`
+	Untidy bundle.HookEvent `json:"untidy,omitempty"`
+	Pruned bool             `json:"pruned,omitempty"`
 }
 
 func (op *operation) noteImmutable(key bundle.Key) {

@@ -96,7 +96,7 @@ func TestAnUpgradeMayRepairItsOwnWebhook(t *testing.T) {
 	w.deploy(repair)
 	w.has("Service/checked")
 	require.Equal(w, 1, w.status().Attempt)
-	require.Equal(w, 2, w.count(deploy.EventApplied, "server"))
+	require.Equal(w, 2, w.count(deploy.EventObjectApplied, "server"))
 }
 
 func TestADroppedWebhookThatIsDownGoesFirst(t *testing.T) {

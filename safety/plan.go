@@ -69,9 +69,9 @@ type Change struct {
 
 // A Hook is one hook that a plan runs.
 type Hook struct {
-	Event  bundle.Event `json:"event"`
-	Object bundle.Key   `json:"object"`
-	Weight int          `json:"weight,omitempty"`
+	Event  bundle.HookEvent `json:"event"`
+	Object bundle.Key       `json:"object"`
+	Weight int              `json:"weight,omitempty"`
 	// Unchecked says why the server has not yet accepted a dry run of this hook.
 	Unchecked string `json:"unchecked,omitempty"`
 }

@@ -83,7 +83,7 @@ func newRecord(at deploy.Location, number int) *deploy.Record {
 		Hooks: []deploy.RecordHook{{
 			Hook: bundle.Hook{
 				Document: bundle.Document{Template: "web/templates/job.yaml", YAML: "apiVersion: batch/v1\nkind: Job\nmetadata:\n  name: migrate"},
-				Kind:     "Job", Name: "migrate", Events: []bundle.Event{bundle.PreInstall, bundle.PreUpgrade}, Weight: -5,
+				Kind:     "Job", Name: "migrate", Events: []bundle.HookEvent{bundle.PreInstall, bundle.PreUpgrade}, Weight: -5,
 				DeletePolicies: []bundle.HookPolicy{bundle.HookSucceeded}, LogPolicies: []bundle.HookPolicy{bundle.HookFailed},
 			},
 			LastRun: deploy.HookRun{Phase: deploy.HookSucceeded, Started: moment, Completed: moment.Add(time.Minute)},

@@ -105,7 +105,7 @@ func decode(document []byte) (*deploy.Record, error) {
 			Hook: bundle.Hook{
 				Document: bundle.Document{Template: h.Path, YAML: h.Manifest},
 				Kind:     h.Kind, Name: h.Name, Weight: h.Weight,
-				Events:         convert[bundle.Event](h.Events),
+				Events:         convert[bundle.HookEvent](h.Events),
 				DeletePolicies: convert[bundle.HookPolicy](h.DeletePolicies),
 				LogPolicies:    convert[bundle.HookPolicy](h.OutputLogPolicies),
 			},

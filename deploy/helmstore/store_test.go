@@ -84,7 +84,7 @@ func sample(at deploy.Location) *deploy.Record {
 		Hooks: []deploy.RecordHook{{
 			Hook: bundle.Hook{
 				Document: bundle.Document{Template: "web/templates/hook.yaml", YAML: fmt.Sprintf(settings, "hook")},
-				Kind:     "ConfigMap", Name: "hook", Weight: -5, Events: []bundle.Event{bundle.PreInstall, bundle.PostDelete},
+				Kind:     "ConfigMap", Name: "hook", Weight: -5, Events: []bundle.HookEvent{bundle.PreInstall, bundle.PostDelete},
 				DeletePolicies: []bundle.HookPolicy{bundle.BeforeHookCreation}, LogPolicies: []bundle.HookPolicy{bundle.HookFailed},
 			},
 			LastRun: deploy.HookRun{Phase: deploy.HookSucceeded, Started: noon, Completed: noon.Add(time.Second)},

@@ -64,6 +64,9 @@ func (a *app) check(ctx context.Context, ref string, flags *inputFlags, kubeVers
 	findings := compiled.Check(merged)
 	id := a.id("release-name")
 	request := bundle.Request{Name: id.Name, Namespace: id.Namespace, KubeVersion: kubeVersion}
+	if _, err := in.source().Prepare(ctx, request); err != nil {
+		return nil, badInput{err}
+	}
 	for _, f := range outputFindings(ctx, in, request, findings) {
 		findings = append(findings, locate(f, merged))
 	}

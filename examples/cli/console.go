@@ -138,8 +138,8 @@ func (c *console) warn(warnings ...string) {
 // observe shows progress as it is made.
 func (c *console) observe(_ context.Context, e deploy.Event) {
 	verb, ofObject := map[deploy.EventType]string{
-		deploy.EventApplied:       "applied",
-		deploy.EventDeleted:       "deleted",
+		deploy.EventObjectApplied: "applied",
+		deploy.EventObjectDeleted: "deleted",
 		deploy.EventHookStarted:   "started hook",
 		deploy.EventHookSucceeded: "finished hook",
 		deploy.EventHookFailed:    "failed hook",
@@ -151,7 +151,7 @@ func (c *console) observe(_ context.Context, e deploy.Event) {
 		c.logOnce("  waiting: " + cmp.Or(e.Message, string(e.Phase)))
 	case e.Type == deploy.EventPlanned, e.Type == deploy.EventAdopted:
 		c.logf("%s", e.Message)
-	case e.Type == deploy.EventFailed:
+	case e.Type == deploy.EventAttemptFailed:
 		c.logf("%s failed: %s", e.Action, e.Message)
 	}
 }

@@ -34,6 +34,8 @@ func TestCheck(t *testing.T) {
 	assert.Contains(t, cli(t, exitRefused, "check", web, "-f", bad).stdout, bad+":3: error: /metrics/replicaCount")
 	assert.Contains(t, cli(t, exitDone, "check", web, "-f", bad, "--skip-schema-validation").stdout, "warning")
 
+	assert.Contains(t, cli(t, exitRefused, "check", web, "--kube-version", "banana").stderr, `"banana"`)
+
 	for name, values := range map[string]string{"a key that nothing reads": "tga: v2", "a number printed as 1e+06": "tag: 1000000"} {
 		t.Run(name, func(t *testing.T) {
 			found := decode[schema.Findings](t, cli(t, exitDone, "check", web, "-f", file(t, values), "-o", "json"))

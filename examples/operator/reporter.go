@@ -70,9 +70,9 @@ func (r *reporter) observe(ctx context.Context, e deploy.Event) {
 	r.events.WithLabelValues(e.Release.Namespace, e.Release.Name, string(e.Type)).Inc()
 	severity := corev1.EventTypeNormal
 	switch e.Type {
-	case deploy.EventWaiting, deploy.EventPhase, deploy.EventApplied, deploy.EventHookStarted:
+	case deploy.EventWaiting, deploy.EventPhaseChanged, deploy.EventObjectApplied, deploy.EventHookStarted:
 		return // too many to be read
-	case deploy.EventFailed, deploy.EventHookFailed, deploy.EventDriftFound:
+	case deploy.EventAttemptFailed, deploy.EventHookFailed, deploy.EventDriftFound:
 		severity = corev1.EventTypeWarning
 	default:
 	}

@@ -260,7 +260,7 @@ func (w *world) hear(c *call, e deploy.Event) {
 	w.checkShown(c, e.Message)
 	hook := string(e.Action) + " " + string(e.Phase) + " " + hookName(e.Object.Name)
 	switch runs := e.Object.Kind == "Job" || e.Object.Kind == "Pod"; {
-	case e.Type == deploy.EventRetained:
+	case e.Type == deploy.EventObjectRetained:
 		w.note(partOf(e.Object), func(f *facts) { f.letGo = true })
 	case e.Type == deploy.EventHookSucceeded && runs:
 		c.succeeded = append(c.succeeded, hook)

@@ -40,7 +40,7 @@ func content() bundle.Content {
 				Template: "web/templates/migrate.yaml",
 				YAML:     "apiVersion: batch/v1\nkind: Job\nmetadata: {name: migrate} # " + secret,
 			},
-			Kind: "Job", Name: "migrate", Events: []bundle.Event{bundle.PreUpgrade}, Weight: -5,
+			Kind: "Job", Name: "migrate", Events: []bundle.HookEvent{bundle.PreUpgrade}, Weight: -5,
 			DeletePolicies: []bundle.HookPolicy{bundle.HookSucceeded},
 			LogPolicies:    []bundle.HookPolicy{bundle.HookFailed},
 		}},

@@ -70,7 +70,7 @@ func TestNewHook(t *testing.T) {
 	})
 	require.NoError(t, err)
 	assert.Equal(t, bundle.Hook{
-		Kind: "Job", Name: "a", Events: []bundle.Event{bundle.PreInstall, bundle.Test}, Weight: -3,
+		Kind: "Job", Name: "a", Events: []bundle.HookEvent{bundle.PreInstall, bundle.Test}, Weight: -3,
 		DeletePolicies: []bundle.HookPolicy{bundle.HookSucceeded, bundle.HookFailed},
 		LogPolicies:    []bundle.HookPolicy{bundle.HookFailed},
 	}, hook)
@@ -91,7 +91,7 @@ func TestFromObjects(t *testing.T) {
 	require.Len(t, c.Manifest, 3)
 	assert.Contains(t, c.Manifest[0].YAML, "kind: Secret")
 	require.Len(t, c.Hooks, 1)
-	assert.Equal(t, []bundle.Event{bundle.PreUpgrade}, c.Hooks[0].Events)
+	assert.Equal(t, []bundle.HookEvent{bundle.PreUpgrade}, c.Hooks[0].Events)
 	assert.Equal(t, "sha256:448466c0a773b63135918ef9d4c2549b1216376b7a42fb06ff308f104ff781d7", c.Input, "a change would upgrade every such release")
 
 	reordered, err := bundle.FromObjects("web", "shop", object("Service", "a"), object("Secret", "c"), object("Service", "b"), hook)

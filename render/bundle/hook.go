@@ -6,20 +6,20 @@ import (
 	"strings"
 )
 
-// An Event is a point in a release's life at which hooks run.
-type Event string
+// A HookEvent is a point in a release's life at which hooks run.
+type HookEvent string
 
 // Helm's hook events.
 const (
-	PreInstall   Event = "pre-install"
-	PostInstall  Event = "post-install"
-	PreUpgrade   Event = "pre-upgrade"
-	PostUpgrade  Event = "post-upgrade"
-	PreRollback  Event = "pre-rollback"
-	PostRollback Event = "post-rollback"
-	PreDelete    Event = "pre-delete"
-	PostDelete   Event = "post-delete"
-	Test         Event = "test"
+	PreInstall   HookEvent = "pre-install"
+	PostInstall  HookEvent = "post-install"
+	PreUpgrade   HookEvent = "pre-upgrade"
+	PostUpgrade  HookEvent = "post-upgrade"
+	PreRollback  HookEvent = "pre-rollback"
+	PostRollback HookEvent = "post-rollback"
+	PreDelete    HookEvent = "pre-delete"
+	PostDelete   HookEvent = "post-delete"
+	Test         HookEvent = "test"
 )
 
 // A HookPolicy says when a hook is deleted, or when its logs are wanted.
@@ -37,7 +37,7 @@ type Hook struct {
 	Document
 	Kind           string       `json:"kind"`
 	Name           string       `json:"name,omitempty"` // empty with generateName
-	Events         []Event      `json:"events"`
+	Events         []HookEvent  `json:"events"`
 	Weight         int          `json:"weight,omitempty"`
 	DeletePolicies []HookPolicy `json:"deletePolicies,omitempty"`
 	LogPolicies    []HookPolicy `json:"logPolicies,omitempty"`
@@ -51,7 +51,7 @@ const hookAnnotation = "helm.sh/hook"
 func NewHook(doc Document, kind, name string, annotations map[string]string) (Hook, error) {
 	h := Hook{Document: doc, Kind: kind, Name: name}
 	for item := range strings.SplitSeq(annotations[hookAnnotation], ",") {
-		switch event := Event(strings.ToLower(strings.TrimSpace(item))); event {
+		switch event := HookEvent(strings.ToLower(strings.TrimSpace(item))); event {
 		case PreInstall, PostInstall, PreUpgrade, PostUpgrade, PreRollback, PostRollback, PreDelete, PostDelete, Test:
 			h.Events = append(h.Events, event)
 		case "test-success": // Helm 2's name
