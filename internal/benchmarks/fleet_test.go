@@ -63,20 +63,21 @@ func BenchmarkFleet(b *testing.B) {
 func BenchmarkScaling(b *testing.B) {
 	for _, objects := range []int{500, 5000} {
 		w := load(b, objects)
-		installed := func(b *testing.B) *deploy.Deployer {
+		installed := func(b *testing.B, name string) *deploy.Deployer {
 			cluster := deploytest.NewCluster(deploytest.Options{MaxCalls: -1})
 			d := deploy.New(cluster, helmstore.New(cluster), deploy.Options{})
-			reconcile(b, d, w.release("web", "default", 0))
+			reconcile(b, d, w.release(name, "default", 0))
 			return d
 		}
 		b.Run(fmt.Sprint("install/objects=", objects), func(b *testing.B) {
-			for b.Loop() {
-				installed(b)
+			// Each has a new name, or the cluster would reuse the merges of the small release.
+			for n := 0; b.Loop(); n++ {
+				installed(b, fmt.Sprint("web", objects, "-", n))
 			}
 		})
 		for name, step := range map[string]int{"no-change": 0, "one-object": 1} {
 			b.Run(fmt.Sprint(name, "/objects=", objects), func(b *testing.B) {
-				d, version := installed(b), 0
+				d, version := installed(b, "web"), 0
 				reconcile(b, d, w.release("web", "default", 0))
 				for b.Loop() {
 					version += step
