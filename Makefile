@@ -42,10 +42,12 @@ lint: vet linter
 # The detector slows tests tenfold, so it gets the packages that start
 # goroutines, and elsewhere the tests that share a value between them.
 # For all of it: make test TESTFLAGS=-race
+concurrent := Concurren|Goroutine|Parallel|Race
+
 race: assets
 	$(go_test) -race -vet=off -short ./deploy/...
-	$(go_test) -race -vet=off -short -run 'Concurren|Goroutine|Parallel|Race' \
-		$$(go list ./... | grep -v -e '/safehelm/deploy' -e '/safehelm/examples/')
+	$(go_test) -race -vet=off -short -run '$(concurrent)' \
+		$(sort $(dir $(shell grep -rlE '^func Test.*($(concurrent))' ./drift ./internal ./render ./safety ./schema)))
 
 # One package at a time, so that they do not disturb each other's figures.
 bench: assets

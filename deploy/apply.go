@@ -184,7 +184,7 @@ func (r *run) applyOne(ctx context.Context, s *shipment, e *entry) error {
 }
 
 func (r *run) recreate(ctx context.Context, s *shipment, e *entry) error {
-	op, reason, err := r.delete(ctx, deletionOf(s.Key, s.live, e))
+	op, reason, err := r.delete(ctx, recreationOf(s, e))
 	if err != nil {
 		return err
 	} else if op != safety.OpDelete {

@@ -71,6 +71,13 @@ func deletionOf(key bundle.Key, live *unstructured.Unstructured, e *entry) safet
 	return d
 }
 
+// recreationOf describes an object that is to be made again, which is no loss to whoever lent it.
+func recreationOf(s *shipment, e *entry) safety.Deletion {
+	d := deletionOf(s.Key, s.live, e)
+	d.Borrowed = false
+	return d
+}
+
 // uidsOf returns the UIDs of the live objects that have been read among keys.
 func (r *run) uidsOf(keys map[bundle.Key]bool) map[types.UID]bool {
 	uids := make(map[types.UID]bool, len(keys))

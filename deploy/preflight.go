@@ -149,7 +149,7 @@ func (c *checkup) writesNothing(r *run) bool {
 
 func (r *run) planRecreate(ctx context.Context, c *checkup, e *entry, why string, out *outlook) {
 	if r.policy().Recreates(c.Key) {
-		op, reason := r.gate().Judge(deletionOf(c.Key, c.live, e))
+		op, reason := r.gate().Judge(recreationOf(c.shipment, e))
 		if op == safety.OpDelete {
 			c.op, c.reason = safety.OpRecreate, why
 			if err := r.rehearseDelete(ctx, c.live); err != nil {
@@ -157,9 +157,7 @@ func (r *run) planRecreate(ctx context.Context, c *checkup, e *entry, why string
 			}
 			return
 		}
-		if why += ", and it is not recreated because " + reason; e != nil && e.Borrowed {
-			why += "; name it in Delete to allow that"
-		}
+		why += ", and it is not recreated because " + reason
 	}
 	if out.hooksFirst {
 		c.unchecked = why + ", unless a hook deletes it first"

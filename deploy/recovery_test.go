@@ -177,3 +177,12 @@ func TestARollbackLeavesWhatTheFailedUpgradeAdopted(t *testing.T) {
 		w.lacks("Secret/db") // once a deployed revision has had it, it is the release's
 	})
 }
+
+func TestWhatAFailedInstallAdoptedCanBeRecreated(t *testing.T) {
+	w := inMemory(t)
+	w.setOutcomes(outcomes{"bad": failing})
+	w.create(deployment("web", "a"))
+	w.fail(under(safety.Policy{TakeOwnership: true, Default: once}, w.release(deployment("web", "bad"))))
+	result := w.deploy(under(safety.Policy{Recreate: []string{"Deployment"}}, w.release(reselected("web"))))
+	require.Equal(w, []string{"recreate Deployment/web"}, changes(result.Plan))
+}

@@ -90,6 +90,9 @@ type call struct {
 	// stalled is set once it has slept through its lock's expiry, and inFlight
 	// until the write that it was then making has landed.
 	stalled, inFlight bool
+	// updating is the record that it stalled on reading. The store's conditional
+	// update is a read and a write, with no look at the lock between them.
+	updating bundle.Key
 	// succeeded are the hooks whose outcome it has seen and not yet stored.
 	succeeded []string
 	// orphans are what it may show: see [world.orphanedLogin].

@@ -55,6 +55,9 @@ func (s *simulation) arm(p *process) (disarm func()) {
 	case 10, 11:
 		name, do = "a stall", func(c deploytest.Call) {
 			p.call.stalled, p.call.inFlight = true, c.IsWrite() && !fault.After
+			if c.Verb == deploytest.Get && recordNumber(c.Ref.Key) > 0 {
+				p.call.updating = c.Ref.Key
+			}
 			s.sleep(lockTTL + time.Second)
 			s.rival(p)
 		}

@@ -151,7 +151,7 @@ func (w *world) observe(c *call, made deploytest.Call) {
 		switch old, obj := before[key], after[key]; {
 		case key == stateKey:
 			w.stateWritten(c, obj)
-		case w.writer != c && !c.inFlight:
+		case w.writer != c && !c.inFlight && (made.Verb != deploytest.Update || key != c.updating):
 			w.fail(oneWriter, "%s was written without the lock", key)
 		case recordNumber(key) > 0:
 			w.recordWritten(c, recordNumber(key), old, obj)
