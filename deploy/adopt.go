@@ -23,7 +23,22 @@ func (r *run) alreadyDeployed(ctx context.Context, input bundle.Input) (bool, er
 	if record.Number == 1 {
 		action = safety.Install
 	}
-	content, err := r.render(ctx, input, record.Number, action)
+	if err := r.refresh(ctx); err != nil {
+		return false, err
+	}
+	env := r.environment(record.Number, action)
+	same, err := r.rendersAs(ctx, input, env, record)
+	if same || err != nil || action != safety.Install {
+		return same, err
+	}
+	// An install looked up nothing of what it went on to create, such as a
+	// password whose checksum it put into a pod template.
+	env.Lookup = nil
+	return r.rendersAs(ctx, input, env, record)
+}
+
+func (r *run) rendersAs(ctx context.Context, input bundle.Input, env bundle.Environment, record *Record) (bool, error) {
+	content, err := render(ctx, r.id, input, env)
 	if errors.Is(err, ErrInvalid) {
 		return false, nil // the render of the upgrade has the say
 	} else if err != nil {

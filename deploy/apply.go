@@ -212,7 +212,7 @@ func (r *run) noteApplied(ctx context.Context, s *shipment, e *entry) {
 	r.live[s.Key] = sighting{object: live}
 	if e != nil {
 		before := *e
-		if s.live != nil && e.UID != live.GetUID() && r.stranger(s.live, e) != "" {
+		if s.live != nil && e.UID != live.GetUID() && r.stranger(s.live, e) != "" || s.live == nil && r.writtenByOthers(live) {
 			e.Created, e.Borrowed = 0, e.Provisional // someone else got there first
 		} else if s.live == nil && e.UID == "" {
 			e.Created = r.state.Op.Revision

@@ -172,7 +172,7 @@ func TestExclusionsHoldThroughAnUpgrade(t *testing.T) {
 	})
 }
 
-// racing scales the Deployment just before our first write to it.
+// racing lets someone else in just before our first apply.
 type racing struct {
 	deploy.Cluster
 	race func()

@@ -94,6 +94,14 @@ func (r *run) ours(entry map[string]any) bool {
 	return entry["manager"] == r.opts.FieldManager && entry["operation"] == string(metav1.ManagedFieldsOperationApply)
 }
 
+// writtenByOthers reports whether an object that we meant to create was made by
+// someone else after we had looked. An apply cannot be told to create only.
+func (r *run) writtenByOthers(created *unstructured.Unstructured) bool {
+	return slices.ContainsFunc(items(created.Object, "metadata", "managedFields"), func(entry map[string]any) bool {
+		return entry["manager"] != r.opts.FieldManager && textIn(entry, "subresource") == ""
+	})
+}
+
 // restamped returns the managed fields with the live version in place of each
 // that is no longer served, or nil if there is none. The server fails every
 // apply to a custom resource whose managed fields name a version that its CRD has dropped.

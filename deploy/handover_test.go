@@ -253,3 +253,11 @@ func TestAPlanShowsWhatGoesWithAListedManager(t *testing.T) {
 		require.Nil(w, w.field("ConfigMap/a", "data.extra"))
 	})
 }
+
+func TestTakingOverAnInstallThatLooksItselfUpChangesNothing(t *testing.T) {
+	w := onServer(t)
+	f := templates(`{apiVersion: v1, kind: ConfigMap, metadata: {name: seen}, data: {key:
+  "{{ if lookup "v1" "ConfigMap" .Release.Namespace "seen" }}again{{ else }}{{ randAlpha 8 }}{{ end }}"}}`)
+	w.helmInstall(f, nil)
+	require.Equal(w, 1, w.deploy(w.releaseWith(f, nil)).Revision)
+}

@@ -186,3 +186,14 @@ func TestWhatAFailedInstallAdoptedCanBeRecreated(t *testing.T) {
 	result := w.deploy(under(safety.Policy{Recreate: []string{"Deployment"}}, w.release(reselected("web"))))
 	require.Equal(w, []string{"recreate Deployment/web"}, changes(result.Plan))
 }
+
+func TestACleanUpLeavesWhatAppearedJustBeforeOurWrite(t *testing.T) {
+	everywhere(t, func(w *world) {
+		w.setOutcomes(outcomes{"bad": failing})
+		w.cluster = &racing{w.cluster, func() { w.create(with(configMap("a", "1"), "data: {theirs: '1'}")) }}
+		w.restart(deploy.Options{})
+		w.fail(by(atomically, w.release(configMap("a", "1"), deployment("web", "bad"))))
+		w.has("ConfigMap/a")
+		w.lacks("Deployment/web")
+	})
+}

@@ -230,7 +230,8 @@ func (w *world) objectWritten(c *call, key bundle.Key, old, obj *unstructured.Un
 	if part := partOf(key); part != "" {
 		w.checkUpdate(c, part, old, obj)
 		w.note(part, func(f *facts) {
-			if f.stray = f.stray || c.inFlight; old == nil {
+			// What appears during a call and leaves no field behind cannot be told from a creation.
+			if f.stray = f.stray || c.inFlight; old == nil || c.overtaken && squatter(old) && len(obj.GetManagedFields()) == 1 {
 				f.createdIn = w.latest().number
 			}
 		})
