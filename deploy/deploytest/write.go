@@ -88,18 +88,6 @@ func (w *write) read(body *unstructured.Unstructured) (object, error) {
 	return obj, nil
 }
 
-// track gives the writer the fields that it changed.
-func (w *write) track(obj object) object {
-	obj.SetNamespace(w.ref.Namespace)
-	tracked, err := w.kind.fieldManager(w.ref.Version, w.subresource).Update(w.base(), obj, cmp.Or(w.Manager, "deploytest"))
-	if err != nil {
-		// As in the server: validation will say what is wrong with the object.
-		obj.SetManagedFields(w.base().GetManagedFields())
-		return obj
-	}
-	return tracked.(object)
-}
-
 func (w *write) create(body *unstructured.Unstructured) (*stored, error) {
 	obj, err := w.read(body)
 	if err != nil {

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/safehelm/safehelm/deploy"
+	"github.com/safehelm/safehelm/internal/gz"
 	"github.com/safehelm/safehelm/internal/printable"
 	"github.com/safehelm/safehelm/render/bundle"
 )
@@ -29,13 +30,8 @@ const (
 )
 
 // pack encodes a document as Helm does: gzip, then base64.
-func pack(document []byte, level int) []byte {
-	var buf bytes.Buffer
-	// The level is a constant, and writes to a bytes.Buffer cannot fail.
-	zw, _ := gzip.NewWriterLevel(&buf, level)
-	_, _ = zw.Write(document)
-	_ = zw.Close()
-	return base64.StdEncoding.AppendEncode(nil, buf.Bytes())
+func pack(document []byte, compress func(dst, data []byte) []byte) []byte {
+	return base64.StdEncoding.AppendEncode(nil, compress(nil, document))
 }
 
 // documentOf returns the JSON in a record's Secret.
@@ -70,10 +66,9 @@ func fit(record *deploy.Record, document []byte, opts deploy.PutOptions) ([]byte
 	if opts.DryRun {
 		room = descriptionRoom + hookRoom*len(record.Hooks)
 	}
-	// Helm's level is several times slower, and saves a few percent.
-	data := pack(document, gzip.DefaultCompression)
+	data := pack(document, gz.Append)
 	if size := len(data) + room; size > maxSize && size < 2*maxSize {
-		data = pack(document, gzip.BestCompression)
+		data = pack(document, gz.AppendTight)
 	}
 	if size := len(data) + room; size > maxSize {
 		return nil, fmt.Errorf("%v is %w: it needs %s compressed, and a Secret holds %s; its largest parts are %s",
@@ -100,7 +95,7 @@ func largestParts(record *deploy.Record) string {
 	}
 	sizes := map[string]int{}
 	for name, part := range parts {
-		sizes[name] = len(pack(part, gzip.DefaultCompression))
+		sizes[name] = len(pack(part, gz.Append))
 	}
 	names := slices.SortedFunc(maps.Keys(sizes), func(a, b string) int {
 		return cmp.Or(cmp.Compare(sizes[b], sizes[a]), cmp.Compare(a, b))

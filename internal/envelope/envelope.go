@@ -15,6 +15,8 @@ import (
 	"io"
 	"strconv"
 	"strings"
+
+	"github.com/safehelm/safehelm/internal/gz"
 )
 
 // MaxSize bounds the uncompressed payload.
@@ -36,13 +38,7 @@ func Digest(payload []byte) string {
 
 // Wrap frames payload.
 func (f Format) Wrap(payload []byte) []byte {
-	var buf bytes.Buffer
-	fmt.Fprintf(&buf, "safehelm-%s %d %s\n", f.Kind, f.Version, Digest(payload))
-	zw := gzip.NewWriter(&buf)
-	// Writes to a bytes.Buffer cannot fail.
-	_, _ = zw.Write(payload)
-	_ = zw.Close()
-	return buf.Bytes()
+	return gz.Append(fmt.Appendf(nil, "safehelm-%s %d %s\n", f.Kind, f.Version, Digest(payload)), payload)
 }
 
 // Unwrap returns the payload of data, once its digest has been verified.

@@ -120,7 +120,10 @@ func (in input) String() string { return string(must(json.Marshal(in))) }
 var shopChart = sync.OnceValue(func() *chart.Chart { return must(chart.FromDir("testdata/shop")) })
 
 func (in input) source(owner metav1.OwnerReference) bundle.Source {
-	layers := []values.Layer{values.YAML("values", []byte(in.String()))}
+	layers := []values.Layer{
+		values.YAML("values", []byte(in.String())),
+		values.YAML("owners", fmt.Appendf(nil, "owners: [%s]", must(json.Marshal(owner)))),
+	}
 	switch in.Mistake {
 	case "syntax":
 		layers = append(layers, values.YAML("more", fmt.Appendf(nil, "password: [%s\nparts", in.Password)))
@@ -131,7 +134,7 @@ func (in input) source(owner metav1.OwnerReference) bundle.Source {
 	case "zero bundle":
 		return new(bundle.Bundle)
 	}
-	return &rememberedSource{Source: render.SourceWith(shopChart(), render.Options{Steps: []render.Step{render.Owner(owner, namespace)}}, layers...)}
+	return &rememberedSource{Source: render.Source(shopChart(), layers...)}
 }
 
 // A rememberedSource renders once, since the chart looks at nothing but its values.

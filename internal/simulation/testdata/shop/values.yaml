@@ -11,3 +11,5 @@ password: ""
 # Gives ConfigMap a the keep policy.
 keep: false
 mistake: ""
+# What render.Owner would add, at a fraction of its cost.
+owners: []

@@ -8,6 +8,7 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: account
+  ownerReferences: {{ $.Values.owners | toJson }}
   annotations:
     helm.sh/hook: pre-install,pre-upgrade,pre-rollback
     helm.sh/hook-weight: "-1"
@@ -18,6 +19,7 @@ apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
   name: scratch
+  ownerReferences: {{ $.Values.owners | toJson }}
   annotations:
     helm.sh/hook: pre-install,pre-upgrade
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
@@ -30,6 +32,7 @@ apiVersion: batch/v1
 kind: Job
 metadata:
   name: migrate
+  ownerReferences: {{ $.Values.owners | toJson }}
   annotations:
     helm.sh/hook: pre-install,pre-upgrade,pre-rollback
     helm.sh/hook-delete-policy: before-hook-creation
@@ -41,6 +44,7 @@ apiVersion: batch/v1
 kind: Job
 metadata:
   generateName: warm-
+  ownerReferences: {{ $.Values.owners | toJson }}
   annotations:
     helm.sh/hook: post-install,post-upgrade,post-rollback
 spec:
@@ -52,6 +56,7 @@ apiVersion: batch/v1
 kind: Job
 metadata:
   name: verify
+  ownerReferences: {{ $.Values.owners | toJson }}
   annotations:
     helm.sh/hook: post-install,post-upgrade
     helm.sh/hook-weight: "1"
@@ -75,6 +80,7 @@ apiVersion: v1
 kind: Pod
 metadata:
   name: smoke
+  ownerReferences: {{ $.Values.owners | toJson }}
   annotations:
     helm.sh/hook: test
     helm.sh/hook-delete-policy: hook-succeeded

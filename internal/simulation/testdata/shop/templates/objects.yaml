@@ -6,6 +6,7 @@ apiVersion: v1
 kind: ConfigMap
 metadata:
   name: {{ $part }}
+  ownerReferences: {{ $.Values.owners | toJson }}
   {{- if and $.Values.keep (eq $part "a") }}
   annotations: {helm.sh/resource-policy: keep}
   {{- end }}
@@ -16,6 +17,7 @@ apiVersion: v1
 kind: Secret
 metadata:
   name: secret
+  ownerReferences: {{ $.Values.owners | toJson }}
   {{- if eq $.Values.mistake "object" }}
   labels: {refused: "{{ $.Values.password }}!"}
   {{- end }}
@@ -24,7 +26,9 @@ stringData: {password: {{ $.Values.password }}}
 ---
 apiVersion: apps/v1
 kind: Deployment
-metadata: {name: web}
+metadata:
+  name: web
+  ownerReferences: {{ $.Values.owners | toJson }}
 spec:
   replicas: {{ $.Values.replicas }}
   selector:
@@ -43,14 +47,18 @@ spec:
 ---
 apiVersion: v1
 kind: Service
-metadata: {name: service}
+metadata:
+  name: service
+  ownerReferences: {{ $.Values.owners | toJson }}
 spec:
   ports: [{port: 80}]
 {{- else if eq $part "data" }}
 ---
 apiVersion: v1
 kind: PersistentVolumeClaim
-metadata: {name: data}
+metadata:
+  name: data
+  ownerReferences: {{ $.Values.owners | toJson }}
 spec:
   accessModes: [ReadWriteOnce]
   resources: {requests: {storage: 1Gi}}
@@ -63,7 +71,9 @@ metadata: {name: space}
 ---
 apiVersion: shop.example/v1
 kind: Widget
-metadata: {name: widget}
+metadata:
+  name: widget
+  ownerReferences: {{ $.Values.owners | toJson }}
 data: {text: {{ $.Values.text }}}
 {{- else if eq $part "gadgets" }}
 ---
