@@ -33,7 +33,7 @@ func ReleaseOf(obj metav1.Object) (id ID, ok bool) {
 // has none, retry with backoff only if the error is [Retryable].
 func (d *Deployer) Tend(ctx context.Context, release Release) (Result, error) {
 	result, err := d.Reconcile(ctx, release)
-	if result.taken != "" || errors.Is(err, ErrBusy) || errors.Is(err, ErrNotOwner) {
+	if result.taken || errors.Is(err, ErrBusy) || errors.Is(err, ErrNotOwner) {
 		return result, err
 	}
 	kept, keptErr := d.Maintain(ctx, release.ID())

@@ -29,7 +29,7 @@ var (
 	// ErrNotFound marks a release or revision that does not exist.
 	ErrNotFound = errors.New("not found")
 	// ErrStale marks input that something newer has overtaken: a bundle older
-	// than the one applied, or an [Deployer.Apply] that another writer superseded.
+	// than the one applied, or an awaited action that another writer superseded.
 	ErrStale = errors.New("stale input")
 )
 

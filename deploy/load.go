@@ -141,12 +141,14 @@ func (r *run) exists() bool {
 	return r.state.Op.Revision > 0 && r.state.Op.Phase != safety.Uninstalled
 }
 
-// latest returns the zero Revision if there is none.
-func (r *run) latest() Revision {
-	if len(r.revisions) == 0 {
+func (r *run) latest() Revision { return latestOf(r.revisions) }
+
+// latestOf returns the zero Revision if there is none.
+func latestOf(revisions []Revision) Revision {
+	if len(revisions) == 0 {
 		return Revision{}
 	}
-	return r.revisions[len(r.revisions)-1]
+	return revisions[len(revisions)-1]
 }
 
 func (r *run) record(ctx context.Context, number int) (*Record, error) {
@@ -173,6 +175,9 @@ func (r *run) hasRevision(number int) bool {
 // open loads a release for a call that may write to it.
 func (r *run) open(ctx context.Context) error {
 	if err := r.load(ctx); err != nil {
+		return err
+	}
+	if err := r.checkPursuit(ctx); err != nil {
 		return err
 	}
 	if owner := r.state.Owner; owner != r.opts.Owner {

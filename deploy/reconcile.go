@@ -83,7 +83,7 @@ func (r *run) reconcile(ctx context.Context, release Release) error {
 			return err
 		}
 	}
-	r.result.taken = cmp.Or(r.state.Op.FailedInput, r.state.Op.Input)
+	r.result.taken = true
 	if r.adopted {
 		r.emit(ctx, EventAdopted, bundle.Key{}, "the deployed revision is as desired")
 	}

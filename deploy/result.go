@@ -44,8 +44,9 @@ type Result struct {
 
 	id      ID
 	written bool
-	// taken is the digest of the call's input, if that is now the release's.
-	taken string
+	// taken says that the call's input is now the release's.
+	taken   bool
+	pursuit pursuit
 }
 
 // SetConditions brings the conditions of a status up to date, for the

@@ -145,29 +145,80 @@ func TestAFailedReadChangesNothing(t *testing.T) {
 	}))
 }
 
-func TestAnApplyThatIsOvertakenDoesNotFightBack(t *testing.T) {
-	for name, overtake := range map[string]func(*world, *deploy.Deployer) (deploy.Result, error){
-		"upgrade": func(w *world, rival *deploy.Deployer) (deploy.Result, error) {
-			return rival.Reconcile(w.ctx, w.release(deployment("web", "rival")))
-		},
-		"uninstall": func(w *world, rival *deploy.Deployer) (deploy.Result, error) {
-			return rival.Uninstall(w.ctx, w.id, deploy.UninstallOptions{})
-		},
+func TestAWaitThatIsOvertakenDoesNotFightBack(t *testing.T) {
+	type call func(ctx context.Context, w *world, d *deploy.Deployer) (deploy.Result, error)
+	upgradeTo := func(image string) call {
+		return func(ctx context.Context, w *world, d *deploy.Deployer) (deploy.Result, error) {
+			return d.Reconcile(ctx, w.release(deployment("web", image)))
+		}
+	}
+	uninstall := func(ctx context.Context, w *world, d *deploy.Deployer) (deploy.Result, error) {
+		return d.Uninstall(ctx, w.id, deploy.UninstallOptions{})
+	}
+	apply := func(ctx context.Context, w *world, d *deploy.Deployer) (deploy.Result, error) {
+		return d.Apply(ctx, w.release(deployment("web", "slow")))
+	}
+	rollback := func(ctx context.Context, w *world, d *deploy.Deployer) (deploy.Result, error) {
+		return d.Rollback(ctx, w.id, deploy.RollbackOptions{Revision: 1})
+	}
+	awaiting := func(c call) call {
+		return func(ctx context.Context, w *world, d *deploy.Deployer) (deploy.Result, error) {
+			return d.Await(ctx, func(ctx context.Context) (deploy.Result, error) { return c(ctx, w, d) })
+		}
+	}
+	held := func(ctx context.Context, w *world, d *deploy.Deployer) (deploy.Result, error) {
+		w.edit("Deployment/web", "operator", "metadata: {finalizers: [example.com/slow]}")
+		return awaiting(uninstall)(ctx, w, d)
+	}
+	for name, c := range map[string]struct{ wait, overtake call }{
+		"Apply by an upgrade":         {apply, upgradeTo("rival")},
+		"Apply by an uninstall":       {apply, uninstall},
+		"Apply by a rollback":         {apply, rollback},
+		"a reconcile by an upgrade":   {awaiting(upgradeTo("slow")), upgradeTo("rival")},
+		"a reconcile by an uninstall": {awaiting(upgradeTo("slow")), uninstall},
+		"a rollback by an upgrade":    {awaiting(rollback), upgradeTo("rival")},
+		"an uninstall by an install":  {held, upgradeTo("rival")},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := inMemory(t)
-			w.setOutcomes(outcomes{"slow": pending})
+			w.deploy(w.release(deployment("web", "old")))
+			w.deploy(w.release(deployment("web", "new")))
+			w.setOutcomes(outcomes{"slow": pending, "old": pending})
 			rival := deploy.New(w.admin, helmstore.New(w.admin), deploy.Options{Clock: w.memory})
 			var after []string
-			w.clock = &serverClock{tick: func() {
-				_, err := overtake(w, rival)
+			w.clock = &serverClock{tick: sync.OnceFunc(func() {
+				_, err := c.overtake(w.ctx, w, rival)
 				require.NoError(w, err)
 				after = w.history()
-			}}
+			})}
 			w.restart(deploy.Options{})
-			_, err := w.Apply(w.ctx, w.release(deployment("web", "slow")))
+			_, err := c.wait(w.ctx, w, w.Deployer)
 			require.ErrorIs(w, err, deploy.ErrStale)
 			require.Equal(w, after, w.history())
 		})
 	}
+}
+
+func TestAnAwaitedCallMaySupersedeItself(t *testing.T) {
+	w := inMemory(t)
+	w.setOutcomes(outcomes{"slow": pending})
+	image := "slow"
+	result, err := w.Await(w.ctx, func(ctx context.Context) (deploy.Result, error) {
+		result, err := w.Reconcile(ctx, w.release(deployment("web", image)))
+		if image == "slow" {
+			// The fix's record is created, and the reply is lost.
+			image = "fixed"
+			w.memory.Inject(deploytest.Fault{
+				Match: func(c deploytest.Call) bool { return c.IsWrite() && c.Verb == deploytest.Create },
+				Nth:   1, After: true, Err: context.DeadlineExceeded,
+			})
+		}
+		if deploy.Retryable(err) {
+			result.RequeueAfter = time.Second
+		}
+		return result, err
+	})
+	require.NoError(t, err)
+	require.Equal(t, safety.Deployed, result.Phase)
+	require.Equal(t, []string{"1 failed", "2 deployed"}, w.history())
 }

@@ -112,7 +112,7 @@ func (r *run) finish(err error) (Result, error) {
 	op, result := r.state.Op, r.result
 	result.Action, result.Phase, result.Revision = op.Action, op.Phase, op.Revision
 	result.Kinds = r.state.kinds()
-	result.id, result.written = r.id, r.wrote.Load()
+	result.id, result.written, result.pursuit = r.id, r.wrote.Load(), r.pursuit()
 	if err != nil {
 		err = r.redactError(err)
 		result.Message = printable.Clip(err.Error(), maxMessage)
