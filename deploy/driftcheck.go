@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -132,6 +133,11 @@ func (r *run) compareAll(ctx context.Context, entries []*entry, findings map[bun
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	if cmp.Or(errs...) != nil || slices.ContainsFunc(results, differs) {
+		if err := r.checkStillLatest(ctx); err != nil {
+			return err
+		}
+	}
 	if !r.state.Op.deployed() {
 		if err := r.recallSecrets(ctx); err != nil {
 			return err
@@ -149,7 +155,7 @@ func (r *run) compareAll(ctx context.Context, entries []*entry, findings map[bun
 			f.resourceVersion = s.live.GetResourceVersion()
 		}
 		switch asked := s.answer != nil && s.answer != s.live; {
-		case len(result.Diff)+len(result.Additions) > 0:
+		case differs(result):
 			f.fingerprint = drift.Fingerprint(s.live)
 			f.drift = &Drift{Object: e.Key, Diff: hide(result.Diff), Additions: hide(result.Additions)}
 		case check.keepVerdicts && s.live != nil:
@@ -159,6 +165,21 @@ func (r *run) compareAll(ctx context.Context, entries []*entry, findings map[bun
 			f.unstored = asked
 		}
 		findings[e.Key] = f
+	}
+	return nil
+}
+
+func differs(result drift.Result) bool { return len(result.Diff)+len(result.Additions) > 0 }
+
+// checkStillLatest fails if a revision has begun since the release was read.
+// Its changes would pass for drift, and show secrets that only its record marks.
+func (r *run) checkStillLatest(ctx context.Context) error {
+	revisions, err := r.store.Revisions(ctx, r.id.location())
+	if err != nil {
+		return fmt.Errorf("reading its revisions: %w", err)
+	}
+	if now, read := latestOf(revisions), r.latest(); now.Number != read.Number || now.UID != read.UID {
+		return r.busy(0, "another writer changed it while it was being compared")
 	}
 	return nil
 }

@@ -125,6 +125,34 @@ func TestHistories(t *testing.T) {
 			r.input.Mistake = "object"
 			s.ends(r, safety.Deployed)
 		},
+		"an upgrade in the middle of a check for drift": func(s story) {
+			s.ends(apply(small, plain), safety.Deployed)
+			p := s.start("checking", nil)
+			p.cluster.Inject(deploytest.Fault{
+				Match: func(c deploytest.Call) bool { return c.Ref.Kind == "ConfigMap" }, Nth: 1,
+				Do: func(deploytest.Call) { s.ends(apply(small.with("secret"), plain), safety.Deployed) },
+			})
+			result, err := p.do(request{verb: compare})
+			require.ErrorIs(s.t, err, deploy.ErrBusy, s.report())
+			require.Empty(s.t, result.Drift)
+		},
+		"a record that lands after its number has been trimmed": func(s story) {
+			p := s.start("stalled", nil)
+			p.cluster.Inject(deploytest.Fault{
+				Match: func(c deploytest.Call) bool { return c.IsWrite() && c.Ref.Key == recordKey("1") }, Nth: 1,
+				Do: func(deploytest.Call) {
+					p.call.inFlight = true
+					s.sleep(lockTTL + time.Second)
+					s.ends(apply(small, brief), safety.Deployed)
+					s.ends(apply(small.with("c"), brief), safety.Deployed)
+				},
+			})
+			_, err := p.do(apply(small, brief))
+			require.ErrorIs(s.t, err, deploy.ErrBusy, s.report())
+			s.ends(apply(small.with("c"), brief), safety.Deployed)
+			s.ends(apply(small.with("d"), plain), safety.Deployed)
+			require.Equal(s.t, "failed", text(s.live[recordKey("1")], "metadata", "labels", "status"))
+		},
 		"a stranger takes a name during Helm's uninstall": func(s story) {
 			s.installAsHelm3(small, deploy.StatusUninstalling)
 			s.outside(func() {

@@ -51,6 +51,8 @@ type revision struct {
 	input
 	number int
 	status deploy.RecordStatus
+	// late marks a record that nothing acts on, and the next revision marks as failed.
+	late bool
 	// These say what the settings have allowed it, at any time.
 	mayRecreate, mayCleanUp, maySkipWaiting bool
 }
@@ -111,6 +113,12 @@ func (m *model) begin(number int, in input) {
 	for _, part := range in.Parts {
 		m.note(part, func(f *facts) { f.keep, f.letGo, f.overdue = in.Keep && part == "a", false, false })
 	}
+}
+
+// lateRecord notes one that a stalled writer has created in the place of a trimmed one.
+func (m *model) lateRecord(number int, in input) {
+	m.revisions = slices.DeleteFunc(m.revisions, func(r revision) bool { return r.number == number })
+	m.revisions = slices.Insert(m.revisions, 0, revision{input: in, number: number, late: true})
 }
 
 func (m *model) allow() {
@@ -214,6 +222,10 @@ func (w *world) recordWritten(c *call, number int, old, record *unstructured.Uns
 			in = input{}
 			values := must(helmstore.New(w.cluster).Record(w.ctx, location, number)).Values
 			check(json.Unmarshal(must(json.Marshal(values)), &in))
+		}
+		if c.inFlight && number < w.latest().number {
+			w.lateRecord(number, in)
+			break
 		}
 		w.checkApproval(c, in)
 		w.begin(number, in)

@@ -97,7 +97,7 @@ func (w *world) checkApproval(c *call, next input) {
 		if since || ours(obj) && !retained {
 			running = append(running, part)
 		}
-		if good.has(part) && !next.has(part) && ours(obj) && !retained && !w.parts[part].overdue {
+		if good.has(part) && !next.has(part) && present(obj) && ours(obj) && !retained && !w.parts[part].overdue {
 			dropped = append(dropped, part)
 		}
 	}
@@ -170,6 +170,9 @@ func (w *world) checkObjects(in input) {
 func (w *world) checkRecords() {
 	for key, record := range w.live {
 		number, status := recordNumber(key), text(record, "metadata", "labels", "status")
+		if w.revision(number).late {
+			continue
+		}
 		if number > 0 && (number == w.latest().number) != (status == "deployed") ||
 			slices.Contains([]string{"pending-install", "pending-upgrade", "pending-rollback", "uninstalling"}, status) {
 			w.fail(converges, "revision %d of %d is %s", number, w.latest().number, status)
