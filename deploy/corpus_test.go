@@ -1,15 +1,13 @@
 package deploy_test
 
 import (
-	"cmp"
-	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/safehelm/safehelm/deploy"
 	"github.com/safehelm/safehelm/internal/testenv"
+	"github.com/safehelm/safehelm/internal/testenv/corpus"
 	"github.com/safehelm/safehelm/render"
 	"github.com/safehelm/safehelm/render/chart"
 	"github.com/safehelm/safehelm/render/values"
@@ -20,22 +18,15 @@ import (
 // TestCorpus installs each public chart on a server of its own, since their
 // CRDs and webhooks would meet on a shared one.
 func TestCorpus(t *testing.T) {
-	root, shared := os.Getenv("CHART_CORPUS"), cmp.Or(os.Getenv("SAFEHELM_SHARED"), "../../shared")
-	if _, err := os.Stat(shared); root == "" || err != nil || testing.Short() {
-		t.Skip("needs public charts in CHART_CORPUS, and their values in SAFEHELM_SHARED")
+	if testing.Short() {
+		t.Skip("-short leaves out the real API server")
 	}
-	found, err := filepath.Glob(filepath.Join(root, "*", "Chart.yaml"))
-	require.NoError(t, err)
-	require.NotEmpty(t, found)
-	for _, path := range found {
-		dir := filepath.Dir(path)
-		t.Run(filepath.Base(dir), func(t *testing.T) {
-			c, err := chart.FromDir(dir)
+	for _, public := range corpus.All(t) {
+		t.Run(public.Name, func(t *testing.T) {
+			c, err := chart.FromDir(public.Dir)
 			require.NoError(t, err)
 			var layers []values.Layer
-			needed, err := filepath.Glob(filepath.Join(shared, "chart-values", filepath.Base(dir)+".yaml"))
-			require.NoError(t, err)
-			for _, path := range needed {
+			for _, path := range public.Needs(t) {
 				layers = append(layers, values.File(path))
 			}
 			w := on(t, testenv.Own(t))

@@ -45,9 +45,6 @@ func (r *run) rediscover(ctx context.Context) error {
 
 // discoverAll makes sure that what discovery says of refs is not merely out of date.
 func (r *run) discoverAll(ctx context.Context, refs []Ref) error {
-	if err := r.discover(ctx); err != nil {
-		return err
-	}
 	if slices.ContainsFunc(refs, func(ref Ref) bool { return !r.discovery.serves(ref) }) {
 		return r.refresh(ctx)
 	}

@@ -1,9 +1,6 @@
 package drift_test
 
 import (
-	"cmp"
-	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -12,6 +9,7 @@ import (
 	"github.com/safehelm/safehelm/deploy"
 	"github.com/safehelm/safehelm/drift"
 	"github.com/safehelm/safehelm/internal/normalize"
+	"github.com/safehelm/safehelm/internal/testenv/corpus"
 	"github.com/safehelm/safehelm/render"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/render/chart"
@@ -22,22 +20,16 @@ import (
 // TestCorpus compares the objects of public charts with what the server would
 // store for them. They are dry runs, so no chart's webhook meets another chart.
 func TestCorpus(t *testing.T) {
-	root, shared := os.Getenv("CHART_CORPUS"), cmp.Or(os.Getenv("SAFEHELM_SHARED"), "../../shared")
-	if _, err := os.Stat(shared); root == "" || err != nil {
-		t.Skip("needs public charts in CHART_CORPUS, and their values in SAFEHELM_SHARED")
-	}
-	found, err := filepath.Glob(filepath.Join(root, "*", "Chart.yaml"))
-	require.NoError(t, err)
+	charts := corpus.All(t)
 	s := newServer(t)
 	served, err := s.cluster.Discover(t.Context(), deploy.DiscoverOptions{})
 	require.NoError(t, err)
 
 	var compared, certain, unserved int
-	for _, path := range found {
-		dir := filepath.Dir(path)
-		t.Run(filepath.Base(dir), func(t *testing.T) {
+	for _, public := range charts {
+		t.Run(public.Name, func(t *testing.T) {
 			s := server{t, s.cluster, s.namespace}
-			for _, desired := range s.render(dir, shared, served.Version) {
+			for _, desired := range s.render(public, served.Version) {
 				kind, ok := served.Kinds[desired.GroupVersionKind().GroupKind()]
 				if !ok {
 					unserved++
@@ -60,12 +52,11 @@ func TestCorpus(t *testing.T) {
 	assert.Greater(t, certain, compared*9/10)
 }
 
-func (s server) render(dir, shared, version string) (objects []object) {
-	c, err := chart.FromDir(dir)
+func (s server) render(public corpus.Chart, version string) (objects []object) {
+	c, err := chart.FromDir(public.Dir)
 	require.NoError(s, err)
 	var layers []values.Layer
-	needed := filepath.Join(shared, "chart-values", filepath.Base(dir)+".yaml")
-	if _, err := os.Stat(needed); err == nil {
+	for _, needed := range public.Needs(s) {
 		layers = append(layers, values.File(needed))
 	}
 	src := render.SourceWith(c, render.Options{Schema: schema.Options{SkipAll: true}}, layers...)

@@ -1,7 +1,6 @@
 package render_test
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -23,6 +22,7 @@ import (
 	helmvalues "helm.sh/helm/v3/pkg/cli/values"
 	"helm.sh/helm/v3/pkg/release"
 
+	"github.com/safehelm/safehelm/internal/testenv/corpus"
 	"github.com/safehelm/safehelm/internal/valuetree"
 	"github.com/safehelm/safehelm/render"
 	"github.com/safehelm/safehelm/render/bundle"
@@ -209,29 +209,6 @@ func TestHelmsOwnCharts(t *testing.T) {
 	assert.Greater(t, outcomes["equal"], 100)
 }
 
-type corpusChart struct {
-	name, dir string
-	needs     []string // the values without which it does not render
-}
-
-func corpus(t testing.TB) []corpusChart {
-	root, shared := os.Getenv("CHART_CORPUS"), cmp.Or(os.Getenv("SAFEHELM_SHARED"), "../../shared")
-	if _, err := os.Stat(shared); root == "" || err != nil {
-		t.Skip("needs public charts in CHART_CORPUS, and their values in SAFEHELM_SHARED")
-	}
-	found, err := filepath.Glob(filepath.Join(root, "*", "Chart.yaml"))
-	require.NoError(t, err)
-	require.NotEmpty(t, found)
-	var charts []corpusChart
-	for _, path := range found {
-		c := corpusChart{name: filepath.Base(filepath.Dir(path)), dir: filepath.Dir(path)}
-		c.needs, err = filepath.Glob(filepath.Join(shared, "chart-values", c.name+".yaml"))
-		require.NoError(t, err)
-		charts = append(charts, c)
-	}
-	return charts
-}
-
 // oneDocumentEach splits values files for Helm 3, which reads only the first
 // document of each.
 func oneDocumentEach(t *testing.T, valueFiles []string) []string {
@@ -248,20 +225,20 @@ func oneDocumentEach(t *testing.T, valueFiles []string) []string {
 }
 
 func TestCorpus(t *testing.T) {
-	for _, c := range corpus(t) {
-		t.Run(c.name, func(t *testing.T) {
-			loaded, err := chart.FromDir(c.dir)
+	for _, c := range corpus.All(t) {
+		t.Run(c.Name, func(t *testing.T) {
+			loaded, err := chart.FromDir(c.Dir)
 			require.NoError(t, err)
-			assertPackagingKeepsDigest(t, c.dir, loaded)
-			cases := map[string][]string{"defaults": c.needs}
-			examples, err := filepath.Glob(filepath.Join(c.dir, "ci", "*.y*ml"))
+			assertPackagingKeepsDigest(t, c.Dir, loaded)
+			cases := map[string][]string{"defaults": c.Needs(t)}
+			examples, err := filepath.Glob(filepath.Join(c.Dir, "ci", "*.y*ml"))
 			require.NoError(t, err)
 			for _, path := range examples {
-				cases[filepath.Base(path)] = append(slices.Clip(c.needs), path)
+				cases[filepath.Base(path)] = append(slices.Clip(c.Needs(t)), path)
 			}
 			for name, valueFiles := range cases {
 				t.Run(name, func(t *testing.T) {
-					want, helmErr := helmTemplate(c.dir, oneDocumentEach(t, valueFiles))
+					want, helmErr := helmTemplate(c.Dir, oneDocumentEach(t, valueFiles))
 					got, err := try(t, unchecked(loaded, valueFiles), bundle.Environment{})
 					if helmErr != nil {
 						require.ErrorIs(t, err, bundle.ErrInvalid, "Helm says: %v", helmErr)
@@ -279,11 +256,11 @@ func TestCorpus(t *testing.T) {
 
 // BenchmarkCorpus renders and seals a loaded chart.
 func BenchmarkCorpus(b *testing.B) {
-	for _, c := range corpus(b) {
-		b.Run(c.name, func(b *testing.B) {
-			loaded, err := chart.FromDir(c.dir)
+	for _, c := range corpus.All(b) {
+		b.Run(c.Name, func(b *testing.B) {
+			loaded, err := chart.FromDir(c.Dir)
 			require.NoError(b, err)
-			src := unchecked(loaded, c.needs)
+			src := unchecked(loaded, c.Needs(b))
 			mustRender(b, src)
 			b.ReportAllocs()
 			for b.Loop() {

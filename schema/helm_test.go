@@ -14,6 +14,7 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 
 	"github.com/safehelm/safehelm/internal/helmchart"
+	"github.com/safehelm/safehelm/internal/testenv/corpus"
 	"github.com/safehelm/safehelm/render/chart"
 	"github.com/safehelm/safehelm/render/values"
 	"github.com/safehelm/safehelm/schema"
@@ -135,7 +136,7 @@ func TestFormatsEqualHelms(t *testing.T) {
 }
 
 func TestVerdictsOnPublicCharts(t *testing.T) {
-	dir := sharedDir(t)
+	dir := corpus.Shared(t, "values-cases")
 	table, err := os.ReadFile(filepath.Join(dir, "verdicts.tsv"))
 	require.NoError(t, err)
 	charts := map[string]*chart.Chart{}
@@ -147,7 +148,7 @@ func TestVerdictsOnPublicCharts(t *testing.T) {
 			if charts[name] == nil {
 				path := filepath.Join(dir, name)
 				if _, err := os.Stat(filepath.Join(path, "Chart.yaml")); err != nil {
-					path = filepath.Join(corpusDir(t), name)
+					path = corpus.Named(t, name).Dir
 				}
 				charts[name], err = chart.FromDir(path)
 				require.NoError(t, err)
@@ -177,9 +178,9 @@ func TestVerdictsOnPublicCharts(t *testing.T) {
 
 func BenchmarkCheck(b *testing.B) {
 	for _, name := range []string{"cert-manager", "traefik"} {
-		c, err := chart.FromDir(filepath.Join(corpusDir(b), name))
+		c, err := chart.FromDir(corpus.Named(b, name).Dir)
 		require.NoError(b, err)
-		layer := values.File(filepath.Join(sharedDir(b), name, "cases", "baseline.yaml"))
+		layer := values.File(corpus.Shared(b, "values-cases", name, "cases", "baseline.yaml"))
 		merged := func() *values.Values {
 			v, err := values.Merge(b.Context(), layer)
 			require.NoError(b, err)

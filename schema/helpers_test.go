@@ -1,11 +1,8 @@
 package schema_test
 
 import (
-	"cmp"
 	"io"
 	"log"
-	"os"
-	"path/filepath"
 	"testing"
 	"testing/fstest"
 
@@ -76,19 +73,4 @@ func helmVerdict(c *chart.Chart, v *values.Values) error {
 	}
 	_, err := chartutil.ToRenderValues(private, v.Map(), chartutil.ReleaseOptions{}, nil)
 	return err
-}
-
-func sharedDir(t testing.TB) string {
-	dir := filepath.Join(cmp.Or(os.Getenv("SAFEHELM_SHARED"), "../../shared"), "values-cases")
-	if _, err := os.Stat(dir); err != nil {
-		t.Skip("set SAFEHELM_SHARED to the folder that holds values-cases")
-	}
-	return dir
-}
-
-func corpusDir(t testing.TB) string {
-	if os.Getenv("CHART_CORPUS") == "" {
-		t.Skip("set CHART_CORPUS to a folder of public charts")
-	}
-	return os.Getenv("CHART_CORPUS")
 }

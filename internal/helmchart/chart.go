@@ -11,6 +11,8 @@ import (
 	"sync"
 
 	"helm.sh/helm/v3/pkg/chart"
+
+	"github.com/safehelm/safehelm/internal/valuetree"
 )
 
 // ErrNotLoaded is the error for a nil or zero Chart.
@@ -104,7 +106,7 @@ func (c *Chart) WithSubcharts(subs ...*Chart) (*Chart, error) {
 func copyChart(c *chart.Chart) *chart.Chart {
 	out := &chart.Chart{
 		Metadata:  copyMetadata(c.Metadata),
-		Values:    copyValue(c.Values).(map[string]any),
+		Values:    valuetree.Copy(c.Values),
 		Lock:      c.Lock,
 		Schema:    c.Schema,
 		Raw:       slices.Clip(c.Raw),
@@ -126,7 +128,7 @@ func copyMetadata(m *chart.Metadata) *chart.Metadata {
 	out.Maintainers = clonePointers(m.Maintainers, func(*chart.Maintainer) {})
 	out.Dependencies = clonePointers(m.Dependencies, func(d *chart.Dependency) {
 		d.Tags = slices.Clone(d.Tags)
-		d.ImportValues = copyValue(d.ImportValues).([]any)
+		d.ImportValues = valuetree.Copy(d.ImportValues)
 	})
 	return &out
 }
@@ -140,24 +142,6 @@ func clonePointers[T any](items []*T, deepen func(*T)) []*T {
 		}
 	}
 	return out
-}
-
-func copyValue(value any) any {
-	switch v := value.(type) {
-	case map[string]any:
-		out := maps.Clone(v)
-		for key, item := range v {
-			out[key] = copyValue(item)
-		}
-		return out
-	case []any:
-		out := slices.Clone(v)
-		for i, item := range v {
-			out[i] = copyValue(item)
-		}
-		return out
-	}
-	return value
 }
 
 func recoverTo(err *error) {

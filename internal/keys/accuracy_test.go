@@ -1,7 +1,6 @@
 package keys_test
 
 import (
-	"cmp"
 	"io"
 	"log"
 	"os"
@@ -16,31 +15,12 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/engine"
 
+	"github.com/safehelm/safehelm/internal/testenv/corpus"
 	"github.com/safehelm/safehelm/internal/valuetree"
 	"github.com/safehelm/safehelm/render/chart"
 	"github.com/safehelm/safehelm/render/values"
 	"github.com/safehelm/safehelm/schema"
 )
-
-// corpus returns the folders of the charts in CHART_CORPUS.
-func corpus(t testing.TB) []string {
-	t.Helper()
-	root := os.Getenv("CHART_CORPUS")
-	if root == "" {
-		t.Skip("CHART_CORPUS does not name a folder of charts")
-	}
-	dirs, err := filepath.Glob(filepath.Join(root, "*", "Chart.yaml"))
-	require.NoError(t, err)
-	require.NotEmpty(t, dirs, "no charts in CHART_CORPUS")
-	for i, file := range dirs {
-		dirs[i] = filepath.Dir(file)
-	}
-	return dirs
-}
-
-func shared(elem ...string) string {
-	return filepath.Join(append([]string{cmp.Or(os.Getenv("SAFEHELM_SHARED"), "../../../shared")}, elem...)...)
-}
 
 // compile goes without the schemas of a chart that needs the network for them.
 func compile(t *testing.T, dir string, opts schema.Options) *schema.Schema {
@@ -102,22 +82,19 @@ func (s score) log(t *testing.T, name string) {
 func percent(part, all int) float64 { return 100 * float64(part) / float64(all) }
 
 func TestAccuracyOnWrittenMistakes(t *testing.T) {
-	dirs := corpus(t)
-	table, err := os.ReadFile(shared("values-cases", "verdicts.tsv"))
-	if err != nil {
-		t.Skip("SAFEHELM_SHARED does not name a folder with values-cases")
-	}
+	charts := corpus.All(t)
+	table, err := os.ReadFile(corpus.Shared(t, "values-cases", "verdicts.tsv"))
+	require.NoError(t, err)
 	var total score
-	for _, dir := range dirs {
-		name := filepath.Base(dir)
-		check := newChecker(t, dir)
+	for _, public := range charts {
+		name, check := public.Name, newChecker(t, public.Dir)
 		for line := range strings.Lines(string(table)) {
 			row := strings.Split(strings.TrimSpace(line), "\t")
 			if row[0] != name {
 				continue
 			}
 			file, kind, written, meant := row[1], row[3], row[6], row[7]
-			found := check(values.File(shared("values-cases", name, "cases", file)))
+			found := check(values.File(corpus.Shared(t, "values-cases", name, "cases", file)))
 			switch kind {
 			case "too-deep", "too-shallow", "misspelt", "wrong-case":
 				if !total.add(found, written, meant) {
@@ -146,14 +123,14 @@ func TestAccuracyOnExamples(t *testing.T) {
 	defer log.SetOutput(log.Writer())
 	log.SetOutput(io.Discard)
 	var files, refused, warned, wrong, unjudged int
-	for _, dir := range corpus(t) {
+	for _, public := range corpus.All(t) {
 		// Without the schemas, no refusal can stand in for a warning.
-		s := compile(t, dir, schema.Options{SkipAll: true})
+		s := compile(t, public.Dir, schema.Options{SkipAll: true})
 		var needs []values.Layer
-		if file := shared("chart-values", filepath.Base(dir)+".yaml"); exists(file) {
+		for _, file := range public.Needs(t) {
 			needs = append(needs, values.File(file))
 		}
-		for _, file := range examples(t, dir) {
+		for _, file := range examples(t, public.Dir) {
 			files++
 			v, err := values.Merge(t.Context(), values.File(file))
 			if err != nil {
@@ -171,21 +148,16 @@ func TestAccuracyOnExamples(t *testing.T) {
 			verdict := "no effect"
 			if len(paths) < len(found) {
 				verdict, wrong = found.String(), wrong+1
-			} else if matters, ok := affectRender(t, dir, user, paths); !ok {
+			} else if matters, ok := affectRender(t, public.Dir, user, paths); !ok {
 				verdict, unjudged = "does not render", unjudged+1
 			} else if matters {
 				verdict, wrong = "FALSE", wrong+1
 			}
-			t.Logf("%s %s: %s: %v", filepath.Base(dir), filepath.Base(file), verdict, paths)
+			t.Logf("%s %s: %s: %v", public.Name, filepath.Base(file), verdict, paths)
 		}
 	}
 	t.Logf("%d files, %d that repeat a key, %d with a warning: %d false, %d that Helm could not render", files, refused, warned, wrong, unjudged)
 	assert.LessOrEqual(t, percent(wrong+unjudged, files), 2.0)
-}
-
-func exists(file string) bool {
-	_, err := os.Stat(file)
-	return err == nil
 }
 
 // examples returns the values files that come with a chart, each content once.
@@ -197,7 +169,7 @@ func examples(t *testing.T, dir string) (files []string) {
 		filepath.Join(dir, "*-values*.yaml"),
 		filepath.Join(dir, "values-*.yaml"),
 		filepath.Join(dir, "examples", "*", "*values.yaml"),
-		shared("values-cases", filepath.Base(dir), "cases", "upstream-*"),
+		corpus.Shared(t, "values-cases", filepath.Base(dir), "cases", "upstream-*"),
 	} {
 		matches, err := filepath.Glob(pattern)
 		require.NoError(t, err)

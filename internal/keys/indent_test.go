@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/safehelm/safehelm/internal/testenv/corpus"
 	"github.com/safehelm/safehelm/internal/valuetree"
 	"github.com/safehelm/safehelm/render/values"
 )
@@ -52,13 +53,13 @@ func TestAccuracyOnIndents(t *testing.T) {
 	const triesPerFile = 5
 	var total score
 	byKind := map[string]*score{"too-shallow": {}, "too-deep": {}}
-	for _, dir := range corpus(t) {
-		check, defaults := newChecker(t, dir), publicDefaults(t, dir)
+	for _, public := range corpus.All(t) {
+		check, defaults := newChecker(t, public.Dir), publicDefaults(t, public.Dir)
 		isDefault := func(pointer string) bool {
 			_, ok := valuetree.Lookup(defaults, pointer)
 			return ok
 		}
-		for _, file := range examples(t, dir) {
+		for _, file := range examples(t, public.Dir) {
 			data, err := os.ReadFile(file)
 			require.NoError(t, err)
 			for try := range triesPerFile {
@@ -81,7 +82,7 @@ func TestAccuracyOnIndents(t *testing.T) {
 				found := check(layer)
 				byKind[s.kind].add(found, s.written, s.meant)
 				if !total.add(found, s.written, s.meant) {
-					t.Logf("%s %s: %s for %s: %v", filepath.Base(dir), filepath.Base(file), s.written, s.meant, found)
+					t.Logf("%s %s: %s for %s: %v", public.Name, filepath.Base(file), s.written, s.meant, found)
 				}
 			}
 		}

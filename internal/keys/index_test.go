@@ -2,7 +2,6 @@ package keys_test
 
 import (
 	"fmt"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -14,6 +13,7 @@ import (
 	"helm.sh/helm/v3/pkg/engine"
 
 	"github.com/safehelm/safehelm/internal/keys"
+	"github.com/safehelm/safehelm/internal/testenv/corpus"
 )
 
 // files is a chart's directory.
@@ -259,10 +259,10 @@ func FuzzBuild(f *testing.F) {
 }
 
 func BenchmarkBuild(b *testing.B) {
-	for _, dir := range corpus(b) {
-		c, err := loader.Load(dir)
+	for _, public := range corpus.All(b) {
+		c, err := loader.Load(public.Dir)
 		require.NoError(b, err)
-		b.Run(filepath.Base(dir), func(b *testing.B) {
+		b.Run(public.Name, func(b *testing.B) {
 			for b.Loop() {
 				keys.Build(c)
 			}

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"helm.sh/helm/v3/pkg/chartutil"
 
+	"github.com/safehelm/safehelm/internal/testenv/corpus"
 	"github.com/safehelm/safehelm/internal/valuetree"
 	"github.com/safehelm/safehelm/render/values"
 )
@@ -87,13 +88,13 @@ func TestAccuracyOnMutations(t *testing.T) {
 	kinds := map[string]mutation{"misspelt": misspell, "wrong-case": lowerCase, "too-shallow": outdent, "too-deep": indent}
 	var total score
 	byKind := map[string]*score{"misspelt": {}, "wrong-case": {}, "too-shallow": {}, "too-deep": {}}
-	for _, dir := range corpus(t) {
-		defaults := publicDefaults(t, dir)
+	for _, public := range corpus.All(t) {
+		defaults := publicDefaults(t, public.Dir)
 		paths := leafPaths(nil, defaults)
 		if len(paths) == 0 {
 			continue
 		}
-		check := newChecker(t, dir)
+		check := newChecker(t, public.Dir)
 		var own score
 		for kind, mutate := range kinds {
 			r := rand.New(rand.NewPCG(1, 2))
@@ -110,11 +111,11 @@ func TestAccuracyOnMutations(t *testing.T) {
 				own.add(found, written, meant)
 				byKind[kind].add(found, written, meant)
 				if !total.add(found, written, meant) {
-					t.Logf("%s: %s: %s (%s) for %s: %v", filepath.Base(dir), kind, written, valuetree.Kind(value), meant, found)
+					t.Logf("%s: %s: %s (%s) for %s: %v", public.Name, kind, written, valuetree.Kind(value), meant, found)
 				}
 			}
 		}
-		own.log(t, filepath.Base(dir))
+		own.log(t, public.Name)
 	}
 	for _, kind := range slices.Sorted(maps.Keys(byKind)) {
 		byKind[kind].log(t, kind)

@@ -99,8 +99,11 @@ func Clone(m map[string]any) map[string]any {
 	if m == nil {
 		return map[string]any{}
 	}
-	return clone(m).(map[string]any)
+	return Copy(m)
 }
+
+// Copy returns a deep copy of a table or a list, which is nil if that is.
+func Copy[T map[string]any | []any](tree T) T { return clone(tree).(T) }
 
 func clone(tree any) any {
 	switch node := tree.(type) {

@@ -3,28 +3,18 @@ package source_test
 import (
 	"net/url"
 	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"helm.sh/helm/v3/pkg/chart/loader"
 
+	"github.com/safehelm/safehelm/internal/testenv/corpus"
 	"github.com/safehelm/safehelm/render/source"
 )
 
-func corpus(t testing.TB) string {
-	dir := os.Getenv("CHART_CORPUS")
-	if dir == "" {
-		t.Skip("CHART_CORPUS does not name a folder of public charts")
-	}
-	return dir
-}
-
 func TestPublicChartsLoadFromARegistry(t *testing.T) {
-	found, err := filepath.Glob(filepath.Join(corpus(t), "*", "Chart.yaml"))
-	require.NoError(t, err)
-	require.NotEmpty(t, found)
+	charts := corpus.All(t)
 	oci := newRegistry(t, plain, false)
 	// These charts are complete, so nothing may be asked of the servers that they name.
 	opts := source.Options{PlainHTTP: true, Allow: func(u *url.URL) error {
@@ -33,16 +23,16 @@ func TestPublicChartsLoadFromARegistry(t *testing.T) {
 		}
 		return nil
 	}}
-	for _, file := range found {
-		c, err := loader.Load(filepath.Dir(file))
+	for _, public := range charts {
+		c, err := loader.Load(public.Dir)
 		require.NoError(t, err)
 		ref := oci.ref(c.Name() + "@" + oci.push(t, c))
-		assert.Equal(t, load(t, filepath.Dir(file), opts).Digest(), load(t, ref, opts).Digest(), file)
+		assert.Equal(t, load(t, public.Dir, opts).Digest(), load(t, ref, opts).Digest(), public.Name)
 	}
 }
 
 func BenchmarkLoad(b *testing.B) {
-	dir := filepath.Join(corpus(b), "kube-prometheus-stack")
+	dir := corpus.Named(b, "kube-prometheus-stack").Dir
 	c, err := loader.Load(dir)
 	require.NoError(b, err)
 	charts, oci := newRepository(b, plain, c), newRegistry(b, plain, false)
