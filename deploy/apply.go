@@ -81,6 +81,9 @@ func (r *run) applyAll(ctx context.Context, t *target, objects []*object) (obser
 	var waiting, failures []string
 	var inTheWay []*unstructured.Unstructured
 	for _, batch := range byKind(objects, func(o *object) string { return o.Kind }) {
+		if err := r.noteLateAdoptions(ctx, batch); err != nil {
+			return observation{}, err
+		}
 		shipments, errs := r.applyBatch(ctx, batch)
 		var transient error
 		for i, s := range shipments {
@@ -110,6 +113,25 @@ func (r *run) applyAll(ctx context.Context, t *target, objects []*object) (obser
 		return waitingFor("%s", some(waiting)), r.pruneEarly(ctx, inTheWay)
 	}
 	return done, nil
+}
+
+// noteLateAdoptions stores which objects someone has made since the plan. Once
+// they are taken in, nothing else would keep a clean-up from deleting them.
+func (r *run) noteLateAdoptions(ctx context.Context, batch []*object) error {
+	if !r.policy().TakeOwnership {
+		return nil
+	}
+	inventory, found := r.state.index(), false
+	for _, o := range batch {
+		e, live := inventory[o.Key], r.live[o.Key].object
+		if e != nil && e.Standing == current && e.Provisional && !e.Borrowed && live != nil && !terminating(live) && r.stranger(live, e) != "" {
+			e.Created, e.Borrowed, found = 0, true, true
+		}
+	}
+	if !found {
+		return nil
+	}
+	return r.save(ctx)
 }
 
 // unservedBlocker excuses an object whose API the release is still bringing up.

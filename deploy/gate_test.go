@@ -97,11 +97,14 @@ func TestWhatHoldsDataIsRetained(t *testing.T) {
 		require.Len(w, w.status().Retained, len(protected))
 		w.has(protected...)
 
-		policy.Delete = []bundle.Key{w.ref("Secret/keys").Key}
+		policy.Delete = []bundle.Key{{Kind: "Secret", Namespace: "elsewhere", Name: "keys"}}
+		w.reconcile(under(policy, w.release(rest...)))
+		w.has("Secret/keys")
+		policy.Delete = []bundle.Key{{Kind: "Secret", Name: "keys"}}
 		w.reconcile(under(policy, w.release(rest...)))
 		w.lacks("Secret/keys")
 
-		w.uninstall(deploy.UninstallOptions{Delete: []bundle.Key{w.ref("PersistentVolumeClaim/data").Key}})
+		w.uninstall(deploy.UninstallOptions{Delete: []bundle.Key{{Kind: "PersistentVolumeClaim", Name: "data"}}})
 		w.lacks("PersistentVolumeClaim/data", "Deployment/web")
 		w.has("Namespace/NS-extra", widgetsCRD, "StatefulSet/db", "Widget.NS.example/users")
 	})

@@ -5,8 +5,10 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -211,6 +213,37 @@ func TestANodePortThatThePlanFrees(t *testing.T) {
 	w.lacks("Service/old")
 	w.deploy(w.release(ballast(on("new", "30012"), on("another", "30011"))...))
 	require.EqualValues(w, 30011, w.field("Service/another", "spec.ports.0.nodePort"))
+}
+
+func TestAQuotaThatThePlanRaises(t *testing.T) {
+	w := onServer(t)
+	quota := func(limit string) string {
+		return document("v1", "ResourceQuota", "quota", "spec: {hard: {services: '"+limit+"'}}")
+	}
+	// The test plays the quota controller, which publishes the limit that admission goes by.
+	publish := func() {
+		w.kubelet.setStatus("", "resourcequotas", "quota", fmt.Sprintf("{hard: {services: %q}, used: {services: '0'}}", w.field("ResourceQuota/quota", "spec.hard.services")))
+	}
+	w.deploy(w.release(quota("0")))
+	publish()
+	require.Eventually(w, func() bool {
+		_, err := w.Plan(w.ctx, w.release(quota("0"), service("web", "{}")))
+		return errors.Is(err, deploy.ErrPreflight) && strings.Contains(err.Error(), "exceeded quota")
+	}, time.Minute, 10*time.Millisecond)
+
+	w.clock = &serverClock{tick: publish}
+	w.restart(deploy.Options{})
+	require.Equal(w, []string{"web"}, unchecked(w.deploy(w.release(quota("1"), service("web", "{}"))).Plan))
+	w.has("Service/web")
+}
+
+func TestAPodMayNeedWhatThePlanCreates(t *testing.T) {
+	w := onServer(t)
+	urgent := with(pod("probe", "a"), "spec: {priorityClassName: NS-urgent}")
+	require.Contains(w, w.refuse(w.release(urgent), deploy.ErrPreflight).Message, "no PriorityClass")
+	class := document("scheduling.k8s.io/v1", "PriorityClass", "NS-urgent", "value: 10")
+	require.Equal(w, []string{"probe"}, unchecked(w.deploy(w.release(urgent, class)).Plan))
+	w.has("Pod/probe")
 }
 
 func TestCRDsFollowTheirPolicy(t *testing.T) {

@@ -57,7 +57,9 @@ func (r *run) pruneEntries(ctx context.Context, entries []*entry) error {
 // unretain makes the retained objects that the policy now lets go due for
 // pruning, and returns them. That takes a plan, like any other deletion.
 func (r *run) unretain(ctx context.Context) ([]*entry, error) {
-	named := slices.DeleteFunc(r.state.entries(retained), func(e *entry) bool { return !slices.Contains(r.policy().Delete, e.Key) })
+	named := slices.DeleteFunc(r.state.entries(retained), func(e *entry) bool {
+		return !slices.ContainsFunc(r.policy().Delete, func(key bundle.Key) bool { return key.Kind == e.Kind && key.Name == e.Name })
+	})
 	if err := r.read(ctx, refsIn(named)); err != nil {
 		return nil, err
 	}

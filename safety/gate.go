@@ -62,10 +62,20 @@ func (g Gate) Judge(d Deletion) (op Op, reason string) {
 	case d.Object == bundle.Key{Kind: "Namespace", Name: g.StorageNamespace}:
 		return OpRetain, "it holds the release's records"
 	}
-	if why := g.protection(d); why != "" && !slices.Contains(g.Policy.Delete, d.Object) {
+	if why := g.protection(d); why != "" && !g.named(d.Object) {
 		return OpRetain, why
 	}
 	return OpDelete, ""
+}
+
+// named reports whether the policy lets a protected object go.
+func (g Gate) named(key bundle.Key) bool {
+	return slices.ContainsFunc(g.Policy.Delete, func(named bundle.Key) bool {
+		if named.Namespace == "" && key.Namespace != "" {
+			named.Namespace = g.Namespace
+		}
+		return named == key
+	})
 }
 
 // protection says why an object is retained unless the caller names it.

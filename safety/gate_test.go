@@ -90,6 +90,18 @@ func TestJudgeOwnership(t *testing.T) {
 	}
 }
 
+func TestAKeyWithNoNamespaceNamesOnlyTheReleases(t *testing.T) {
+	g := gate(safety.Policy{Delete: keys("PersistentVolumeClaim data")})
+	for object, want := range map[string]safety.Op{
+		"PersistentVolumeClaim shop/data":    safety.OpDelete,
+		"PersistentVolumeClaim staging/data": safety.OpRetain,
+		"PersistentVolumeClaim records/data": safety.OpRetain,
+	} {
+		op, _ := g.Judge(safety.Deletion{Object: key(object), Live: live(t, ours, "")})
+		assert.Equal(t, want, op, object)
+	}
+}
+
 func TestJudgeProtection(t *testing.T) {
 	const whenDeleted = "spec: {persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}}"
 	for _, c := range []struct {

@@ -36,7 +36,8 @@ type Policy struct {
 	Recreate []string `json:"recreate,omitempty"`
 	// Retain lists kinds to protect, besides those that the gate always protects.
 	Retain []string `json:"retain,omitempty"`
-	// Delete names protected objects that may be deleted after all.
+	// Delete names protected objects that may be deleted after all. As in a
+	// chart, one with no namespace is in the release's.
 	Delete []bundle.Key `json:"delete,omitempty"`
 	// Approvals let known deletions through without a token for each release.
 	Approvals []StandingApproval `json:"approvals,omitempty"`

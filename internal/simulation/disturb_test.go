@@ -146,6 +146,9 @@ func (s *simulation) editByHand(ref deploy.Ref) {
 		set("keep", "metadata", "annotations", keepAnnotation)
 	case n == 3 && ref.Kind == "ConfigMap":
 		set("other", "metadata", "annotations", releaseAnnotation)
+	case n <= 3 && ref.Kind == "Deployment":
+		s.logf("an outsider gives %s an image that works", ref.Key)
+		check(s.cluster.Edit(ref, "kubectl-rollout", func(obj *unstructured.Unstructured) { containerOf(obj)["image"] = quick }))
 	case ref.Kind == "ConfigMap" || ref.Kind == "Widget":
 		set("edited", "data", "text")
 	default:

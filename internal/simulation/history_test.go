@@ -153,6 +153,16 @@ func TestHistories(t *testing.T) {
 			s.ends(apply(small.with("d"), plain), safety.Deployed)
 			require.Equal(s.t, "failed", text(s.live[recordKey("1")], "metadata", "labels", "status"))
 		},
+		"a crash just after a late namesake is taken in": func(s story) {
+			r := apply(small.with("migrate").running(fails, "web"), cleanUp)
+			r.settings.TakeOwnership = true
+			_, _ = s.start("planning", nil).do(r)
+			s.outside(func() { s.squat(objects["b"]) })
+			s.strike(r, deploytest.Apply, objects["b"].Key, deploytest.Fault{After: true, Err: deploytest.ErrCrashed})
+			s.ends(r, safety.Stalled)
+			require.Contains(s.t, s.live, objects["b"].Key)
+			require.NotContains(s.t, s.live, objects["a"].Key)
+		},
 		"a stranger takes a name during Helm's uninstall": func(s story) {
 			s.installAsHelm3(small, deploy.StatusUninstalling)
 			s.outside(func() {
