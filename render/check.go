@@ -10,6 +10,7 @@ import (
 	helm "helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
 
+	"github.com/safehelm/safehelm/internal/invalid"
 	"github.com/safehelm/safehelm/internal/printable"
 	"github.com/safehelm/safehelm/internal/valuetree"
 	"github.com/safehelm/safehelm/render/bundle"
@@ -20,18 +21,18 @@ import (
 func (in *input) checkChart(warn *warnings) error {
 	metadata := in.chart.Shared().Metadata
 	if metadata.Type == "library" {
-		return invalidf("%q is a library chart, which cannot be installed", metadata.Name)
+		return invalid.Errorf("%q is a library chart, which cannot be installed", metadata.Name)
 	}
 	var missing []string
 	for _, dep := range in.chart.Missing() {
 		missing = append(missing, dep.Name)
 	}
 	if len(missing) > 0 {
-		return invalidf("chart %q declares dependencies that its charts/ folder lacks: %s; load it with package source, or run `helm dependency build`",
+		return invalid.Errorf("chart %q declares dependencies that its charts/ folder lacks: %s; load it with package source, or run `helm dependency build`",
 			metadata.Name, printable.Line(strings.Join(slices.Compact(missing), ", ")))
 	}
 	if metadata.KubeVersion != "" && !chartutil.IsCompatibleRange(metadata.KubeVersion, in.kube.Version) {
-		return invalidf("chart %q requires Kubernetes %q, not %q", metadata.Name, metadata.KubeVersion, in.kube.Version)
+		return invalid.Errorf("chart %q requires Kubernetes %q, not %q", metadata.Name, metadata.KubeVersion, in.kube.Version)
 	}
 	if metadata.Deprecated {
 		warn.addf("chart %q is deprecated", metadata.Name)
@@ -47,11 +48,11 @@ func (in *input) checkValues(ctx context.Context, c *bundle.Content) error {
 		if len(schema.FindingsOf(err)) == 0 && (in.options.Schema.Resolver != nil || ctx.Err() != nil) {
 			return err
 		}
-		return invalidError{err}
+		return invalid.Mark(err)
 	}
 	findings := compiled.Check(in.values)
 	if err := findings.Err(); err != nil {
-		return invalidError{err}
+		return invalid.Mark(err)
 	}
 	c.UnknownKeys = findings.UnknownKeys()
 	var warn warnings
@@ -89,7 +90,7 @@ func checkRecursion(c *helm.Chart, values map[string]any, path string) error {
 		}
 	})
 	if at, found := findCycle(runs); found {
-		return invalidf("the value of %s passes itself to tpl, which would never end", printable.Line(path+at))
+		return invalid.Errorf("the value of %s passes itself to tpl, which would never end", printable.Line(path+at))
 	}
 	return nil
 }

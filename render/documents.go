@@ -10,6 +10,7 @@ import (
 
 	yaml "go.yaml.in/yaml/v2"
 
+	"github.com/safehelm/safehelm/internal/invalid"
 	"github.com/safehelm/safehelm/internal/kindorder"
 	"github.com/safehelm/safehelm/internal/printable"
 	"github.com/safehelm/safehelm/render/bundle"
@@ -83,7 +84,7 @@ func readDocument(template, text string, warn *warnings) (*document, error) {
 	if yaml.UnmarshalStrict([]byte(text), &h) != nil {
 		h = head{}
 		if err := yaml.Unmarshal([]byte(text), &h); err != nil {
-			return nil, invalidf("%s: a rendered document %w", printable.Line(template), yamlFault(err))
+			return nil, invalid.Errorf("%s: a rendered document %w", printable.Line(template), yamlFault(err))
 		}
 		warnOfRepeatedKeys(template, text, warn)
 	}

@@ -6,19 +6,7 @@ import (
 	"slices"
 
 	"github.com/safehelm/safehelm/internal/printable"
-	"github.com/safehelm/safehelm/render/bundle"
 )
-
-// An invalidError is a fault of the input, which no retry will cure. It matches
-// [bundle.ErrInvalid] without putting that error's words before its own.
-type invalidError struct{ error }
-
-func (e invalidError) Is(target error) bool { return target == bundle.ErrInvalid }
-func (e invalidError) Unwrap() error        { return e.error }
-
-func invalidf(format string, args ...any) error {
-	return invalidError{fmt.Errorf(format, args...)}
-}
 
 // recoverTo turns a panic into an error. A panic's value may be a secret, so
 // only the runtime's own are quoted.

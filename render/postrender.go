@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/safehelm/safehelm/internal/invalid"
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
@@ -28,7 +29,7 @@ func (r *run) postRender(ctx context.Context, docs []*document, warn *warnings) 
 		}
 		decoded, err := doc.Objects()
 		if err != nil {
-			return nil, invalidError{err}
+			return nil, invalid.Mark(err)
 		}
 		before[doc], pristine = decoded, append(pristine, decoded...)
 		for _, obj := range decoded {
@@ -58,7 +59,7 @@ func runStep(ctx context.Context, step Step, release Release, objects []Object) 
 		return nil, err
 	}
 	if slices.ContainsFunc(objects, func(o Object) bool { return o.Unstructured == nil || o.Object == nil }) {
-		return nil, invalidf("it returned a nil object")
+		return nil, invalid.Errorf("it returned a nil object")
 	}
 	return objects, nil
 }
@@ -88,10 +89,10 @@ func (r *run) reassemble(docs []*document, before map[*document][]*unstructured.
 		for _, obj := range after[doc] {
 			written, err := bundle.NewDocument(cmp.Or(obj.Template, r.chart.Shared().Name()+"/post-render"), obj.Unstructured)
 			if err != nil {
-				return nil, invalidf("post-render: %v: %w", obj, err)
+				return nil, invalid.Errorf("post-render: %v: %w", obj, err)
 			}
 			if size += len(written.YAML); size > maxOutputSize {
-				return nil, invalidError{errOutputSize}
+				return nil, invalid.Mark(errOutputSize)
 			}
 			rewritten, err := readDocument(written.Template, written.YAML, warn)
 			if err != nil {

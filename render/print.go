@@ -10,6 +10,8 @@ import (
 
 // PrintOptions are the flags of `helm template` that choose what is printed.
 type PrintOptions struct {
+	_ [0]func() // not comparable, so that it can gain a list
+
 	// IncludeCRDs adds the files of the crds/ folders.
 	IncludeCRDs bool
 	// NoHooks leaves out the hooks, tests among them.

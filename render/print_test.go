@@ -17,14 +17,14 @@ func TestPrint(t *testing.T) {
 	require.NoError(t, err)
 
 	crds, hooks := "---\n# Source: web/crds/cart.yaml\n"+cartCRD, "---\n# Source: web/templates/hook.yaml\n"+hook+"\n"
-	for opts, want := range map[render.PrintOptions]string{
+	for opts, want := range map[*render.PrintOptions]string{
 		{}:                                 "\n" + hooks,
 		{NoHooks: true}:                    "\n",
 		{IncludeCRDs: true}:                crds + hooks,
 		{IncludeCRDs: true, NoHooks: true}: crds,
 	} {
 		var out strings.Builder
-		require.NoError(t, render.Print(&out, b, opts))
+		require.NoError(t, render.Print(&out, b, *opts))
 		assert.Equal(t, want, out.String(), "%+v", opts)
 	}
 	assert.ErrorIs(t, render.Print(&strings.Builder{}, nil, render.PrintOptions{}), bundle.ErrInvalid)

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/safehelm/safehelm/internal/coalesce"
+	"github.com/safehelm/safehelm/internal/invalid"
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
@@ -88,7 +89,7 @@ func (in *input) content(ctx context.Context, env bundle.Environment) (bundle.Co
 func (in *input) start(ctx context.Context, env bundle.Environment, user map[string]any) (*run, error) {
 	resolved, err := coalesce.Preview(in.chart.Shared(), user)
 	if err != nil {
-		return nil, invalidError{err}
+		return nil, invalid.Mark(err)
 	}
 	if err := checkRecursion(resolved.Chart, resolved.Values, ""); err != nil {
 		return nil, err
@@ -117,7 +118,7 @@ func (r *run) record() (bundle.Chart, error) {
 	c := r.resolved.Chart
 	metadata, err := json.Marshal(c.Metadata)
 	if err != nil {
-		return bundle.Chart{}, invalidf("Chart.yaml: %w", err)
+		return bundle.Chart{}, invalid.Errorf("Chart.yaml: %w", err)
 	}
 	return bundle.Chart{
 		Name: c.Name(), Version: c.Metadata.Version, AppVersion: c.AppVersion(),
@@ -132,7 +133,7 @@ func (r *run) execute(ctx context.Context, p *probe) (map[string]string, error) 
 	}
 	private, err := coalesce.Resolve(r.chart.Copy(), r.values.Map())
 	if err != nil {
-		return nil, invalidError{err}
+		return nil, invalid.Mark(err)
 	}
 	p.shiftClock(private.Chart)
 	top := chartutil.Values{
@@ -161,7 +162,7 @@ func (r *run) execute(ctx context.Context, p *probe) (map[string]string, error) 
 	size := 0
 	for _, text := range files {
 		if size += len(text); size > maxOutputSize {
-			return nil, invalidError{errOutputSize}
+			return nil, invalid.Mark(errOutputSize)
 		}
 	}
 	return files, nil
@@ -172,7 +173,7 @@ func (r *run) templateError(err error, c *helm.Chart) error {
 	secrets := redactor{}
 	secrets.addValues(r.values.Map())
 	secrets.addSecrets(r.lookups)
-	return invalidf("%s", secrets.clean(err.Error(), c))
+	return invalid.Errorf("%s", secrets.clean(err.Error(), c))
 }
 
 func (r *run) capabilities() *chartutil.Capabilities {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/safehelm/safehelm/internal/envelope"
 	"github.com/safehelm/safehelm/internal/helmchart"
+	"github.com/safehelm/safehelm/internal/invalid"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/render/chart"
 	"github.com/safehelm/safehelm/render/values"
@@ -51,7 +52,7 @@ func SourceWith(c *chart.Chart, opts Options, layers ...values.Layer) bundle.Sou
 // the cluster, prepare src and pass a [bundle.Environment] to the input's Render.
 func Offline(ctx context.Context, src bundle.Source, req bundle.Request) (*bundle.Bundle, error) {
 	if src == nil {
-		return nil, invalidf("there is no source")
+		return nil, invalid.Errorf("there is no source")
 	}
 	input, err := src.Prepare(ctx, req)
 	if err != nil {
@@ -86,10 +87,10 @@ func (s *source) Prepare(ctx context.Context, req bundle.Request) (bundle.Input,
 func (s *source) prepare(ctx context.Context, req bundle.Request) (_ *input, err error) {
 	defer recoverTo(&err)
 	if s.chart.Shared() == nil {
-		return nil, invalidError{helmchart.ErrNotLoaded}
+		return nil, invalid.Mark(helmchart.ErrNotLoaded)
 	}
 	if err := bundle.ValidateName(req.Name, req.Namespace); err != nil {
-		return nil, invalidError{err}
+		return nil, invalid.Mark(err)
 	}
 	in := &input{source: s, name: req.Name, namespace: req.Namespace}
 	if in.kube, err = parseKubeVersion(req.KubeVersion); err != nil {
@@ -97,7 +98,7 @@ func (s *source) prepare(ctx context.Context, req bundle.Request) (_ *input, err
 	}
 	switch in.values, err = values.Merge(ctx, s.layers...); {
 	case errors.Is(err, values.ErrInvalid):
-		return nil, invalidError{err}
+		return nil, invalid.Mark(err)
 	case err != nil:
 		return nil, err
 	}
@@ -121,11 +122,11 @@ func (in *input) computeDigest() (string, error) {
 	field("kubernetes", in.kube.Major+"."+in.kube.Minor)
 	for i, step := range in.options.Steps {
 		if step == nil {
-			return "", invalidf("post-render step %d is nil", i+1)
+			return "", invalid.Errorf("post-render step %d is nil", i+1)
 		}
 		key := step.Key()
 		if key == "" {
-			return "", invalidf("post-render step %d has no key", i+1)
+			return "", invalid.Errorf("post-render step %d has no key", i+1)
 		}
 		field("step", key)
 	}
@@ -141,7 +142,7 @@ func parseKubeVersion(text string) (chartutil.KubeVersion, error) {
 	}
 	version, err := chartutil.ParseKubeVersion(text)
 	if err != nil {
-		return chartutil.KubeVersion{}, invalidf(`the Kubernetes version %.80q is not of the form "v1.34.3"`, text)
+		return chartutil.KubeVersion{}, invalid.Errorf(`the Kubernetes version %.80q is not of the form "v1.34.3"`, text)
 	}
 	// On a cluster Helm keeps a suffix such as "-gke.100", and charts test for it.
 	version.Version = "v" + strings.TrimPrefix(text, "v")

@@ -5,9 +5,11 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/safehelm/safehelm/internal/invalid"
 	"github.com/safehelm/safehelm/internal/printable"
 	"github.com/safehelm/safehelm/render/bundle"
 )
@@ -27,7 +29,7 @@ type Step interface {
 	Run(ctx context.Context, release Release, objects []Object) ([]Object, error)
 }
 
-// An Object is a rendered object. Package fmt prints only its identity.
+// An Object is a rendered object. Packages fmt and slog print only its identity.
 type Object struct {
 	*unstructured.Unstructured
 	// Template is the file that rendered it: "web/templates/service.yaml".
@@ -48,6 +50,9 @@ func (o Object) Format(f fmt.State, _ rune) {
 		_, _ = fmt.Fprintf(f, "%s (%s)", bundle.KeyOf(o.Unstructured), printable.Line(o.Template))
 	}
 }
+
+// LogValue implements [slog.LogValuer].
+func (o Object) LogValue() slog.Value { return slog.StringValue(fmt.Sprint(o)) }
 
 // Release is the release that a [Step] is run for.
 type Release struct {
@@ -104,7 +109,7 @@ func builtin(name string, config any, run func(Release, []Object) ([]Object, err
 	return StepFunc(key, func(_ context.Context, release Release, objects []Object) ([]Object, error) {
 		objects, err := run(release, objects)
 		if err != nil {
-			return nil, invalidf("%s: %w", name, err)
+			return nil, invalid.Errorf("%s: %w", name, err)
 		}
 		return objects, nil
 	})

@@ -37,11 +37,18 @@ func TestTheWipe(t *testing.T) {
 
 	data, err := json.Marshal(found)
 	require.NoError(t, err)
-	assert.JSONEq(t, `{"findings": [{"severity": "error", "path": "/crds/replicaCount", "message": "is not allowed by the schema",
-		"source": "v.yaml", "line": 3, "suggestions": ["/replicaCount"]}]}`, string(data))
+	assert.JSONEq(t, `{"findings": [{"severity": "error", "kind": "unknown-key", "chart": "app", "path": "/crds/replicaCount",
+		"message": "is not allowed by the schema", "source": "v.yaml", "line": 3, "suggestions": ["/replicaCount"]}]}`, string(data))
 	var back schema.Findings
 	require.NoError(t, json.Unmarshal(data, &back))
-	assert.Equal(t, found.String(), back.String())
+	assert.Equal(t, found, back)
+}
+
+func TestJSONSaysWhatWasExpected(t *testing.T) {
+	data, err := json.Marshal(strictChart().check(t, "replicaCount: hunter2"))
+	require.NoError(t, err)
+	assert.Contains(t, string(data), `"expected":"an integer"`)
+	assert.NotContains(t, string(data), "hunter2")
 }
 
 func TestJSONHasNoNulls(t *testing.T) {
@@ -52,7 +59,7 @@ func TestJSONHasNoNulls(t *testing.T) {
 	_, err = values.Merge(t.Context(), values.YAML("v.yaml", []byte("a: 1\na: 2")))
 	data, err = json.Marshal(schema.FindingsOf(err))
 	require.NoError(t, err)
-	assert.JSONEq(t, `{"findings": [{"severity": "error", "path": "/a", "message": "appears twice, at line 1 and line 2",
+	assert.JSONEq(t, `{"findings": [{"severity": "error", "kind": "invalid", "path": "/a", "message": "appears twice, at line 1 and line 2",
 		"source": "v.yaml", "line": 2, "suggestions": []}]}`, string(data))
 }
 

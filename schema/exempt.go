@@ -10,7 +10,7 @@ import (
 // An Exemption lets a key pass that a schema refuses, because Helm's own
 // mechanics put it there. All apply unless [Options.Revoke] names them, and
 // they combine with "|".
-type Exemption uint
+type Exemption uint32
 
 const (
 	// ExemptGlobal is for a "global" that the schema does not declare.
@@ -20,8 +20,8 @@ const (
 	// ExemptCondition is for the booleans that switch subcharts on and off.
 	ExemptCondition
 
-	// AllExemptions is every one of them.
-	AllExemptions = ExemptGlobal | ExemptInherited | ExemptCondition
+	// AllExemptions is every one of them, and any that is added later.
+	AllExemptions = ^Exemption(0)
 )
 
 // exemptions finds, behind the faults of one chart, the keys that Helm's

@@ -128,3 +128,9 @@ func TestSkip(t *testing.T) {
 	_, err := schema.Compile(t.Context(), c, schema.Options{Skip: []string{"store"}})
 	assert.ErrorContains(t, err, `Options.Skip names "store", but the subcharts are ["db" "cache"]`)
 }
+
+func TestAllExemptionsCoversLaterOnes(t *testing.T) {
+	for e := schema.ExemptGlobal; e != 0; e <<= 1 {
+		assert.Equal(t, e, schema.AllExemptions&e)
+	}
+}

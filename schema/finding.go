@@ -48,14 +48,14 @@ const (
 // A Finding is one thing to know about the values. It never quotes a value.
 type Finding struct {
 	Severity Severity `json:"severity"`
-	Kind     Kind     `json:"-"`
+	Kind     Kind     `json:"kind,omitempty"`
 	// Chart is the chart concerned, such as "shop/charts/redis".
-	Chart string `json:"-"`
+	Chart string `json:"chart,omitempty"`
 	// Path is a JSON Pointer to the key, from the root of the user's values.
 	Path    string `json:"path"`
 	Message string `json:"message"`
 	// Expected is what the schema asks for, such as "an integer", if it is known.
-	Expected string `json:"-"`
+	Expected string `json:"expected,omitempty"`
 	// Source is the layer, or the chart's file, that set the key.
 	Source string `json:"source"`
 	// Line counts from 1, and is 0 if Source has no lines.
@@ -114,7 +114,7 @@ type findingsJSON struct {
 	Findings []Finding `json:"findings"`
 }
 
-// MarshalJSON writes every field of every finding, and no list as null.
+// MarshalJSON writes no list as null.
 func (fs Findings) MarshalJSON() ([]byte, error) {
 	out := append([]Finding{}, fs...)
 	for i := range out {
@@ -123,7 +123,7 @@ func (fs Findings) MarshalJSON() ([]byte, error) {
 	return json.Marshal(findingsJSON{out})
 }
 
-// UnmarshalJSON reads what MarshalJSON wrote, which has no Kind, Chart or Expected.
+// UnmarshalJSON reads what MarshalJSON wrote.
 func (fs *Findings) UnmarshalJSON(data []byte) error {
 	var in findingsJSON
 	if err := json.Unmarshal(data, &in); err != nil {

@@ -14,6 +14,8 @@ func TestAPI(t *testing.T) {
 	for _, cmd := range new(app).rootCommand(new(bool)).Commands() {
 		add := func(flag *pflag.Flag) {
 			features = append(features, fmt.Sprintf("%s --%s %s", cmd.Name(), flag.Name, flag.Value.Type()))
+			// No default depends on the environment, which is read only when a command runs.
+			features = append(features, fmt.Sprintf("%s --%s defaults to %q", cmd.Name(), flag.Name, flag.DefValue))
 			if flag.Shorthand != "" {
 				features = append(features, fmt.Sprintf("%s -%s is --%s", cmd.Name(), flag.Shorthand, flag.Name))
 			}

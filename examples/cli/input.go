@@ -74,7 +74,7 @@ func (a *app) load(ctx context.Context, ref string, flags *inputFlags) (input, e
 	}
 	// Not values.File, which reads on every reconcile: a pipe is empty the second time.
 	for _, path := range flags.files {
-		data, err := a.read(path, values.MaxSize)
+		data, err := a.read(path, maxValues)
 		if err != nil {
 			return in, err
 		}
@@ -132,6 +132,9 @@ func (a *app) loadChart(ctx context.Context, ref string, flags *inputFlags) (*ch
 	}
 	return nil, badInput{err}
 }
+
+// maxValues is the most that package values takes in one layer.
+const maxValues = 8 << 20
 
 // maxFile is the most that a bundle may hold, and bounds every file but values.
 const maxFile = 256 << 20

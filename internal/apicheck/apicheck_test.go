@@ -7,8 +7,11 @@ import (
 	"go/token"
 	"go/types"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -19,6 +22,7 @@ import (
 const module = "github.com/safehelm/safehelm"
 
 func TestAPI(t *testing.T) {
+	statSources(t, "../..")
 	listed, err := exec.CommandContext(t.Context(), "go", "list", "-export", "-f", "{{.ImportPath}} {{.Export}}", module+"/...").Output()
 	require.NoError(t, err)
 	var all []string
@@ -32,12 +36,54 @@ func TestAPI(t *testing.T) {
 		all = append(all, features(pkg)...)
 	}
 	for _, line := range all {
-		require.NotContains(t, line, " internal/")
-		if strings.Contains(line, "helm.sh/helm") {
-			require.Contains(t, line, "func FromHelm", "Helm's types stay out of the API, so that its engine can change")
-		}
+		require.Empty(t, leak(line), line)
 	}
 	Hold(t, "../../api/go.txt", all)
+}
+
+// statSources makes go test's cache depend on the module's sources and folders.
+// It tracks the files that the test itself touches, and not those of go list.
+func statSources(t *testing.T, root string) {
+	require.NoError(t, filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil || path == root:
+		case entry.IsDir() && (entry.Name() == "testdata" || strings.HasPrefix(entry.Name(), ".")):
+			return fs.SkipDir
+		case filepath.Ext(path) == ".go" || entry.Name() == "go.mod":
+			_, err = os.Stat(path)
+		}
+		return err
+	}))
+}
+
+var internalPackage = regexp.MustCompile(`\binternal/`)
+
+// leak says why a feature must not be in the API, if it must not.
+func leak(feature string) string {
+	switch {
+	case internalPackage.MatchString(feature):
+		return "programs cannot name an internal type"
+	case strings.Contains(feature, "helm.sh/helm") && !strings.HasPrefix(feature, "render/chart/helm3: "):
+		return "Helm's types stay out of the API, so that its engine can change"
+	}
+	return ""
+}
+
+func TestLeaks(t *testing.T) {
+	for feature, leaks := range map[string]bool{
+		"p: var V internal/a.T":                                        true,
+		"p: var V *internal/a.T":                                       true,
+		"p: var V []internal/a.T":                                      true,
+		"p: var V map[internal/a.T]int":                                true,
+		"p: var V render/internal/a.T":                                 true,
+		"p: func F(internal/a.T)":                                      true,
+		"p: func F(...internal/a.T)":                                   true,
+		"render/chart: func FromHelm(*helm.sh/helm/v3/pkg/chart.T)":    true,
+		"render/chart/helm3: func F(*helm.sh/helm/v3/pkg/chart.Chart)": false,
+		"p: var V render/bundle.Key":                                   false,
+	} {
+		require.Equal(t, leaks, leak(feature) != "", feature)
+	}
 }
 
 func TestABreakTakesALineAway(t *testing.T) {

@@ -12,6 +12,8 @@ import (
 
 	"helm.sh/helm/v3/pkg/chart"
 
+	"github.com/safehelm/safehelm/internal/invalid"
+	"github.com/safehelm/safehelm/internal/printable"
 	"github.com/safehelm/safehelm/internal/valuetree"
 )
 
@@ -27,6 +29,7 @@ type Chart struct {
 
 // FromHelm returns a snapshot of c: later changes to c do not reach it.
 func FromHelm(c *chart.Chart) (_ *Chart, err error) {
+	defer func() { err = invalid.Mark(err) }()
 	defer recoverTo(&err)
 	snapshot, err := (&budget{}).snapshot(c, 0)
 	if err != nil {
@@ -149,3 +152,12 @@ func recoverTo(err *error) {
 		*err = fmt.Errorf("loading it panicked: %v", r)
 	}
 }
+
+// A LoadError keeps the names in a chart from acting on a terminal.
+type LoadError struct {
+	What  string
+	Cause error
+}
+
+func (e *LoadError) Error() string { return printable.Line("load " + e.What + ": " + e.Cause.Error()) }
+func (e *LoadError) Unwrap() error { return e.Cause }

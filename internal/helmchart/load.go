@@ -11,6 +11,8 @@ import (
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"sigs.k8s.io/yaml"
+
+	"github.com/safehelm/safehelm/internal/invalid"
 )
 
 // Limits on a chart with its subcharts, unpacked. The sizes are Helm's.
@@ -33,18 +35,18 @@ func (b *budget) spend(name string, size int64) error {
 	b.files++
 	switch {
 	case size > MaxFileSize:
-		return fmt.Errorf("%q is larger than %d MiB, the limit for a file", name, MaxFileSize>>20)
+		return invalid.Errorf("%q is larger than %d MiB, the limit for a file", name, MaxFileSize>>20)
 	case b.size > MaxSize:
 		return errTooLarge
 	case b.files > MaxFiles:
-		return fmt.Errorf("it has more than %d files", MaxFiles)
+		return invalid.Errorf("it has more than %d files", MaxFiles)
 	}
 	return nil
 }
 
 var (
-	errTooLarge = fmt.Errorf("it is larger than %d MiB unpacked", MaxSize>>20)
-	errTooDeep  = fmt.Errorf("its subcharts nest more than %d deep", MaxDepth)
+	errTooLarge = invalid.Errorf("it is larger than %d MiB unpacked", MaxSize>>20)
+	errTooDeep  = invalid.Errorf("its subcharts nest more than %d deep", MaxDepth)
 )
 
 // load is Helm's LoadFiles, one chart at a time.

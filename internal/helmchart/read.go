@@ -11,6 +11,8 @@ import (
 
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/ignore"
+
+	"github.com/safehelm/safehelm/internal/invalid"
 )
 
 // FromArchive loads a gzipped tar, as `helm package` writes.
@@ -26,7 +28,7 @@ func FromArchive(r io.Reader) (_ *Chart, err error) {
 	var b budget
 	files, err := b.unpack(data)
 	if err != nil {
-		return nil, err
+		return nil, invalid.Mark(err)
 	}
 	return b.finish(files)
 }
@@ -48,7 +50,10 @@ func FromFS(fsys fs.FS) (_ *Chart, err error) {
 	return w.finish(w.found)
 }
 
-func (b *budget) finish(files []*loader.BufferedFile) (*Chart, error) {
+// finish reads nothing more, so any fault is the chart's own.
+func (b *budget) finish(files []*loader.BufferedFile) (_ *Chart, err error) {
+	defer func() { err = invalid.Mark(err) }()
+	defer recoverTo(&err)
 	c, err := b.load(files, 0)
 	if err != nil {
 		return nil, err
@@ -109,13 +114,13 @@ func (w *walker) ignoreRules() (*ignore.Rules, error) {
 	for line := range bytes.Lines(text) {
 		if rule := bytes.TrimSpace(line); !bytes.HasPrefix(rule, []byte("#")) {
 			if _, err := path.Match(string(rule), ""); err != nil {
-				return nil, fmt.Errorf("%q: %w", rule, err)
+				return nil, invalid.Errorf("%q: %w", rule, err)
 			}
 		}
 	}
 	rules, err := ignore.Parse(bytes.NewReader(text))
 	if err != nil {
-		return nil, err
+		return nil, invalid.Mark(err)
 	}
 	rules.AddDefaults()
 	return rules, nil
@@ -138,7 +143,7 @@ func (w *walker) walk(dir string) error {
 				err = w.walk(name)
 			}
 		case !info.Mode().IsRegular():
-			err = fmt.Errorf("%q is not a regular file", name)
+			err = invalid.Errorf("%q is not a regular file", name)
 		default:
 			err = w.read(name, info.Size())
 		}

@@ -3,12 +3,13 @@ package bundle
 import (
 	"encoding/json"
 	"fmt"
+	"log/slog"
 
 	"github.com/safehelm/safehelm/internal/printable"
 )
 
-// Content is what a [Bundle] seals. It holds secrets, and package fmt prints
-// only a summary of it.
+// Content is what a [Bundle] seals. It holds secrets, and packages fmt and
+// slog print only a summary of it.
 type Content struct {
 	Name      string `json:"name"`
 	Namespace string `json:"namespace"`
@@ -43,6 +44,9 @@ func (c Content) Format(f fmt.State, _ rune) {
 	_, _ = fmt.Fprintf(f, "bundle for %s (%d documents, %d hooks)",
 		printable.Line(c.Namespace+"/"+c.Name), len(c.CRDs)+len(c.Manifest), len(c.Hooks))
 }
+
+// LogValue implements [slog.LogValuer].
+func (c Content) LogValue() slog.Value { return slog.StringValue(fmt.Sprint(c)) }
 
 // Chart is what a release record keeps of a chart.
 type Chart struct {

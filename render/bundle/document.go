@@ -3,6 +3,7 @@ package bundle
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"regexp"
 	"strings"
 
@@ -16,7 +17,7 @@ import (
 
 // A Document is one YAML document of a render, or one whole file of crds/. Its
 // text is kept as rendered, so that the stored manifest reads as Helm's would.
-// It may hold secrets, and package fmt prints only its template.
+// It may hold secrets, and packages fmt and slog print only its template.
 type Document struct {
 	// Template is the file that rendered it: "web/templates/service.yaml".
 	Template string `json:"template,omitempty"`
@@ -46,6 +47,9 @@ func NewDocument(template string, obj *unstructured.Unstructured) (Document, err
 func (d Document) Format(f fmt.State, _ rune) {
 	_, _ = fmt.Fprintf(f, "document from %s (%d bytes)", printable.Line(d.Template), len(d.YAML))
 }
+
+// LogValue implements [slog.LogValuer].
+func (d Document) LogValue() slog.Value { return slog.StringValue(fmt.Sprint(d)) }
 
 // Objects decodes the document, as Helm's Kubernetes client would: none for a
 // document of only comments, several for a list. The caller owns the result.
@@ -124,6 +128,9 @@ func flatten(value any, apiVersion, kind string) ([]*unstructured.Unstructured, 
 
 // A Manifest is a release's documents in install order.
 type Manifest []Document
+
+// LogValue implements [slog.LogValuer].
+func (m Manifest) LogValue() slog.Value { return slog.StringValue(fmt.Sprint(m)) }
 
 const sourcePrefix = "# Source: "
 

@@ -8,7 +8,6 @@ import (
 	helm "helm.sh/helm/v3/pkg/chart"
 
 	"github.com/safehelm/safehelm/internal/helmchart"
-	"github.com/safehelm/safehelm/internal/printable"
 )
 
 // A Chart is a loaded chart with its subcharts. It is immutable and safe for
@@ -38,29 +37,12 @@ func FromArchive(r io.Reader) (*Chart, error) {
 	return loaded("chart archive", c, err)
 }
 
-// FromHelm copies a chart that Helm 3's SDK has loaded. Pass one that no Helm
-// action has run on: actions drop disabled subcharts from the chart they are given.
-// Defaults that were set in Go get the types that values.yaml would give them.
-func FromHelm(c *helm.Chart) (*Chart, error) {
-	snapshot, err := helmchart.FromHelm(c)
-	return loaded("chart", snapshot, err)
-}
-
 func loaded(what string, c *helmchart.Chart, err error) (*Chart, error) {
 	if err != nil {
-		return nil, &loadError{what: what, cause: err}
+		return nil, &helmchart.LoadError{What: what, Cause: err}
 	}
 	return (*Chart)(c), nil
 }
-
-// A loadError keeps the names in a chart from acting on a terminal.
-type loadError struct {
-	what  string
-	cause error
-}
-
-func (e *loadError) Error() string { return printable.Line("load " + e.what + ": " + e.cause.Error()) }
-func (e *loadError) Unwrap() error { return e.cause }
 
 // Name returns the name in Chart.yaml.
 func (c *Chart) Name() string { return c.metadata().Name }

@@ -24,7 +24,9 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 
 	"github.com/safehelm/safehelm/internal/helmchart"
+	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/render/chart"
+	"github.com/safehelm/safehelm/render/chart/helm3"
 )
 
 type files map[string]string
@@ -113,7 +115,7 @@ func TestEveryFormOfAChartHasOneDigest(t *testing.T) {
 		"padded archive": func() (*chart.Chart, error) {
 			return chart.FromArchive(bytes.NewReader(append(data, make([]byte, 512)...)))
 		},
-		"Helm's type":     func() (*chart.Chart, error) { return chart.FromHelm(loaded) },
+		"Helm's type":     func() (*chart.Chart, error) { return helm3.Convert(loaded) },
 		"packed subchart": func() (*chart.Chart, error) { return chart.FromFS(vendored.fs()) },
 		"byte order mark": func() (*chart.Chart, error) { return chart.FromFS(marked.fs()) },
 	} {
@@ -137,7 +139,7 @@ func TestHelmignore(t *testing.T) {
 		f := web().with(files{".helmignore": rules, "notes.bak": "", "docs/old.bak": "", "docs/a.md": "", "templates/.swp": ""})
 		byHelm, err := loader.Load(f.dir(t))
 		require.NoError(t, err)
-		want, err := chart.FromHelm(byHelm)
+		want, err := helm3.Convert(byHelm)
 		require.NoError(t, err)
 		assert.Equal(t, want.Digest(), f.load(t).Digest(), rules)
 	}
@@ -206,21 +208,26 @@ func TestBadCharts(t *testing.T) {
 	} {
 		_, err := chart.FromArchive(bytes.NewReader(f.archive(t)))
 		assert.ErrorContains(t, err, want)
+		assert.ErrorIs(t, err, bundle.ErrInvalid)
 		if len(f) < 100 && f["charts/a.tgz"] == "" { // the rest are slow, and take the same path
 			_, err = chart.FromFS(f.fs())
 			assert.ErrorContains(t, err, want)
+			assert.NotEqual(t, errors.Is(err, fs.ErrNotExist), errors.Is(err, bundle.ErrInvalid), err)
 		}
 	}
 
 	_, err := chart.FromFS(web().with(files{".helmignore": "x*["}).fs())
 	assert.ErrorContains(t, err, `.helmignore: "x*["`)
+	assert.ErrorIs(t, err, bundle.ErrInvalid)
 	_, err = chart.FromDir(filepath.Join(t.TempDir(), "absent"))
 	assert.ErrorIs(t, err, fs.ErrNotExist)
+	assert.NotErrorIs(t, err, bundle.ErrInvalid)
 	_, err = chart.FromArchive(iotest.ErrReader(fs.ErrClosed))
 	assert.ErrorIs(t, err, fs.ErrClosed)
+	assert.NotErrorIs(t, err, bundle.ErrInvalid)
 	for _, c := range []*helm.Chart{nil, {}, {Metadata: &helm.Metadata{Name: "web"}}} {
-		_, err = chart.FromHelm(c)
-		assert.Error(t, err)
+		_, err = helm3.Convert(c)
+		assert.ErrorIs(t, err, bundle.ErrInvalid)
 	}
 }
 
@@ -238,10 +245,10 @@ func TestDamagedArchives(t *testing.T) {
 	}
 }
 
-func TestFromHelmTakesASnapshot(t *testing.T) {
+func TestConvertTakesASnapshot(t *testing.T) {
 	original, err := loader.Load(web().dir(t))
 	require.NoError(t, err)
-	c, err := chart.FromHelm(original)
+	c, err := helm3.Convert(original)
 	require.NoError(t, err)
 
 	original.Values["replicas"] = 2
@@ -249,7 +256,7 @@ func TestFromHelmTakesASnapshot(t *testing.T) {
 	original.Metadata.Dependencies[0].Name = "x"
 	original.Dependencies()[0].Metadata.Name = "x"
 
-	now, err := chart.FromHelm((*helmchart.Chart)(c).Shared())
+	now, err := helm3.Convert((*helmchart.Chart)(c).Shared())
 	require.NoError(t, err)
 	assert.Equal(t, web().load(t).Digest(), now.Digest())
 }

@@ -3,10 +3,11 @@
 // Load a chart once and share it: any number of releases and goroutines can
 // render one [Chart], and what is derived from it, such as its compiled schema,
 // is computed once. Package render/source finds charts in repositories and
-// registries, and fetches the dependencies that charts/ lacks.
+// registries, and fetches the dependencies that charts/ lacks. Package
+// render/chart/helm3 takes one that Helm's SDK has loaded.
 //
-// # Limits
+// The error for a chart that is malformed, or past the [limits], matches
+// ErrInvalid of package render/bundle. A failure to read does not.
 //
-// A chart with all of its subcharts may hold 100 MiB unpacked, in 50,000 files
-// of at most 5 MiB each, with subcharts nested 32 deep. The sizes are Helm's.
+// [limits]: https://github.com/safehelm/safehelm/blob/main/docs/render.md#limits
 package chart

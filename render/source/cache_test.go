@@ -16,6 +16,7 @@ import (
 	helm "helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/repo"
 
+	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/render/chart"
 	"github.com/safehelm/safehelm/render/source"
 )
@@ -125,7 +126,7 @@ func TestEditedDirectoryIsReadAgain(t *testing.T) {
 		last = next
 	}
 	write(t, filepath.Join(dir, "values.yaml"), "a: [")
-	refused(t, dir, opts, nil, "values.yaml")
+	refused(t, dir, opts, bundle.ErrInvalid, "values.yaml")
 }
 
 func TestConcurrentFileSystemsWithOneName(t *testing.T) {

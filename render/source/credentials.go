@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"net/url"
 	"slices"
 	"strings"
@@ -22,6 +23,18 @@ type Credentials struct {
 	// find is told whether the server is the one that the credentials were given for.
 	find func(ctx context.Context, server *url.URL, own bool) (identity, error)
 }
+
+// Format implements [fmt.Formatter].
+func (c Credentials) Format(f fmt.State, _ rune) {
+	if c.find == nil {
+		_, _ = fmt.Fprint(f, "no credentials")
+		return
+	}
+	_, _ = fmt.Fprint(f, "credentials")
+}
+
+// LogValue implements [slog.LogValuer].
+func (c Credentials) LogValue() slog.Value { return slog.StringValue(fmt.Sprint(c)) }
 
 // An identity is what one server is shown.
 type identity struct {

@@ -3,7 +3,6 @@ package source
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	helm "helm.sh/helm/v3/pkg/chart"
 
 	"github.com/safehelm/safehelm/internal/helmchart"
+	"github.com/safehelm/safehelm/internal/invalid"
 )
 
 // maxDependencies bounds what one load adds, at every depth together.
@@ -26,7 +26,7 @@ func (l *loader) complete(ctx context.Context, c loaded, dir *place) (loaded, er
 	meta := c.chart.Shared().Metadata
 	if dir != nil {
 		if slices.Contains(l.within, c.id) {
-			return loaded{}, fmt.Errorf("%s depends on itself", meta.Name)
+			return loaded{}, invalid.Errorf("%s depends on itself", meta.Name)
 		}
 		l.within = append(l.within, c.id)
 		defer func() { l.within = l.within[:len(l.within)-1] }()
@@ -100,20 +100,20 @@ func (l *loader) dependency(ctx context.Context, parent *helm.Chart, i int, dir 
 	if parent.Lock != nil {
 		entry := locked(parent.Lock, dep, i)
 		if entry == nil {
-			return loaded{}, errors.New("the lock file is out of step with the declared dependencies; run helm dependency update")
+			return loaded{}, invalid.Errorf("the lock file is out of step with the declared dependencies; run helm dependency update")
 		}
 		repository, version = entry.Repository, entry.Version
 	}
 	if name, ok := repositoryName(dep.Repository); ok {
 		// The caller's word comes first. Helm writes the URL into the lock file.
 		if repository = cmp.Or(l.Repositories[name], repository); !strings.Contains(repository, "://") {
-			return loaded{}, fmt.Errorf("its repository is named %q; give the URL in Options.Repositories", name)
+			return loaded{}, invalid.Errorf("its repository is named %q; give the URL in Options.Repositories", name)
 		}
 	}
 	req := request{name: dep.Name, version: version, dependency: true}
 	if target, ok := strings.CutPrefix(repository, "file://"); ok {
 		if dir == nil { // or a published chart could read this host's files
-			return loaded{}, errors.New("it is not in charts/, and only a directory may have a file:// dependency")
+			return loaded{}, invalid.Errorf("it is not in charts/, and only a directory may have a file:// dependency")
 		}
 		p, err := dir.join(target)
 		if err != nil {
@@ -158,14 +158,14 @@ func repositoryName(repository string) (string, bool) {
 func (l *loader) admit(sub loaded, name string, others []*helmchart.Chart) error {
 	meta := sub.chart.Shared().Metadata
 	if meta.Name != name {
-		return fmt.Errorf("the chart found there is called %q", meta.Name)
+		return invalid.Errorf("the chart found there is called %q", meta.Name)
 	}
 	for _, other := range others {
 		if other.Digest() == sub.chart.Digest() {
 			return nil
 		}
 		if m := other.Shared().Metadata; m.Name == meta.Name && m.Version == meta.Version {
-			return fmt.Errorf("two different charts are both %s %s", m.Name, m.Version)
+			return invalid.Errorf("two different charts are both %s %s", m.Name, m.Version)
 		}
 	}
 	// Weights run high, and the exact limit is applied to the whole at the end.

@@ -14,6 +14,7 @@ import (
 	"helm.sh/helm/v3/pkg/getter"
 
 	"github.com/safehelm/safehelm/internal/helmchart"
+	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/render/chart"
 	"github.com/safehelm/safehelm/render/source"
 )
@@ -67,7 +68,7 @@ func TestDependenciesAsHelmBuildsThem(t *testing.T) {
 	assert.Same(t, locked, embedded)
 
 	require.NoError(t, os.Remove(filepath.Join(dir, "Chart.lock")))
-	refused(t, dir, opts, nil, "Options.Repositories")
+	refused(t, dir, opts, bundle.ErrInvalid, "Options.Repositories")
 	opts.Repositories = map[string]string{"stable": charts.URL}
 	assert.Equal(t, []string{"common-0.1.0", "db-1.2.0", "db-2.1.0", "queue-3.1.0"}, subcharts(load(t, dir, opts)))
 }
@@ -98,11 +99,11 @@ func TestDependencyFaults(t *testing.T) {
 
 	refused(t, web(dep("db", "1.x", "")), none, source.ErrNotFound, "declares no repository")
 	refused(t, web(dep("db", "2.x", charts.URL)), none, source.ErrNotFound, "dependency db")
-	refused(t, web(dep("db", "1.x", "s3://"+user+":"+password+"@bucket")), none, nil, `scheme is "s3"`)
-	refused(t, web(dep("db", "1.x", "file://../common")), none, nil, `is called "common"`)
+	refused(t, web(dep("db", "1.x", "s3://"+user+":"+password+"@bucket")), none, bundle.ErrInvalid, `scheme is "s3"`)
+	refused(t, web(dep("db", "1.x", "file://../common")), none, bundle.ErrInvalid, `is called "common"`)
 	refused(t, web(dep("common", "2.x", "file://../common")), none, source.ErrNotFound, "no version matches")
-	refused(t, web(dep("web", "1.x", "file://.")), none, nil, "depends on itself")
-	refused(t, web(dep("db", "1.x", charts.URL), &helm.Dependency{Name: "db", Version: "1.x", Repository: twin.URL, Alias: "b"}), none, nil, "two different charts")
+	refused(t, web(dep("web", "1.x", "file://.")), none, bundle.ErrInvalid, "depends on itself")
+	refused(t, web(dep("db", "1.x", charts.URL), &helm.Dependency{Name: "db", Version: "1.x", Repository: twin.URL, Alias: "b"}), none, bundle.ErrInvalid, "two different charts")
 
 	var many []*helm.Dependency
 	for i := range 257 {
@@ -115,12 +116,12 @@ func TestDependencyFaults(t *testing.T) {
 		require.ErrorContains(t, err, "outside the file system")
 	}
 	charts.publish(t, newChart("web", "1.0.0", dep("common", "1.x", "file://"+common)))
-	refused(t, charts.URL, source.Options{Chart: "web"}, nil, "only a directory")
-	refused(t, charts.path("web-1.0.0.tgz"), none, nil, "only a directory")
+	refused(t, charts.URL, source.Options{Chart: "web"}, bundle.ErrInvalid, "only a directory")
+	refused(t, charts.path("web-1.0.0.tgz"), none, bundle.ErrInvalid, "only a directory")
 
 	dir := web(dep("db", "1.x", charts.URL))
 	for _, entry := range []string{"null", "{name: db, version: 2.0.0, repository: " + charts.URL + "}", "{name: db, version: 1.0.0, repository: " + twin.URL + "}"} {
 		write(t, filepath.Join(dir, "Chart.lock"), "dependencies: ["+entry+"]")
-		refused(t, dir, none, nil, "out of step")
+		refused(t, dir, none, bundle.ErrInvalid, "out of step")
 	}
 }

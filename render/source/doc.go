@@ -3,7 +3,8 @@
 // [Load] reads a directory, an archive, an HTTP repository or an OCI registry,
 // and [LoadFS] an [io/fs.FS]. Both return a whole chart or an error, which
 // [errors.Is] sorts into [ErrNotFound], [ErrUnauthorized], [ErrVerification]
-// and [ErrUnavailable].
+// and [ErrUnavailable]. One that no retry will cure also matches ErrInvalid of
+// package render/bundle.
 //
 // Call them on every reconcile with one [Cache]: an unchanged chart comes back
 // as the same pointer, usually without a request.

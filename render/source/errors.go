@@ -2,16 +2,19 @@ package source
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"regexp"
 	"strings"
 
+	"github.com/safehelm/safehelm/internal/invalid"
 	"github.com/safehelm/safehelm/internal/printable"
 )
 
-// A failed load matches at most one of these. With none, the reference, the
-// options or the chart itself is at fault, or the caller's context has ended.
+// A failed load matches at most one of these. One that no retry will cure, as
+// with [ErrVerification] and [ErrTooLarge], matches ErrInvalid of package
+// render/bundle too.
 var (
 	// ErrNotFound means that the path, chart or version does not exist. It is
 	// the source's present answer, never one from the cache.
@@ -28,6 +31,17 @@ var (
 	// ErrTooLarge means that a download is past its limit.
 	ErrTooLarge = errors.New("too large")
 )
+
+// final marks err as past curing, unless it wraps a cause that may pass, as an
+// error from the caller's Allow or Verify can.
+func final(err error) error {
+	for _, passing := range []error{ErrUnavailable, ErrNotFound, ErrUnauthorized, context.Canceled, context.DeadlineExceeded} {
+		if errors.Is(err, passing) {
+			return err
+		}
+	}
+	return invalid.Mark(err)
+}
 
 // A loadError is safe to print, whatever a chart or a server has named things.
 type loadError struct {

@@ -32,6 +32,7 @@ import (
 	"oras.land/oras-go/v2/registry/remote/auth"
 
 	"github.com/safehelm/safehelm/internal/helmchart"
+	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/render/chart"
 	"github.com/safehelm/safehelm/render/source"
 )
@@ -97,8 +98,8 @@ func load(t testing.TB, ref string, opts source.Options) *chart.Chart {
 	return c
 }
 
-// refused checks that a load fails as kind alone, which may be nil, names its
-// cause, and shows no password.
+// refused checks that a load fails as kind alone, names its cause,
+// and shows no password. A nil kind is a fault of no kind that is worth a retry.
 func refused(t *testing.T, ref string, opts source.Options, kind error, cause string) {
 	t.Helper()
 	require.Error(t, refusal(t, ref, opts, kind, cause))
@@ -112,6 +113,8 @@ func refusal(t *testing.T, ref string, opts source.Options, kind error, cause st
 	for _, k := range []error{source.ErrNotFound, source.ErrUnauthorized, source.ErrVerification, source.ErrUnavailable, source.ErrTooLarge} {
 		assert.Equal(t, errors.Is(kind, k), errors.Is(err, k), "is %q: %v", k, err)
 	}
+	final := errors.Is(kind, bundle.ErrInvalid) || errors.Is(kind, source.ErrVerification) || errors.Is(kind, source.ErrTooLarge)
+	assert.Equal(t, final, errors.Is(err, bundle.ErrInvalid), "is final: %v", err)
 	assert.NotContains(t, fmt.Sprintf("%v %+v %#v", err, err, err), password)
 	return err
 }

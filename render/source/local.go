@@ -9,6 +9,8 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+
+	"github.com/safehelm/safehelm/internal/invalid"
 )
 
 // A place is a path in a file system, or on the host if fsys is nil.
@@ -25,7 +27,7 @@ func (p place) join(target string) (place, error) {
 	case p.fsys == nil:
 		return place{path: filepath.Join(p.path, target)}, nil
 	case path.IsAbs(target) || !fs.ValidPath(path.Join(p.path, target)):
-		return place{}, fmt.Errorf("%s is outside the file system; give LoadFS one that holds both charts", target)
+		return place{}, invalid.Errorf("%s is outside the file system; give LoadFS one that holds both charts", target)
 	}
 	return place{p.fsys, path.Join(p.path, target)}, nil
 }
@@ -55,7 +57,7 @@ func (p place) read(most limit) ([]byte, error) {
 		return nil, err
 	}
 	if !info.Mode().IsRegular() { // opening a pipe would block
-		return nil, fmt.Errorf("%s is not a regular file", p.path)
+		return nil, invalid.Errorf("%s is not a regular file", p.path)
 	}
 	var f fs.File
 	if p.fsys == nil {
@@ -73,7 +75,7 @@ func (p place) read(most limit) ([]byte, error) {
 // local loads a directory or an archive, which it reads every time.
 func (l *loader) local(ctx context.Context, p place, req request) (loaded, error) {
 	if req.name != "" && !req.dependency {
-		return loaded{}, errors.New("Options.Chart needs a repository's URL, with its scheme, and this is a path")
+		return loaded{}, invalid.Errorf("Options.Chart needs a repository's URL, with its scheme, and this is a path")
 	}
 	if p.fsys == nil {
 		abs, err := filepath.Abs(p.path)

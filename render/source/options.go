@@ -3,16 +3,20 @@ package source
 import (
 	"cmp"
 	"context"
-	"errors"
+	"fmt"
+	"log/slog"
 	"net"
 	"net/url"
 	"regexp"
 	"strings"
 	"time"
+
+	"github.com/safehelm/safehelm/internal/invalid"
 )
 
 // Options say which chart to load and whom to trust. The zero value takes the
-// latest stable version, anonymously, with no cache.
+// latest stable version, anonymously, with no cache. Packages fmt and slog print
+// only a summary, since a URL in Repositories may hold a login.
 type Options struct {
 	// Chart is the chart's name, when the reference is to a repository.
 	Chart string
@@ -63,6 +67,14 @@ type Options struct {
 	MaxIndexBytes int64
 }
 
+// Format implements [fmt.Formatter].
+func (o Options) Format(f fmt.State, _ rune) {
+	_, _ = fmt.Fprintf(f, "chart %q, version %q, digest %q, %v", o.Chart, o.Version, o.Digest, o.Credentials)
+}
+
+// LogValue implements [slog.LogValuer].
+func (o Options) LogValue() slog.Value { return slog.StringValue(fmt.Sprint(o)) }
+
 // An Artifact is what a reference resolved to.
 type Artifact struct {
 	// Location is "oci://host/name", an archive's URL less its login and query,
@@ -79,7 +91,7 @@ type Artifact struct {
 
 func (o Options) withDefaults() (Options, error) {
 	if o.Timeout < 0 || o.MaxArchiveBytes < 0 || o.MaxIndexBytes < 0 {
-		return o, errors.New("a timeout or a size limit is negative")
+		return o, invalid.Errorf("a timeout or a size limit is negative")
 	}
 	o.Timeout = cmp.Or(o.Timeout, 2*time.Minute)
 	o.MaxArchiveBytes = cmp.Or(o.MaxArchiveBytes, 32<<20)
@@ -89,7 +101,7 @@ func (o Options) withDefaults() (Options, error) {
 		o.Cache = new(Cache) // dependencies often share an index
 	}
 	if o.Keyring != nil && len(o.Keyring) == 0 {
-		return o, errors.New("Options.Keyring is empty; leave it nil to check no provenance")
+		return o, invalid.Errorf("Options.Keyring is empty; leave it nil to check no provenance")
 	}
 	if o.Digest != "" && !digestFormat.MatchString(o.Digest) {
 		return o, errDigestFormat
@@ -99,5 +111,5 @@ func (o Options) withDefaults() (Options, error) {
 
 var (
 	digestFormat    = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
-	errDigestFormat = errors.New(`a digest is "sha256:" and 64 lower-case hex digits`)
+	errDigestFormat = invalid.Errorf(`a digest is "sha256:" and 64 lower-case hex digits`)
 )

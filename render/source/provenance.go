@@ -15,6 +15,8 @@ import (
 	"github.com/ProtonMail/go-crypto/openpgp/armor"
 	"github.com/ProtonMail/go-crypto/openpgp/clearsign"
 	"sigs.k8s.io/yaml"
+
+	"github.com/safehelm/safehelm/internal/invalid"
 )
 
 func provenanceLimit() limit { return limit{1 << 20, "a provenance file"} }
@@ -44,7 +46,7 @@ func readKeyring(data []byte) (openpgp.EntityList, error) {
 	}
 	keys, err := read(bytes.NewReader(bytes.TrimPrefix(data, []byte("\ufeff"))))
 	if err != nil || len(keys) == 0 {
-		return nil, errors.New("Options.Keyring holds no usable OpenPGP key; give it the output of gpg --export")
+		return nil, invalid.Errorf("Options.Keyring holds no usable OpenPGP key; give it the output of gpg --export")
 	}
 	return keys, nil
 }

@@ -15,6 +15,8 @@ import (
 	"github.com/Masterminds/semver/v3"
 	"oras.land/oras-go/v2/registry"
 	"oras.land/oras-go/v2/registry/remote/auth"
+
+	"github.com/safehelm/safehelm/internal/invalid"
 )
 
 const (
@@ -46,19 +48,19 @@ func parseOCI(u *url.URL, req request) (ociRef, error) {
 	ref := ociRef{registry.Reference{Registry: u.Host, Repository: name}, tagToVersion(tag), cmp.Or(digest, req.digest)}
 	switch {
 	case ref.ValidateRepository() != nil:
-		return ref, fmt.Errorf("%q is not a valid name in a registry", name)
+		return ref, invalid.Errorf("%q is not a valid name in a registry", name)
 	case pinned && !digestFormat.MatchString(digest):
 		return ref, errDigestFormat
 	case req.digest != "" && req.digest != ref.digest:
-		return ref, errors.New("the reference and Options.Digest pin different digests")
+		return ref, invalid.Errorf("the reference and Options.Digest pin different digests")
 	case tagged && req.version != "" && req.version != ref.tag && !satisfies(ref.tag, req.version):
-		return ref, fmt.Errorf("the reference's tag %q is not the version wanted, %q", tag, req.version)
+		return ref, invalid.Errorf("the reference's tag %q is not the version wanted, %q", tag, req.version)
 	}
 	if _, err := semver.NewVersion(tagToVersion(req.version)); err == nil && !tagged {
 		ref.tag, tagged = tagToVersion(req.version), true // as in Helm, even "1.4" is a tag here
 	}
 	if tagged && (registry.Reference{Reference: versionToTag(ref.tag)}).ValidateReferenceAsTag() != nil {
-		return ref, fmt.Errorf("%q is not a valid tag; a range goes in Options.Version", ref.tag)
+		return ref, invalid.Errorf("%q is not a valid tag; a range goes in Options.Version", ref.tag)
 	}
 	return ref, nil
 }
@@ -203,7 +205,7 @@ func (r ociRepository) archive(manifest document) (archive, error) {
 		}
 	}
 	if a.content == nil {
-		return archive{}, errors.New("the manifest has no Helm chart among its layers; it may be an image's")
+		return archive{}, invalid.Errorf("the manifest has no Helm chart among its layers; it may be an image's")
 	}
 	return a, nil
 }

@@ -3,13 +3,14 @@ package source
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"path"
 	"strings"
 	"time"
+
+	"github.com/safehelm/safehelm/internal/invalid"
 )
 
 // findInRepository looks a chart up in the index of the repository at base.
@@ -56,7 +57,7 @@ func (l *loader) findListedInRegistry(ctx context.Context, u *url.URL, listed re
 // findAtURL takes u for the address of an archive.
 func (l *loader) findAtURL(ctx context.Context, u *url.URL, req request, since time.Time) (archive, error) {
 	if name := path.Base(u.Path); name == "." || name == "index.yaml" || strings.HasSuffix(u.Path, "/") {
-		return archive{}, errors.New("a repository's URL needs a chart's name, in Options.Chart")
+		return archive{}, invalid.Errorf("a repository's URL needs a chart's name, in Options.Chart")
 	}
 	s, err := l.connect(ctx, u)
 	if err != nil {

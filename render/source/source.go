@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/safehelm/safehelm/internal/helmchart"
+	"github.com/safehelm/safehelm/internal/invalid"
 	"github.com/safehelm/safehelm/render/chart"
 )
 
@@ -24,12 +25,13 @@ import (
 //	https://charts.example                   a repository, with Options.Chart
 //	oci://registry.example/charts/web        a registry; may end in :TAG, @DIGEST or both
 //
-// It does not retry: the caller's loop should, on [ErrUnavailable].
+// It does not retry: the caller's loop should, unless the error matches
+// ErrInvalid of package render/bundle.
 func Load(ctx context.Context, ref string, opts Options) (*chart.Chart, error) {
 	ref = strings.TrimSpace(ref)
 	return run(ctx, ref, opts, func(ctx context.Context, l *loader) (loaded, error) {
 		if ref == "" {
-			return loaded{}, errors.New("the reference is empty")
+			return loaded{}, invalid.Errorf("the reference is empty")
 		}
 		if !strings.Contains(ref, "://") {
 			return l.local(ctx, place{path: ref}, l.root())
@@ -50,7 +52,7 @@ func Load(ctx context.Context, ref string, opts Options) (*chart.Chart, error) {
 func LoadFS(ctx context.Context, fsys fs.FS, name string, opts Options) (*chart.Chart, error) {
 	return run(ctx, name, opts, func(ctx context.Context, l *loader) (loaded, error) {
 		if fsys == nil {
-			return loaded{}, errors.New("the file system is nil")
+			return loaded{}, invalid.Errorf("the file system is nil")
 		}
 		return l.local(ctx, place{fsys: fsys, path: path.Clean(name)}, l.root())
 	})
@@ -113,6 +115,8 @@ func run(ctx context.Context, ref string, opts Options, load func(context.Contex
 		return nil, ctx.Err()
 	case limited.Err() != nil:
 		return nil, fmt.Errorf("%w: not done within %s (Options.Timeout)", ErrUnavailable, opts.Timeout)
+	case errors.Is(err, ErrVerification) || errors.Is(err, ErrTooLarge):
+		return nil, final(err)
 	}
 	return nil, err
 }
@@ -151,11 +155,11 @@ func parseURL(ref string) (*url.URL, error) {
 	switch {
 	case err != nil || strings.Contains(u.Fragment, "@"):
 		// The parser's message quotes the URL, password and all.
-		return nil, errors.New("it is not a valid URL; a login in it must be percent-encoded")
+		return nil, invalid.Errorf("it is not a valid URL; a login in it must be percent-encoded")
 	case u.Scheme != "oci" && u.Scheme != "https" && u.Scheme != "http":
-		return nil, fmt.Errorf("the scheme is %q, not oci, https or http", u.Scheme)
+		return nil, invalid.Errorf("the scheme is %q, not oci, https or http", u.Scheme)
 	case u.Host == "":
-		return nil, errors.New("the URL has no host")
+		return nil, invalid.Errorf("the URL has no host")
 	}
 	return u, nil
 }
@@ -166,7 +170,7 @@ func (l *loader) allow(u *url.URL) error {
 		return nil
 	}
 	if err := l.Allow(bare(u)); err != nil {
-		return &refusal{fmt.Errorf("%s is not allowed: %w", bare(u), err)}
+		return &refusal{final(fmt.Errorf("%s is not allowed: %w", bare(u), err))}
 	}
 	return nil
 }

@@ -18,6 +18,10 @@ import (
 	helmregistry "helm.sh/helm/v3/pkg/registry"
 	"helm.sh/helm/v3/pkg/repo"
 
+	"github.com/safehelm/safehelm/deploy"
+	"github.com/safehelm/safehelm/deploy/deploytest"
+	"github.com/safehelm/safehelm/deploy/helmstore"
+	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/render/source"
 )
 
@@ -155,39 +159,39 @@ func TestBadInputNamesItsCause(t *testing.T) {
 		kind  error
 		cause string
 	}{
-		{"", options{}, nil, "reference is empty"},
+		{"", options{}, bundle.ErrInvalid, "reference is empty"},
 		{dir + "/nothing\x1b[2J", options{}, source.ErrNotFound, `nothing\x1b[2J`},
 		{filepath.Dir(dir), options{}, source.ErrNotFound, "no Chart.yaml"},
 		{dir, options{Version: "2.x"}, source.ErrNotFound, "the highest is 1.0.0"},
-		{dir, options{Chart: "web"}, nil, "this is a path"},
-		{dir, options{Timeout: -1}, nil, "negative"},
-		{dir, options{Digest: "abc"}, nil, "64 lower-case hex"},
-		{os.DevNull, options{}, nil, "not a regular file"},
+		{dir, options{Chart: "web"}, bundle.ErrInvalid, "this is a path"},
+		{dir, options{Timeout: -1}, bundle.ErrInvalid, "negative"},
+		{dir, options{Digest: "abc"}, bundle.ErrInvalid, "64 lower-case hex"},
+		{os.DevNull, options{}, bundle.ErrInvalid, "not a regular file"},
 		{charts.path("web-1.0.0.tgz"), options{Version: "2.x"}, source.ErrNotFound, "no version matches"},
 		{charts.path("web-1.0.0.tgz"), options{MaxArchiveBytes: 10}, source.ErrTooLarge, "MaxArchiveBytes"},
-		{"ftp://" + charts.host(), options{}, nil, "scheme"},
-		{"https:///web", options{}, nil, "no host"},
-		{charts.URL, options{}, nil, "Options.Chart"},
-		{charts.URL + "/page.tgz", options{}, nil, "not a gzipped archive"},
+		{"ftp://" + charts.host(), options{}, bundle.ErrInvalid, "scheme"},
+		{"https:///web", options{}, bundle.ErrInvalid, "no host"},
+		{charts.URL, options{}, bundle.ErrInvalid, "Options.Chart"},
+		{charts.URL + "/page.tgz", options{}, bundle.ErrInvalid, "not a gzipped archive"},
 		{charts.URL + "/none.tgz", options{}, source.ErrNotFound, "404"},
 		{charts.URL, options{Chart: "wbe"}, source.ErrNotFound, `no chart "wbe"`},
 		{charts.URL, options{Chart: "next"}, source.ErrNotFound, "only prereleases"},
-		{charts.URL, options{Chart: "web", Version: "one"}, nil, "neither a version nor a range"},
+		{charts.URL, options{Chart: "web", Version: "one"}, bundle.ErrInvalid, "neither a version nor a range"},
 		{charts.URL, options{Chart: "web", MaxIndexBytes: 10}, source.ErrTooLarge, "MaxIndexBytes"},
 		{charts.URL, options{Chart: "web", MaxArchiveBytes: 10}, source.ErrTooLarge, "MaxArchiveBytes"},
 		{tls.URL, options{Chart: "web"}, nil, "Options.CA"},
-		{tls.URL, options{Chart: "web", CA: []byte("text")}, nil, "no PEM certificate"},
-		{oci.ref("web"), options{}, nil, "Options.PlainHTTP"},
+		{tls.URL, options{Chart: "web", CA: []byte("text")}, bundle.ErrInvalid, "no PEM certificate"},
+		{oci.ref("web"), options{}, bundle.ErrInvalid, "Options.PlainHTTP"},
 		{oci.ref("wbe"), options{PlainHTTP: true}, source.ErrNotFound, "404"},
 		{oci.ref("web:2.0.0"), options{PlainHTTP: true}, source.ErrNotFound, "404"},
 		{oci.ref("web"), options{PlainHTTP: true, MaxArchiveBytes: 10}, source.ErrTooLarge, "MaxArchiveBytes"},
 		{oci.ref("web"), options{PlainHTTP: true, MaxIndexBytes: 10}, source.ErrTooLarge, "MaxIndexBytes"},
-		{oci.ref("Web"), options{}, nil, "not a valid name"},
-		{oci.ref(""), options{Chart: "../web"}, nil, "not a valid name"},
-		{oci.ref("web:^1.0"), options{}, nil, "a range goes in Options.Version"},
-		{oci.ref("web:1.0.0"), options{Version: "2.0.0"}, nil, "not the version wanted"},
-		{oci.ref("web@sha256:12"), options{}, nil, "64 lower-case hex"},
-		{oci.ref("web@" + pin), options{Digest: sum([]byte("x"))}, nil, "different digests"},
+		{oci.ref("Web"), options{}, bundle.ErrInvalid, "not a valid name"},
+		{oci.ref(""), options{Chart: "../web"}, bundle.ErrInvalid, "not a valid name"},
+		{oci.ref("web:^1.0"), options{}, bundle.ErrInvalid, "a range goes in Options.Version"},
+		{oci.ref("web:1.0.0"), options{Version: "2.0.0"}, bundle.ErrInvalid, "not the version wanted"},
+		{oci.ref("web@sha256:12"), options{}, bundle.ErrInvalid, "64 lower-case hex"},
+		{oci.ref("web@" + pin), options{Digest: sum([]byte("x"))}, bundle.ErrInvalid, "different digests"},
 	} {
 		t.Run(c.cause, func(t *testing.T) { refused(t, c.ref, c.opts, c.kind, c.cause) })
 	}
@@ -244,6 +248,7 @@ func TestCancellation(t *testing.T) {
 	_, err := source.Load(ctx, s.URL, source.Options{Chart: "web"})
 	require.ErrorIs(t, err, context.Canceled)
 	assert.NotErrorIs(t, err, source.ErrUnavailable)
+	assert.NotErrorIs(t, err, bundle.ErrInvalid)
 }
 
 func TestNoConnectionOutlivesALoad(t *testing.T) {
@@ -271,11 +276,45 @@ func TestAllow(t *testing.T) {
 		}
 		return nil
 	}
-	assert.ErrorIs(t, refusal(t, other.URL, opts, nil, "not allowed"), errPolicy, "though cached")
-	assert.ErrorIs(t, refusal(t, charts.path("web-1.0.0.tgz"), source.Options{Allow: opts.Allow}, nil, "file://"), errPolicy)
+	assert.ErrorIs(t, refusal(t, other.URL, opts, bundle.ErrInvalid, "not allowed"), errPolicy, "though cached")
+	assert.ErrorIs(t, refusal(t, charts.path("web-1.0.0.tgz"), source.Options{Allow: opts.Allow}, bundle.ErrInvalid, "file://"), errPolicy)
 	charts.guard(redirectsTo(other.site))
-	assert.ErrorIs(t, refusal(t, charts.URL, opts, nil, "not allowed"), errPolicy)
+	assert.ErrorIs(t, refusal(t, charts.URL, opts, bundle.ErrInvalid, "not allowed"), errPolicy)
 	assert.Empty(t, other.take())
 	charts.guard(nil)
 	load(t, charts.URL, opts)
+}
+
+func TestACallbackThatCouldNotDecideIsRetried(t *testing.T) {
+	dir := unpacked(t, newChart("web", "1.0.0"), t.TempDir())
+	for _, cause := range []error{source.ErrUnavailable, source.ErrUnauthorized, context.DeadlineExceeded} {
+		for _, opts := range []source.Options{
+			{Allow: func(*url.URL) error { return cause }},
+			{Verify: func(context.Context, source.Artifact) error { return cause }},
+		} {
+			_, err := source.Load(t.Context(), dir, opts)
+			assert.ErrorIs(t, err, cause)
+			assert.NotErrorIs(t, err, bundle.ErrInvalid)
+		}
+	}
+}
+
+func TestDeployerRetriesOnlyWhatARetryCanCure(t *testing.T) {
+	dir := t.TempDir()
+	cluster := deploytest.NewCluster(deploytest.Options{Namespaces: []string{"shop"}})
+	deployer := deploy.New(cluster, helmstore.New(cluster), deploy.Options{})
+	release := deploy.Release{Name: "web", Namespace: "shop"}
+	release.Source = bundle.SourceFunc(func(ctx context.Context, _ bundle.Request) (bundle.Input, error) {
+		_, err := source.Load(ctx, dir, source.Options{})
+		return bundle.Input{}, err
+	})
+
+	_, err := deployer.Reconcile(t.Context(), release)
+	require.ErrorIs(t, err, source.ErrNotFound)
+	assert.True(t, deploy.Retryable(err))
+
+	write(t, filepath.Join(dir, "Chart.yaml"), "name: [")
+	_, err = deployer.Reconcile(t.Context(), release)
+	require.ErrorIs(t, err, deploy.ErrInvalid)
+	assert.False(t, deploy.Retryable(err))
 }

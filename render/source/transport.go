@@ -14,6 +14,8 @@ import (
 
 	"oras.land/oras-go/v2/registry/remote/auth"
 	"oras.land/oras-go/v2/registry/remote/errcode"
+
+	"github.com/safehelm/safehelm/internal/invalid"
 )
 
 const maxRedirects = 10
@@ -68,7 +70,7 @@ func (l *loader) transport(cert certificate) (*http.Transport, error) {
 			return nil, err
 		}
 		if !roots.AppendCertsFromPEM(l.CA) {
-			return nil, errors.New("Options.CA holds no PEM certificate")
+			return nil, invalid.Errorf("Options.CA holds no PEM certificate")
 		}
 		config.RootCAs = roots
 	}
@@ -122,7 +124,7 @@ func (s *server) sendError(u *url.URL, err error) error {
 		return fmt.Errorf("%s; a private authority goes in Options.CA", text)
 	}
 	if errors.Is(err, http.ErrSchemeMismatch) {
-		return fmt.Errorf("%s; use an http URL, or Options.PlainHTTP for a registry", text)
+		return invalid.Errorf("%s; use an http URL, or Options.PlainHTTP for a registry", text)
 	}
 	// crypto/tls does not export the type of a peer's alert.
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" && strings.Contains(op.Err.Error(), "certificate") {

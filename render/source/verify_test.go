@@ -19,6 +19,7 @@ import (
 	"helm.sh/helm/v3/pkg/provenance"
 	"helm.sh/helm/v3/pkg/repo"
 
+	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/render/source"
 )
 
@@ -71,8 +72,8 @@ func TestProvenance(t *testing.T) {
 	everywhere(fmt.Appendf(nil, "Our keys\n\n%s\npub ed25519\n%s", theirs.armored, ours.armored), passes)
 	everywhere(append([]byte("\ufeff"), bytes.ReplaceAll(ours.armored, []byte("\n"), []byte("\r\n"))...), passes)
 	everywhere(theirs.binary, fails(source.ErrVerification, "unknown entity"))
-	everywhere([]byte{}, fails(nil, "Keyring is empty"))
-	everywhere([]byte("text"), fails(nil, "no usable OpenPGP key"))
+	everywhere([]byte{}, fails(bundle.ErrInvalid, "Keyring is empty"))
+	everywhere([]byte("text"), fails(bundle.ErrInvalid, "no usable OpenPGP key"))
 
 	before := sum(read(t, path))
 	charts.publish(t, edited(newChart("web", "1.0.0")))
@@ -158,7 +159,7 @@ func TestContentIsHeldToItsListing(t *testing.T) {
 	refused(t, oci.ref("web"), source.Options{PlainHTTP: true}, source.ErrVerification, sum(swapped))
 	replace("/manifests/", []byte("{}"))
 	refused(t, oci.ref("web@"+digest), source.Options{PlainHTTP: true}, source.ErrVerification, "not the pinned")
-	refused(t, oci.ref("web"), source.Options{PlainHTTP: true}, nil, "no Helm chart among its layers")
+	refused(t, oci.ref("web"), source.Options{PlainHTTP: true}, bundle.ErrInvalid, "no Helm chart among its layers")
 }
 
 func TestVerifyHook(t *testing.T) {

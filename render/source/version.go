@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/Masterminds/semver/v3"
+
+	"github.com/safehelm/safehelm/internal/invalid"
 )
 
 // choose returns the index in versions that Helm would pick: the one spelt as
@@ -46,7 +48,7 @@ func choose(versions []string, want string) (int, error) {
 func parseRange(text string) (*semver.Constraints, error) {
 	c, err := semver.NewConstraint(cmp.Or(text, "*"))
 	if err != nil {
-		return nil, fmt.Errorf("%q is neither a version nor a range", text)
+		return nil, invalid.Errorf("%q is neither a version nor a range", text)
 	}
 	return c, nil
 }

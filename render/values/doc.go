@@ -12,4 +12,9 @@
 //
 // Values may be secrets. Errors and warnings name keys and lines but never
 // quote a value, and a Layer or [Values] prints without its content.
+//
+// # Limits
+//
+// Each layer, and the merged values, may be 8 MiB and 100 levels deep. A later
+// release may allow more.
 package values

@@ -57,7 +57,7 @@ func throughJSON(v any) (tree any, err error) {
 	if unsupported, ok := errors.AsType[*json.UnsupportedTypeError](err); ok {
 		refusal.Message = fmt.Sprintf("a %s cannot be encoded as JSON", unsupported.Type)
 	}
-	if len(data) > MaxSize {
+	if len(data) > valuetree.MaxSize {
 		return nil, valuetree.TooLarge()
 	}
 	if err != nil || json.Unmarshal(data, &tree) != nil {

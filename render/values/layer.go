@@ -5,19 +5,13 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"log/slog"
 	"os"
 	"slices"
 	"sync"
 
 	"github.com/safehelm/safehelm/internal/printable"
 	"github.com/safehelm/safehelm/internal/valuetree"
-)
-
-// The limits on each layer and on the merged values. Size is counted both as
-// text and with aliases expanded, at 8 bytes a value plus its key and string.
-const (
-	MaxSize  = valuetree.MaxSize  // 8 MiB
-	MaxDepth = valuetree.MaxDepth // 100 levels
 )
 
 // A Layer is one source of values. It is immutable, and can be merged any
@@ -30,6 +24,9 @@ type Layer struct {
 
 // String returns the layer's name.
 func (l Layer) String() string { return printable.Line(l.name) }
+
+// LogValue implements [slog.LogValuer].
+func (l Layer) LogValue() slog.Value { return slog.StringValue(l.String()) }
 
 // A part is what one named text or object contributes. It is immutable.
 type part struct {
@@ -57,7 +54,7 @@ func fixed(name string, read func() (*part, error)) Layer {
 // for the layer in messages. Several documents are merged in order, and a key
 // that a map has twice is an error.
 func YAML(name string, data []byte) Layer {
-	text := string(data[:min(len(data), MaxSize+1)])
+	text := string(data[:min(len(data), valuetree.MaxSize+1)])
 	return fixed(name, func() (*part, error) { return parseYAML(name, text, "") })
 }
 
@@ -79,7 +76,7 @@ func readFile(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	return io.ReadAll(io.LimitReader(f, MaxSize+1))
+	return io.ReadAll(io.LimitReader(f, valuetree.MaxSize+1))
 }
 
 func parseYAML(name, text, target string) (*part, error) {

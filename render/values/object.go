@@ -38,6 +38,8 @@ func (f ReaderFunc) Get(ctx context.Context, ref Ref) (runtime.Object, error) { 
 // ObjectOptions say what to take from a ConfigMap or Secret. The zero value
 // requires the object, and merges each of its keys as YAML, in sorted order.
 type ObjectOptions struct {
+	_ [0]func() // not comparable, so that it can gain a list
+
 	// Key selects one key. It must exist if the object does, Optional or not.
 	Key string
 	// Optional makes an absent object an empty layer. A failure to read is

@@ -27,7 +27,7 @@ func setLayer(name, expr string, parse func(string, map[string]any) error) Layer
 		return nil
 	}
 	return fixed(name, func() (*part, error) {
-		if len(expr) > MaxSize || listBytes(expr) > MaxSize {
+		if len(expr) > valuetree.MaxSize || listBytes(expr) > valuetree.MaxSize {
 			return nil, attribute(name, "", valuetree.TooLarge())
 		}
 		alone := map[string]any{}
@@ -45,7 +45,7 @@ var (
 func listBytes(expr string) int {
 	const perItem, perList = 8, 256
 	total := 0
-	for _, m := range listIndex.FindAllStringSubmatch(expr, MaxSize/perList+1) {
+	for _, m := range listIndex.FindAllStringSubmatch(expr, valuetree.MaxSize/perList+1) {
 		index, _ := strconv.Atoi(strings.ReplaceAll(m[1], `\`, ""))
 		total += perList + perItem*min(index, strvals.MaxIndex)
 	}

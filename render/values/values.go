@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync"
@@ -180,3 +181,6 @@ func (v *Values) String() string {
 	}
 	return "values from " + strings.Join(names, ", ")
 }
+
+// LogValue implements [slog.LogValuer].
+func (v *Values) LogValue() slog.Value { return slog.StringValue(v.String()) }

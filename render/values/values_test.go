@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/safehelm/safehelm/internal/valuetree"
 	"github.com/safehelm/safehelm/render/values"
 )
 
@@ -92,7 +93,7 @@ func TestBadInputNamesItsCauseAndNoValue(t *testing.T) {
 	for i := 1; i < 40; i++ {
 		bomb += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i, i-1)
 	}
-	half := strings.Repeat("x", values.MaxSize/2)
+	half := strings.Repeat("x", valuetree.MaxSize/2)
 	for _, tc := range []struct {
 		layer values.Layer
 		want  string
