@@ -175,7 +175,7 @@ func TestRecordsCanLiveInAnotherNamespace(t *testing.T) {
 		w.deploy(release)
 		w.has("ConfigMap/a")
 		require.Empty(w, w.history())
-		records, err := w.List(w.ctx, w.id.StorageNamespace)
+		records, err := w.List(w.ctx, deploy.ListOptions{Namespace: w.id.StorageNamespace})
 		require.NoError(w, err)
 		require.Equal(w, w.ns, records[0].Namespace)
 

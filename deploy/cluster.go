@@ -71,8 +71,17 @@ type Discoverer interface {
 // A LogReader is a [Cluster] that can also read logs, for the report of a
 // failed hook.
 type LogReader interface {
-	// Logs returns the last lines that a container wrote.
-	Logs(ctx context.Context, namespace, pod, container string, lines int) (string, error)
+	// Logs returns what a container wrote.
+	Logs(ctx context.Context, query LogQuery) (string, error)
+}
+
+// A LogQuery selects the log of one container.
+type LogQuery struct {
+	Namespace, Pod string
+	// Container may be empty if the pod has only one.
+	Container string
+	// Lines, if positive, is how many of the last lines are wanted. Otherwise all are.
+	Lines int
 }
 
 // A Ref is an object's identity and the version in which to address it.

@@ -32,6 +32,8 @@ const (
 
 // An Event is one step of progress. It holds no secret.
 type Event struct {
+	_ [0]func() // not comparable, so that it can gain a list
+
 	Type     EventType
 	Release  ID
 	Action   safety.Action

@@ -191,7 +191,7 @@ func TestPolicyDiffersByAction(t *testing.T) {
 		w.deploy(under(policy, w.release(deployment("web", image), hook("pre-install,pre-upgrade", job("migrate", "m")))))
 	}
 	require.Equal(w, 1, w.count(deploy.EventHookStarted, "migrate"))
-	records, err := w.History(w.ctx, w.id)
+	records, err := w.History(w.ctx, w.id, deploy.HistoryOptions{})
 	require.NoError(w, err)
 	require.Equal(w, []string{"by default", "in haste"}, []string{records[0].Description, records[1].Description})
 	require.Equal(w, map[string]string{"team": "shop"}, records[1].Labels)

@@ -25,7 +25,8 @@ func (r *run) hookLogs(ctx context.Context, hook *unstructured.Unstructured) str
 	}
 	var logs []string
 	for _, container := range slices.Concat(items(pod.Object, "spec", "initContainers"), items(pod.Object, "spec", "containers")) {
-		if log, err := reader.Logs(ctx, pod.GetNamespace(), pod.GetName(), textIn(container, "name"), logLines); err == nil && log != "" {
+		query := LogQuery{Namespace: pod.GetNamespace(), Pod: pod.GetName(), Container: textIn(container, "name"), Lines: logLines}
+		if log, err := reader.Logs(ctx, query); err == nil && log != "" {
 			logs = append(logs, strings.TrimSpace(log))
 		}
 	}

@@ -149,14 +149,19 @@ func TestABundleThatWouldReplaceAGeneratedSecretIsHeld(t *testing.T) {
 }
 
 func TestAHubRefusesABadReport(t *testing.T) {
+	w := inMemory(t)
 	for text, want := range map[string]string{
+		`null`:                 "no reportVersion",
 		`{}`:                   "no reportVersion",
 		`{"reportVersion": 2}`: "version 2",
 		`{"reportVersion": 1, "name": "web", "namespace": "shop"}`: "does not describe a cluster",
 	} {
-		require.ErrorContains(t, json.Unmarshal([]byte(text), new(deploy.Report)), want)
+		var report deploy.Report
+		require.NoError(t, json.Unmarshal([]byte(text), &report))
+		_, err := deploy.Pack(w.ctx, w.release(configMap("a", "1")), deploy.PackOptions{Report: &report, Sequence: 1})
+		require.ErrorIs(t, err, deploy.ErrInvalid)
+		require.ErrorContains(t, err, want)
 	}
-	w := inMemory(t)
 	report := w.report(deploy.Result{})
 	report.Name = "other"
 	_, err := deploy.Pack(w.ctx, w.release(configMap("a", "1")), deploy.PackOptions{Report: &report, Sequence: 1})

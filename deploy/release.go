@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 
 	apiequality "k8s.io/apimachinery/pkg/api/equality"
@@ -68,6 +69,9 @@ func (r Release) ID() ID {
 
 // Format implements [fmt.Formatter]. It leaves out the source, which may hold secrets.
 func (r Release) Format(f fmt.State, _ rune) { _, _ = fmt.Fprintf(f, "release %s", r.ID()) }
+
+// LogValue implements [slog.LogValuer], with only the release's [ID].
+func (r Release) LogValue() slog.Value { return slog.StringValue(r.ID().String()) }
 
 // settings are the caller's choices that outlast a call.
 type settings struct {

@@ -12,6 +12,8 @@ import (
 
 // TestOptions qualify [Deployer.Test].
 type TestOptions struct {
+	_ [0]func() // not comparable, so that it can gain a list
+
 	// Token tells a new request from a repeated call: each new value runs the
 	// tests once. Without it, they run once for each revision.
 	Token string

@@ -2,7 +2,6 @@ package deploy
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,7 +16,8 @@ import (
 const reportVersion = 1
 
 // A Report is what an agent tells its hub of one release. Its JSON form is a
-// versioned format. It holds no secret.
+// versioned format. It holds no secret, and can be a field of a custom resource:
+// decoding checks nothing, which is left to [Report.Validate].
 type Report struct {
 	// Version is the format's, and is 1.
 	Version   int    `json:"reportVersion"`
@@ -87,19 +87,26 @@ func (d *Deployer) Report(ctx context.Context, id ID, last Result) (Report, erro
 	return report, nil
 }
 
-// UnmarshalJSON refuses anything but a whole report of a version that it knows.
-func (r *Report) UnmarshalJSON(data []byte) error {
-	type plain Report
-	var decoded plain
-	if err := json.Unmarshal(data, &decoded); err != nil {
-		return err
-	}
-	if err := Report(decoded).validate(); err != nil {
-		return err
-	}
-	*r = Report(decoded)
-	return nil
+// DeepCopyInto copies r into out, for generated code.
+func (r *Report) DeepCopyInto(out *Report) {
+	*out = *r
+	out.APIVersions, out.ClusterScoped, out.Holds = slices.Clone(r.APIVersions), slices.Clone(r.ClusterScoped), slices.Clone(r.Holds)
 }
+
+// DeepCopy returns a copy that shares nothing with r.
+func (r *Report) DeepCopy() *Report {
+	if r == nil {
+		return nil
+	}
+	out := new(Report)
+	r.DeepCopyInto(out)
+	return out
+}
+
+// Validate returns [ErrInvalid] for a report that is empty, incomplete or of a
+// version that this build does not know. [Pack] calls it; so should whoever
+// acts on a report in another way.
+func (r Report) Validate() error { return r.validate() }
 
 func (r Report) validate() error {
 	var err error

@@ -58,7 +58,7 @@ func TestACanaryShowsNowhere(t *testing.T) {
 		}
 		try(deploy.ErrInvalid, "apiVersion: v1\nkind: Secret\nmetadata: {name: keys}\nstringData:\n  password: {{ .Values.password }}: x\n")
 
-		history, err := w.History(w.ctx, w.id)
+		history, err := w.History(w.ctx, w.id, deploy.HistoryOptions{})
 		require.NoError(w, err)
 		fmt.Fprintf(&shown, "%+v", history)
 		show(w.events, w.uninstall(deploy.UninstallOptions{Steps: &safety.Steps{}}))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -37,6 +38,15 @@ type Status struct {
 	Retained []Ref `json:"retained,omitempty"`
 }
 
+// LogValue implements [slog.LogValuer], with a summary that holds no secret.
+func (s Status) LogValue() slog.Value {
+	attrs := []slog.Attr{slog.String("action", string(s.Action)), slog.String("phase", string(s.Phase)), slog.Int("attempt", s.Attempt)}
+	if s.Record != nil {
+		attrs = append(attrs, slog.Any("record", s.Record))
+	}
+	return slog.GroupValue(attrs...)
+}
+
 // Get returns a release, whichever tool wrote it, or [ErrNotFound].
 func (d *Deployer) Get(ctx context.Context, id ID) (*Status, error) {
 	var status *Status
@@ -61,31 +71,50 @@ func (d *Deployer) Get(ctx context.Context, id ID) (*Status, error) {
 	return status, err
 }
 
+// HistoryOptions qualify [Deployer.History].
+type HistoryOptions struct {
+	// Max is how many of the newest revisions are read. Zero is all.
+	Max int
+}
+
 // History returns a release's revisions, the oldest first, or [ErrNotFound].
-func (d *Deployer) History(ctx context.Context, id ID) ([]*Record, error) {
+func (d *Deployer) History(ctx context.Context, id ID, opts HistoryOptions) ([]*Record, error) {
 	var records []*Record
 	_, err := d.do(ctx, id, func(r *run) (err error) {
 		if err := id.validate(); err != nil {
 			return err
+		} else if opts.Max < 0 {
+			return markf(ErrInvalid, "the most revisions to read is %d; it cannot be negative", opts.Max)
 		}
 		if r.revisions, err = r.store.Revisions(ctx, id.location()); err != nil {
 			return fmt.Errorf("reading its revisions: %w", err)
 		} else if len(r.revisions) == 0 {
 			return ErrNotFound
 		}
-		records, err = r.readRecords(ctx, r.revisions)
+		newest := r.revisions
+		if opts.Max > 0 {
+			newest = newest[max(len(newest)-opts.Max, 0):]
+		}
+		records, err = r.readRecords(ctx, newest)
 		return err
 	})
 	return records, err
 }
 
-// List returns the latest revision of each release that is stored in a
-// namespace, or in any if that is empty. If some cannot be read, it returns
-// the others along with the error.
-func (d *Deployer) List(ctx context.Context, namespace string) ([]*Record, error) {
+// ListOptions qualify [Deployer.List].
+type ListOptions struct {
+	_ [0]func() // not comparable, so that it can gain a list
+
+	// Namespace is where the records are stored. It is empty for all namespaces.
+	Namespace string
+}
+
+// List returns the latest revision of each release. If some cannot be read, it
+// returns the others along with the error.
+func (d *Deployer) List(ctx context.Context, opts ListOptions) ([]*Record, error) {
 	var records []*Record
 	_, err := d.do(ctx, ID{}, func(r *run) error {
-		revisions, err := r.store.Revisions(ctx, Location{Namespace: namespace})
+		revisions, err := r.store.Revisions(ctx, Location{Namespace: opts.Namespace})
 		if err != nil {
 			return fmt.Errorf("listing releases: %w", err)
 		}

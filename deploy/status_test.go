@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -21,7 +22,7 @@ import (
 
 func TestAReleaseCanBeRead(t *testing.T) {
 	everywhere(t, func(w *world) {
-		_, err := w.History(w.ctx, w.id)
+		_, err := w.History(w.ctx, w.id, deploy.HistoryOptions{})
 		require.ErrorIs(w, err, deploy.ErrNotFound)
 		f := templates(strings.Replace(deployment("web", "TAG"), "TAG", "{{ .Values.tag }}", 1), configMap("a", "1")).and("templates/NOTES.txt", "Running {{ .Values.tag }}")
 		w.deploy(w.releaseWith(f, object{"tag": "a"}))
@@ -38,16 +39,52 @@ func TestAReleaseCanBeRead(t *testing.T) {
 		require.Contains(w, record.Manifest, "image: b")
 		require.Equal(w, []deploy.Ref{w.ref("ConfigMap/a"), w.ref("Deployment/web")}, status.Inventory)
 
-		history, err := w.History(w.ctx, w.id)
+		history, err := w.History(w.ctx, w.id, deploy.HistoryOptions{})
 		require.NoError(w, err)
 		require.Equal(w, []string{"Install complete", "Upgrade complete"}, []string{history[0].Description, history[1].Description})
 		other := w.release(configMap("b", "1"))
 		other.Name = "other"
 		w.deploy(other)
-		listed, err := w.List(w.ctx, w.ns)
+		listed, err := w.List(w.ctx, deploy.ListOptions{Namespace: w.ns})
 		require.NoError(w, err)
 		require.Equal(w, w.expand("[revision 1 of NS/other (deployed) revision 2 of NS/web (deployed)]"), fmt.Sprint(listed))
 	})
+}
+
+func TestHistoryReadsOnlyTheNewest(t *testing.T) {
+	w := inMemory(t)
+	for i := range 3 {
+		w.deploy(w.release(configMap("a", fmt.Sprint(i))))
+	}
+	for most, want := range map[int][]int{0: {1, 2, 3}, 1: {3}, 2: {2, 3}, 4: {1, 2, 3}} {
+		w.memory.ResetCalls()
+		records, err := w.History(w.ctx, w.id, deploy.HistoryOptions{Max: most})
+		require.NoError(w, err)
+		var numbers []int
+		for _, record := range records {
+			numbers = append(numbers, record.Number)
+		}
+		require.Equal(w, want, numbers)
+		require.Len(w, w.memory.Calls(), 1+len(want), "one list, and one read for each record")
+	}
+	_, err := w.History(w.ctx, w.id, deploy.HistoryOptions{Max: -1})
+	require.ErrorIs(w, err, deploy.ErrInvalid)
+}
+
+func TestListWithNoNamespaceCoversAll(t *testing.T) {
+	w := inMemory(t)
+	w.deploy(w.release(configMap("a", "1")))
+	for namespace, want := range map[string]int{"": 1, w.ns: 1, "default": 0} {
+		records, err := w.List(w.ctx, deploy.ListOptions{Namespace: namespace})
+		require.NoError(w, err)
+		require.Len(w, records, want, "in %q", namespace)
+	}
+}
+
+func TestWhatMayGainAListIsNotComparable(t *testing.T) {
+	for _, value := range []any{deploy.TestOptions{}, deploy.ListOptions{}, deploy.Event{}} {
+		require.False(t, reflect.TypeOf(value).Comparable(), "%T", value)
+	}
 }
 
 func TestConditions(t *testing.T) {

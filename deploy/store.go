@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -100,32 +101,37 @@ const (
 
 // A Revision is what is known of a [Record] without reading it.
 type Revision struct {
-	Location Location
-	Number   int
-	Status   RecordStatus
+	Location Location     `json:"location"`
+	Number   int          `json:"number"`
+	Status   RecordStatus `json:"status"`
 	// UID and ResourceVersion are the store's.
-	UID             types.UID
-	ResourceVersion string
+	UID             types.UID `json:"uid,omitempty"`
+	ResourceVersion string    `json:"resourceVersion,omitempty"`
 }
 
 // A Record is one revision of a release, with all that Helm keeps of it. It
-// holds secrets, and package fmt prints only a summary of it.
+// holds secrets, so packages fmt and slog print only a summary of it, and its
+// JSON form leaves out every field that can hold one. That form is for showing:
+// a [Store] needs an encoding of its own.
 type Record struct {
 	Revision
 	// Namespace is the release's.
-	Namespace   string
-	Description string
+	Namespace string `json:"namespace"`
+	// Description can hold secrets, because Helm writes errors into it.
+	Description string `json:"-"`
 	// Labels are the caller's; a store adds and removes its own.
-	Labels                               map[string]string
-	FirstDeployed, LastDeployed, Deleted time.Time
+	Labels        map[string]string `json:"labels,omitempty"`
+	FirstDeployed time.Time         `json:"firstDeployed,omitzero"`
+	LastDeployed  time.Time         `json:"lastDeployed,omitzero"`
+	Deleted       time.Time         `json:"deleted,omitzero"`
 
-	// Chart has no Digest: Helm does not store one.
-	Chart  bundle.Chart
-	Values map[string]any
+	// Chart has the default values, and no Digest: Helm does not store one.
+	Chart  bundle.Chart   `json:"-"`
+	Values map[string]any `json:"-"`
 	// Manifest is text, as [bundle.ParseManifest] reads it.
-	Manifest string
-	Hooks    []RecordHook
-	Notes    string
+	Manifest string       `json:"-"`
+	Hooks    []RecordHook `json:"-"`
+	Notes    string       `json:"-"`
 }
 
 // Format implements [fmt.Formatter].
@@ -133,10 +139,28 @@ func (r Record) Format(f fmt.State, _ rune) {
 	_, _ = fmt.Fprintf(f, "revision %d of %s/%s (%s)", r.Number, r.Location.Namespace, r.Location.Name, r.Status)
 }
 
-// A RecordHook is a hook and its latest run.
+// LogValue implements [slog.LogValuer].
+func (r Record) LogValue() slog.Value {
+	return slog.GroupValue(
+		slog.String("name", r.Location.Name), slog.String("namespace", r.Namespace),
+		slog.Int("revision", r.Number), slog.String("status", string(r.Status)),
+		slog.String("chart", r.Chart.Name), slog.String("chartVersion", r.Chart.Version),
+	)
+}
+
+// A RecordHook is a hook and its latest run. The hook's text can hold secrets,
+// so packages fmt and slog print a summary, and JSON has only the run.
 type RecordHook struct {
-	bundle.Hook
-	LastRun HookRun
+	bundle.Hook `json:"-"`
+	LastRun     HookRun `json:"lastRun,omitzero"`
+}
+
+// LogValue implements [slog.LogValuer].
+func (h RecordHook) LogValue() slog.Value {
+	return slog.GroupValue(
+		slog.String("kind", h.Kind), slog.String("name", h.Name),
+		slog.String("template", h.Template), slog.String("phase", string(h.LastRun.Phase)),
+	)
 }
 
 // A HookRun is one run of a hook. The zero value is a hook that has not run.

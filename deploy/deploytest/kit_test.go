@@ -71,7 +71,7 @@ func TestOutcomesChangeUntilAJobEnds(t *testing.T) {
 	pods, err := cluster.List(t.Context(), deploy.Query{Kind: corev1.SchemeGroupVersion.WithKind("Pod"), Labels: map[string]string{"job-name": "web"}})
 	require.NoError(t, err)
 	require.Len(t, pods, 1)
-	text, err := cluster.Logs(t.Context(), "default", pods[0].GetName(), "c", 1)
+	text, err := cluster.Logs(t.Context(), deploy.LogQuery{Namespace: "default", Pod: pods[0].GetName(), Container: "c", Lines: 1})
 	require.NoError(t, err)
 	assert.Equal(t, "two\n", text)
 

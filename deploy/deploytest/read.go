@@ -129,29 +129,31 @@ func (c *Cluster) Discover(ctx context.Context, opts deploy.DiscoverOptions) (*d
 }
 
 // Logs implements [deploy.LogReader], with the text given to [Cluster.SetLogs].
-func (c *Cluster) Logs(ctx context.Context, namespace, pod, container string, lines int) (string, error) {
-	ref := Ref("v1", "Pod", namespace, pod)
+func (c *Cluster) Logs(ctx context.Context, query deploy.LogQuery) (string, error) {
+	ref := Ref("v1", "Pod", query.Namespace, query.Pod)
 	return call(ctx, c, Call{Verb: Logs, Ref: ref}, func() (string, error) {
 		s := c.server
 		s.mu.RLock()
 		defer s.mu.RUnlock()
 		obj := s.find(ref.Key)
 		if obj == nil {
-			return "", apierrors.NewNotFound(s.catalog.kinds[podKind].resource(), pod)
+			return "", apierrors.NewNotFound(s.catalog.kinds[podKind].resource(), query.Pod)
 		}
 		containers, _ := at(obj.Object, "spec", "containers").([]any)
 		initial, _ := at(obj.Object, "spec", "initContainers").([]any)
-		named := func(c any) bool { return at(c, "name") == container || container == "" && len(containers) == 1 }
+		named := func(c any) bool {
+			return at(c, "name") == query.Container || query.Container == "" && len(containers) == 1
+		}
 		if !slices.ContainsFunc(slices.Concat(containers, initial), named) {
-			return "", apierrors.NewBadRequest(fmt.Sprintf("container %s is not valid for pod %s", container, pod))
+			return "", apierrors.NewBadRequest(fmt.Sprintf("container %s is not valid for pod %s", query.Container, query.Pod))
 		}
 		text, set := s.logs[ref.Key]
 		if job, ok := jobOf(obj); ok && !set {
 			text = s.logs[job]
 		}
 		all := slices.Collect(strings.Lines(text))
-		if lines > 0 {
-			all = all[max(len(all)-lines, 0):]
+		if query.Lines > 0 {
+			all = all[max(len(all)-query.Lines, 0):]
 		}
 		return strings.Join(all, ""), nil
 	})

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -109,13 +110,27 @@ func (s *storeSuite) holds(want *deploy.Record) {
 	s.ok(err)
 	canonical := func(record *deploy.Record) string {
 		var value any
-		data, err := json.Marshal(record)
+		data, err := json.Marshal(wholeRecord(record))
 		s.ok(errors.Join(err, json.Unmarshal(data, &value)))
 		data, err = json.Marshal(value)
 		s.ok(err)
 		return string(data)
 	}
 	s.equal("the stored record", canonical(got), canonical(want))
+}
+
+// wholeRecord returns every field, which a record's own JSON form does not have.
+func wholeRecord(record *deploy.Record) map[string]any {
+	fields := map[string]any{}
+	for field, value := range reflect.ValueOf(*record).Fields() {
+		fields[field.Name] = value.Interface()
+	}
+	var hooks []any
+	for _, hook := range record.Hooks {
+		hooks = append(hooks, hook.Hook, hook.LastRun)
+	}
+	fields["Hooks"] = hooks
+	return fields
 }
 
 func (s *storeSuite) revisions(at deploy.Location) []deploy.Revision {

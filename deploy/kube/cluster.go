@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -76,3 +77,6 @@ func New(config *rest.Config, opts Options) (*Cluster, error) {
 func (c *Cluster) Format(f fmt.State, _ rune) {
 	_, _ = fmt.Fprintf(f, "cluster at %s", c.client.Get().URL().Host)
 }
+
+// LogValue implements [slog.LogValuer], with the same text.
+func (c *Cluster) LogValue() slog.Value { return slog.StringValue(fmt.Sprint(c)) }

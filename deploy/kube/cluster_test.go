@@ -3,6 +3,7 @@ package kube_test
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"strings"
@@ -216,18 +217,21 @@ func TestLogs(t *testing.T) {
 		}
 		return 0, ""
 	}))
-	text, err := cluster.Logs(t.Context(), "shop", "hook", "main", 20)
+	text, err := cluster.Logs(t.Context(), deploy.LogQuery{Namespace: "shop", Pod: "hook", Container: "main", Lines: 20})
 	require.NoError(t, err)
 	assert.Equal(t, "migration failed\n", text)
 	assert.Equal(t, "/api/v1/namespaces/shop/pods/hook/log?container=main&limitBytes=1048576&tailLines=20", asked.RequestURI())
+	_, err = cluster.Logs(t.Context(), deploy.LogQuery{Namespace: "shop", Pod: "hook"})
+	require.NoError(t, err)
+	assert.Equal(t, "limitBytes=1048576", asked.RawQuery, "tailLines=0 would ask for no line")
 
 	ns := env.Namespace(t)
 	_, err = cluster.Create(t.Context(), parse(t, ns, `{apiVersion: v1, kind: Pod, metadata: {name: unscheduled}, spec: {containers: [{name: c, image: i}]}}`), asHelm)
 	require.NoError(t, err)
-	text, err = cluster.Logs(t.Context(), ns, "unscheduled", "c", 20)
+	text, err = cluster.Logs(t.Context(), deploy.LogQuery{Namespace: ns, Pod: "unscheduled", Container: "c", Lines: 20})
 	require.NoError(t, err)
 	assert.Empty(t, text)
-	_, err = cluster.Logs(t.Context(), ns, "absent", "c", 20)
+	_, err = cluster.Logs(t.Context(), deploy.LogQuery{Namespace: ns, Pod: "absent", Container: "c", Lines: 20})
 	assert.True(t, apierrors.IsNotFound(err), "%v", err)
 }
 
@@ -254,6 +258,13 @@ func TestOnlyTheCallerLimitsTheRate(t *testing.T) {
 	_, err := connect(t, config).Discover(t.Context(), deploy.DiscoverOptions{})
 	require.NoError(t, err)
 	assert.Equal(t, 3, limiter.waits)
+}
+
+func TestALoggedClusterShowsOnlyItsHost(t *testing.T) {
+	var log strings.Builder
+	cluster := connect(t, &rest.Config{Host: "https://cluster.example", BearerToken: "canary"})
+	slog.New(slog.NewJSONHandler(&log, nil)).Info("connected", "to", cluster)
+	assert.Contains(t, log.String(), `"to":"cluster at cluster.example"}`)
 }
 
 func TestTheCallersClientIsUsed(t *testing.T) {

@@ -83,13 +83,14 @@ func (c *Cluster) pages(ctx context.Context, req request) ([]*unstructured.Unstr
 
 // Logs implements [deploy.LogReader]. It returns at most 1 MiB, as the
 // container wrote it.
-func (c *Cluster) Logs(ctx context.Context, namespace, pod, container string, lines int) (string, error) {
+func (c *Cluster) Logs(ctx context.Context, query deploy.LogQuery) (string, error) {
+	params := map[string]string{"container": query.Container, "limitBytes": strconv.Itoa(maxLogBytes)}
+	if query.Lines > 0 {
+		params["tailLines"] = strconv.Itoa(query.Lines)
+	}
 	body, err := c.send(ctx, request{
-		method: http.MethodGet, subresource: "log", accept: "application/json, */*",
-		ref: deploy.Ref{Key: bundle.Key{Kind: "Pod", Namespace: namespace, Name: pod}, Version: "v1"},
-		params: map[string]string{
-			"container": container, "tailLines": strconv.Itoa(max(lines, 0)), "limitBytes": strconv.Itoa(maxLogBytes),
-		},
+		method: http.MethodGet, subresource: "log", accept: "application/json, */*", params: params,
+		ref: deploy.Ref{Key: bundle.Key{Kind: "Pod", Namespace: query.Namespace, Name: query.Pod}, Version: "v1"},
 	})
 	return string(body), err
 }

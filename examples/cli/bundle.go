@@ -66,7 +66,10 @@ func (a *app) pack(cmd *cobra.Command, args []string, flags *bundleFlags) (*bund
 			return nil, err
 		}
 		report := new(deploy.Report)
-		if err := json.Unmarshal(data, report); err != nil {
+		if err = json.Unmarshal(data, report); err == nil {
+			err = report.Validate()
+		}
+		if err != nil {
 			return nil, badInput{fmt.Errorf("%s is not the output of status -o json: %w", flags.report, err)}
 		}
 		if a.namespace == "" {

@@ -180,9 +180,16 @@ func TestBundleOffline(t *testing.T) {
 	pack := func(want int, args ...string) outcome {
 		return cli(t, want, append([]string{"bundle", "web", web, "-n", s.namespace, "--skip-crds", "--out", link}, args...)...)
 	}
-	for _, report := range []string{"", "{}", "NAME: web", s.run(exitDone, "status other -o json").stdout} {
-		pack(exitRefused, "--report", file(t, report))
+	for report, cause := range map[string]string{
+		"": "unexpected end", "NAME: web": "invalid character", "{}": "no reportVersion", "null": "no reportVersion", `{"reportVersion": 2}`: "version 2",
+	} {
+		path := file(t, report)
+		for _, refusal := range []outcome{pack(exitRefused, "--report", path), cli(t, exitRefused, "bundle", "web", "--remove", "--out", link, "--report", path)} {
+			assert.Contains(t, refusal.stderr, path+" is not the output of status -o json")
+			assert.Contains(t, refusal.stderr, cause)
+		}
 	}
+	pack(exitRefused, "--report", file(t, s.run(exitDone, "status other -o json").stdout))
 	pack(exitRefused, "--out", t.TempDir())
 	pack(exitFailed, "--out", filepath.Join(t.TempDir(), "absent", "bundle"))
 

@@ -124,7 +124,7 @@ func (a *app) historyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			records, err := deployer.History(cmd.Context(), a.id(args[0]))
+			records, err := deployer.History(cmd.Context(), a.id(args[0]), deploy.HistoryOptions{})
 			if len(records) == 0 {
 				return err
 			}
@@ -148,7 +148,7 @@ func (a *app) listCommand() *cobra.Command {
 			if !everywhere {
 				namespace = a.id("").Namespace
 			}
-			records, err := deployer.List(cmd.Context(), namespace)
+			records, err := deployer.List(cmd.Context(), deploy.ListOptions{Namespace: namespace})
 			if err != nil && len(records) == 0 {
 				return err
 			}

@@ -232,7 +232,7 @@ func (w *world) describe() string {
 	reader := w.start("reader", nil).deployer
 	if status, err := reader.Get(w.ctx, id); !errors.Is(err, deploy.ErrNotFound) {
 		docs = append(docs, string(must(yaml.Marshal(must(status, err)))))
-		for _, record := range must(reader.History(w.ctx, id)) {
+		for _, record := range must(reader.History(w.ctx, id, deploy.HistoryOptions{})) {
 			doc := fmt.Sprintln(record, record.Description)
 			for _, hook := range record.Hooks {
 				doc += fmt.Sprintln("  hook", hook.Name, hook.LastRun.Phase)
