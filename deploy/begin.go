@@ -40,6 +40,7 @@ func (r *run) draft(p *proposal, checkups []*checkup) {
 
 	next := r.state.clone()
 	next.Lock, next.Tokens, next.FirstDeployed = lock{}, p.tokens, p.record.FirstDeployed
+	next.receipt = cmp.Or(r.offered, next.receipt)
 	next.enlist(p.target.objects)
 	inventory, before := next.index(), r.state.index()
 	for _, c := range checkups {
@@ -94,9 +95,10 @@ func (r *run) begin(ctx context.Context, p *proposal) error {
 		r.state.Next = nil
 		return err
 	}
+	r.intend(p.next.Op)
 	revision, err := r.store.PutRecord(ctx, p.record, PutOptions{})
 	if apierrors.IsAlreadyExists(err) {
-		r.state.Next = nil
+		r.state.Next, r.begun = nil, nil
 		return r.busy(0, "another tool has just made revision %d", p.record.Number)
 	} else if err != nil {
 		return fmt.Errorf("storing revision %d: %w", p.record.Number, err)

@@ -24,7 +24,8 @@ func ReleaseOf(obj metav1.Object) (id ID, ok bool) {
 
 // Tend is a controller's one call: [Deployer.Reconcile], and then, if the input
 // could not be read, was refused or is held, [Deployer.Maintain]. What is
-// running is thus looked after whatever becomes of the input.
+// running is thus looked after whatever becomes of the input. An uninstall that
+// is under way is not carried on, since the caller wants the release.
 //
 // The error, plan, message and first three conditions are the input's. The rest
 // of the result describes what is running, and a failure there is a warning.
@@ -36,7 +37,7 @@ func (d *Deployer) Tend(ctx context.Context, release Release) (Result, error) {
 	if result.taken || errors.Is(err, ErrBusy) || errors.Is(err, ErrNotOwner) {
 		return result, err
 	}
-	kept, keptErr := d.Maintain(ctx, release.ID())
+	kept, keptErr := d.maintain(ctx, release.ID(), true)
 	if errors.Is(keptErr, ErrNotFound) || errors.Is(keptErr, ErrNotOwner) {
 		return result, err
 	}

@@ -123,6 +123,11 @@ func (r *run) sweep(ctx context.Context, entries []*entry, held map[types.UID]bo
 	if err := r.read(ctx, refsIn(entries)); err != nil {
 		return sweep{}, err
 	}
+	if slices.ContainsFunc(entries, func(e *entry) bool { return r.live[e.Key].object != nil }) {
+		if err := r.watchForHelm(ctx); err != nil {
+			return sweep{}, err
+		}
+	}
 	entries = slices.Clone(entries)
 	slices.SortStableFunc(entries, func(a, b *entry) int { return compareKinds(b.Key, a.Key) })
 	var s sweep

@@ -10,8 +10,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
-
-	"github.com/safehelm/safehelm/safety"
 )
 
 // A Deployer deploys releases to one cluster. It is safe for concurrent use,
@@ -34,7 +32,7 @@ type Options struct {
 	// where it fails or shows a change, the cluster is asked.
 	Cache Reader
 	// Guards can hold any plan for approval.
-	Guards []safety.Guard
+	Guards []Guard
 	// Readiness replaces the built-in check for the kinds that it lists.
 	Readiness map[schema.GroupKind]ReadyCheck
 

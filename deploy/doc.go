@@ -6,6 +6,9 @@
 //		Name: "web", Namespace: "shop", Source: render.Source(chart, values.File("web.yaml")),
 //	})
 //
+// A controller calls [Deployer.Tend] instead, which also looks after what is
+// running while the input is bad.
+//
 // # Calls never wait
 //
 // [Deployer.Reconcile], [Deployer.Rollback], [Deployer.Uninstall] and

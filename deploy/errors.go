@@ -10,11 +10,13 @@ import (
 )
 
 // The kinds of [Error], for [errors.Is]. An error of none of these kinds, nor
-// [ErrUnreadable] or [ErrTooLarge], is a failure to reach the cluster.
+// [ErrUnreadable] or [ErrTooLarge], is a failure to reach the cluster, the end of
+// the context, the error of a [Guard], or a panic.
 var (
 	// ErrInvalid marks bad input: values, a chart, a bundle, a name or a setting.
 	ErrInvalid = errors.New("invalid input")
-	// ErrSource marks a source that could not be read, such as a missing ConfigMap.
+	// ErrSource marks a source that could not be read or rendered for now,
+	// such as a missing ConfigMap.
 	ErrSource = errors.New("the source cannot be read")
 	// ErrPreflight marks a plan with problems. [Result.Plan] lists them all.
 	ErrPreflight = errors.New("preflight failed")
@@ -33,7 +35,7 @@ var (
 	ErrStale = errors.New("stale input")
 )
 
-// An Error is what every method of a [Deployer] fails with. It holds no secret.
+// An Error is what the methods of a [Deployer] fail with. It holds no secret.
 type Error struct {
 	Release ID
 	// Retryable says that the same call may succeed later. If it is not set,

@@ -185,3 +185,21 @@ func ExamplePack() {
 	fmt.Println(result.Plan.Summary(), err)
 	// Output: Upgrade default/web (web-1.0.0, revision 2): 1 to update <nil>
 }
+
+func ExampleGuard() {
+	ctx := context.Background()
+	cluster := deploytest.NewCluster(deploytest.Options{Namespaces: []string{"shop"}})
+	freeze := func(_ context.Context, plan *safety.Plan) (string, error) {
+		if plan.Action == safety.Upgrade {
+			return "upgrades are frozen", nil
+		}
+		return "", nil
+	}
+	deployer := deploy.New(cluster, helmstore.New(cluster), deploy.Options{Clock: cluster, Guards: []deploy.Guard{freeze}})
+	if _, err := deployer.Apply(ctx, web("image: web:1")); err != nil {
+		log.Fatal(err)
+	}
+	result, err := deployer.Apply(ctx, web("image: web:2"))
+	fmt.Println(errors.Is(err, deploy.ErrHeld), result.Plan.Holds)
+	// Output: true [upgrades are frozen]
+}

@@ -1,6 +1,7 @@
 package deploy_test
 
 import (
+	"context"
 	"slices"
 	"testing"
 
@@ -65,13 +66,13 @@ func TestAnUnknownKeyThatDropsAnObjectIsHeld(t *testing.T) {
 func TestAGuardHoldsEveryAction(t *testing.T) {
 	w := inMemory(t)
 	w.deploy(w.release(ballast(with(configMap("vital", "1"), "metadata: {labels: {vital: 'yes'}}"))...))
-	w.restart(deploy.Options{Guards: []safety.Guard{func(plan *safety.Plan) string {
+	w.restart(deploy.Options{Guards: []deploy.Guard{func(_ context.Context, plan *safety.Plan) (string, error) {
 		for _, c := range plan.Changes {
 			if c.Op == safety.OpDelete && c.Labels["vital"] == "yes" {
-				return c.Object.Name + " is vital"
+				return c.Object.Name + " is vital", nil
 			}
 		}
-		return ""
+		return "", nil
 	}}})
 	require.Equal(w, []string{"vital is vital"}, w.refuse(w.release(ballast()...), deploy.ErrHeld).Plan.Holds)
 	result, err := w.Uninstall(w.ctx, w.id, deploy.UninstallOptions{})
@@ -247,7 +248,7 @@ func TestDeletingWhatWasRetainedIsPlannedAndGuarded(t *testing.T) {
 			w := inMemory(t)
 			w.deploy(w.release(deployment("web", "a"), claim("data", "1Gi")))
 			w.deploy(w.release(deployment("web", "a")))
-			w.restart(deploy.Options{Cache: w.memory.Cache(), Guards: []safety.Guard{func(*safety.Plan) string { return "frozen" }}})
+			w.restart(deploy.Options{Cache: w.memory.Cache(), Guards: []deploy.Guard{func(context.Context, *safety.Plan) (string, error) { return "frozen", nil }}})
 			release := under(safety.Policy{Delete: []bundle.Key{w.ref("PersistentVolumeClaim/data").Key}}, w.release(deployment("web", next)))
 			plan := w.refuse(release, deploy.ErrHeld).Plan
 			require.Contains(w, changes(plan), "delete PersistentVolumeClaim/data")

@@ -88,8 +88,7 @@ func (r *run) shipHook(o *object, op *operation) *shipment {
 	return s
 }
 
-// regenerated returns the Secrets in which a render that could not look them up
-// would replace a generated value.
+// regenerated returns the Secrets in which a proposal would replace a generated value.
 func (r *run) regenerated(p *proposal, checkups []*checkup) (keys []bundle.Key) {
 	var shipments []*shipment
 	for _, c := range checkups {

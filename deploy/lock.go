@@ -104,6 +104,15 @@ func (r *run) recheckRevisions(ctx context.Context) error {
 	return err
 }
 
+// watchForHelm comes before deletions. "helm rollback" does not even wait for
+// a pending revision, and its own may need what is about to go.
+func (r *run) watchForHelm(ctx context.Context) error {
+	if r.lease.renewAt.IsZero() || r.lease.lost != nil {
+		return nil // taking the lock will check
+	}
+	return r.recheckRevisions(ctx)
+}
+
 // unlock stores what is still to be stored, and gives up the lock.
 func (r *run) unlock(ctx context.Context) error {
 	if r.lease.holder == "" {

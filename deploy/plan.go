@@ -12,8 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/safehelm/safehelm/drift"
-	"github.com/safehelm/safehelm/internal/printable"
-	"github.com/safehelm/safehelm/internal/redact"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
 )
@@ -45,6 +43,8 @@ func (r *run) stepsOf(op operation) safety.Steps {
 // planRevision checks all that can be checked of a proposal, and writes
 // nothing. It succeeds if it can make a plan, even one with problems or holds.
 func (r *run) planRevision(ctx context.Context, p *proposal) error {
+	defer r.underNewPolicy()()
+	p.op.protection = *r.proposed
 	c, old := p.content, p.op.Action == safety.Rollback
 	docs := documents{manifest: c.Manifest, hooks: c.Hooks, old: old}
 	if r.stepsOf(p.op).CRDs != safety.CRDsSkip {
@@ -86,8 +86,7 @@ func (r *run) planRevision(ctx context.Context, p *proposal) error {
 			return err
 		}
 	}
-	r.review(p.plan, stakes, p.approval)
-	return nil
+	return r.review(ctx, p.plan, stakes, p.approval)
 }
 
 // planObjects adds the objects and hooks to the plan.
@@ -249,7 +248,12 @@ func (r *run) stakes(ctx context.Context, p *proposal, checkups []*checkup) (saf
 	for _, o := range p.target.objects {
 		stakes.Desired = append(stakes.Desired, o.Key)
 	}
-	if p.content.Offline {
+	orphans := r.orphans(checkups)
+	if len(orphans) > 0 {
+		p.plan.Warnings = append(p.plan.Warnings, fmt.Sprintf("namespace %s has no record of it, and yet it has objects: %s; if its records are elsewhere, set StorageNamespace",
+			r.id.location().Namespace, some(orphans)))
+	}
+	if p.content.Offline || len(orphans) > 0 {
 		stakes.Regenerated = r.regenerated(p, checkups)
 	}
 	if len(p.content.UnknownKeys) == 0 || len(r.leaving(p.target)) == 0 {
@@ -268,6 +272,19 @@ func (r *run) stakes(ctx context.Context, p *proposal, checkups []*checkup) (saf
 		return found
 	})
 	return stakes, nil
+}
+
+// orphans names the objects of a release with no record that no uninstall would have left.
+func (r *run) orphans(checkups []*checkup) (names []string) {
+	for _, c := range checkups {
+		if len(r.revisions) > 0 || c.live == nil || terminating(c.live) {
+			continue
+		}
+		if op, _ := r.gate().Judge(deletionOf(c.Key, c.live, nil)); op == safety.OpDelete {
+			names = append(names, c.Key.String())
+		}
+	}
+	return names
 }
 
 func sameJSON(a, b any) bool { return reflect.DeepEqual(a, b) }
@@ -305,40 +322,4 @@ func (r *run) planStorage(ctx context.Context, p *proposal) error {
 
 func (r *run) holdsRecords(namespace *object) bool {
 	return namespace.Name == r.id.location().Namespace
-}
-
-// review takes the secrets out of a plan, passes it through the gate, and
-// makes it the result's.
-func (r *run) review(plan *safety.Plan, stakes safety.Stakes, approval string) {
-	secrets := r.secrets()
-	diff, values := drift.Redactor(secrets...), redact.Collect(secrets...)
-	line := func(text *string) { *text = printable.Clip(printable.Line(values.Replace(*text)), maxMessage) }
-	for i := range plan.Changes {
-		c := &plan.Changes[i]
-		c.Diff, c.Suppressed = diff(c.Diff), diff(c.Suppressed)
-		line(&c.Reason)
-		line(&c.Unchecked)
-	}
-	for i := range plan.Hooks {
-		line(&plan.Hooks[i].Unchecked)
-	}
-	for i := range plan.Warnings {
-		line(&plan.Warnings[i])
-	}
-	for i := range plan.Problems {
-		line(&plan.Problems[i].Message)
-	}
-	r.gate().Review(plan, stakes, approval)
-	r.result.Plan = plan
-}
-
-// refusal returns why a plan cannot go ahead, or nil.
-func refusal(plan *safety.Plan) error {
-	switch {
-	case len(plan.Problems) > 0:
-		return fmt.Errorf("%w: %s", ErrPreflight, problemsText(plan.Problems))
-	case len(plan.Holds) > 0:
-		return fmt.Errorf("%w: %s; the approval token is %s", ErrHeld, some(plan.Holds), plan.Approval)
-	}
-	return nil
 }

@@ -57,12 +57,17 @@ func (r *run) pruneEntries(ctx context.Context, entries []*entry) error {
 // unretain makes the retained objects that the policy now lets go due for
 // pruning, and returns them. That takes a plan, like any other deletion.
 func (r *run) unretain(ctx context.Context) ([]*entry, error) {
-	named := slices.DeleteFunc(r.state.entries(retained), func(e *entry) bool {
-		return !slices.ContainsFunc(r.policy().Delete, func(key bundle.Key) bool { return key.Kind == e.Kind && key.Name == e.Name })
-	})
+	keysFor := func(e *entry) []bundle.Key {
+		return slices.DeleteFunc(slices.Clone(r.policy().Delete), func(key bundle.Key) bool { return key.Kind != e.Kind || key.Name != e.Name })
+	}
+	named := slices.DeleteFunc(r.state.entries(retained), func(e *entry) bool { return len(keysFor(e)) == 0 })
+	if len(named) == 0 {
+		return nil, nil
+	}
 	if err := r.read(ctx, refsIn(named)); err != nil {
 		return nil, err
 	}
+	defer r.underNewPolicy()()
 	named = slices.DeleteFunc(named, func(e *entry) bool {
 		op, _ := r.judge(e, nil)
 		return op != safety.OpDelete && !r.live[e.Key].absent()
@@ -72,6 +77,7 @@ func (r *run) unretain(ctx context.Context) ([]*entry, error) {
 	}
 	for _, e := range named {
 		e.Standing, r.dirty = overdue, true
+		r.state.Op.Delete = slices.Concat(r.state.Op.Delete, keysFor(e))
 	}
 	return named, nil
 }

@@ -29,14 +29,17 @@ type orders struct {
 
 // PackOptions qualify [Pack].
 type PackOptions struct {
+	_ [0]func() // not comparable, so that it can gain a list
+
 	// Report is the agent's latest. Without one, the release is rendered as a
 	// first install on a cluster that has only Kubernetes' own APIs.
 	Report *Report
-	// KubeVersion is the version to render for if there is no Report.
+	// KubeVersion is the version to render for if there is no Report. Its default
+	// moves with this library, and the input digest with it, so a fleet needs one of the two.
 	KubeVersion string
 	// Sequence orders the bundles of a release, removals included. It must be
-	// positive and must never go down. A Unix time will do; the generation of an
-	// object that can be deleted and created again will not.
+	// positive, and rise whenever the input changes. A Unix time in microseconds
+	// will do; the generation of an object that can be created again will not.
 	Sequence int64
 }
 
@@ -103,15 +106,23 @@ func (r *Report) environment(policy safety.Policy) bundle.Environment {
 	}
 }
 
+// RemovalOptions qualify [PackRemoval].
+type RemovalOptions struct {
+	// Sequence is as in [PackOptions], and the rest as in [UninstallOptions].
+	Sequence    int64
+	Steps       *safety.Steps
+	Delete      []bundle.Key
+	KeepHistory bool
+	Approval    string
+	RetryToken  string
+}
+
 // PackRemoval seals the order to uninstall a release. An agent removes nothing
 // without one: to it, no bundle means no news.
-func PackRemoval(id ID, sequence int64, opts UninstallOptions) (sealed *bundle.Bundle, err error) {
+func PackRemoval(id ID, opts RemovalOptions) (sealed *bundle.Bundle, err error) {
 	defer func() { err = asError(id, err) }()
-	if opts.DryRun {
-		return nil, markf(ErrInvalid, "a removal cannot be a dry run")
-	}
 	o := orders{Approval: opts.Approval, RetryToken: opts.RetryToken, Steps: opts.Steps, Delete: opts.Delete, KeepHistory: opts.KeepHistory}
-	delivery, err := o.delivery(id, sequence)
+	delivery, err := o.delivery(id, opts.Sequence)
 	if err != nil {
 		return nil, err
 	}
@@ -201,24 +212,44 @@ func (d *Deployer) Receive(ctx context.Context, id ID, b *bundle.Bundle) (Result
 		if err := r.open(ctx); err != nil {
 			return err
 		}
-		if err := r.checkSequence(b); err != nil {
+		if err := r.checkSequence(receipt{b.Delivery().Sequence, removal}); err != nil {
 			return err
 		}
+		r.acknowledge() // a refusal stores nothing
 		return r.uninstall(ctx, UninstallOptions{
 			Steps: o.Steps, Delete: o.Delete, KeepHistory: o.KeepHistory, Approval: o.Approval, RetryToken: o.RetryToken,
 		})
 	})
 }
 
-// checkSequence refuses a source that is a bundle from before the last one taken.
-func (r *run) checkSequence(source bundle.Source) error {
-	b, _ := source.(*bundle.Bundle)
-	switch delivery := b.Delivery(); {
-	case delivery == nil:
-	case delivery.Sequence < r.state.Sequence:
-		return fmt.Errorf("%w: its sequence is %d, and %d has been applied", ErrStale, delivery.Sequence, r.state.Sequence)
-	case delivery.Sequence > r.state.Sequence:
-		r.state.Sequence, r.dirty = delivery.Sequence, true
+// A receipt is what an agent remembers of a bundle.
+type receipt struct {
+	Sequence int64 `json:"sequence,omitempty"`
+	// Delivered is its input digest, or [removal].
+	Delivered string `json:"delivered,omitempty"`
+}
+
+const removal = "removal"
+
+// checkSequence refuses a bundle that is neither the last one taken nor newer.
+func (r *run) checkSequence(offered receipt) error {
+	switch last := r.state.receipt; {
+	case offered.Sequence == 0:
+		return nil
+	case offered.Sequence < last.Sequence:
+		return fmt.Errorf("%w: its sequence is %d, and %d has been applied", ErrStale, offered.Sequence, last.Sequence)
+	case offered.Sequence == last.Sequence && offered != last:
+		return fmt.Errorf("%w: another bundle with its sequence, %d, has been applied", ErrStale, offered.Sequence)
+	case offered == last && last.Delivered == removal && r.exists() && r.state.Op.Action != safety.Uninstall:
+		return fmt.Errorf("%w: this removal has been taken, and the release has been deployed again since", ErrStale)
 	}
+	r.offered = offered
 	return nil
+}
+
+// acknowledge notes that the bundle which was offered is now the release's.
+func (r *run) acknowledge() {
+	if r.offered.Sequence > r.state.Sequence {
+		r.state.receipt, r.dirty = r.offered, true
+	}
 }

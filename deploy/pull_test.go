@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/safehelm/safehelm/deploy"
+	"github.com/safehelm/safehelm/deploy/deploytest"
 	"github.com/safehelm/safehelm/drift"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
@@ -70,9 +71,9 @@ func TestAnAgentRefusesTheWrongBundle(t *testing.T) {
 	other.Name = "other"
 	foreign, err := deploy.Pack(w.ctx, other, deploy.PackOptions{Sequence: 9})
 	require.NoError(w, err)
-	foreignRemoval, err := deploy.PackRemoval(other.ID(), 9, deploy.UninstallOptions{})
+	foreignRemoval, err := deploy.PackRemoval(other.ID(), deploy.RemovalOptions{Sequence: 9})
 	require.NoError(w, err)
-	oldRemoval, err := deploy.PackRemoval(w.id, 1, deploy.UninstallOptions{})
+	oldRemoval, err := deploy.PackRemoval(w.id, deploy.RemovalOptions{Sequence: 1})
 	require.NoError(w, err)
 	require.Empty(w, w.writesOf(func() {
 		w.receive(old, deploy.ErrStale)
@@ -82,7 +83,7 @@ func TestAnAgentRefusesTheWrongBundle(t *testing.T) {
 		require.NotEmpty(w, w.report(w.receive(nil, deploy.ErrInvalid)).Error)
 	}))
 
-	removal, err := deploy.PackRemoval(w.id, 3, deploy.UninstallOptions{})
+	removal, err := deploy.PackRemoval(w.id, deploy.RemovalOptions{Sequence: 3})
 	require.NoError(w, err)
 	w.refuse(w.releaseOf(removal), deploy.ErrInvalid)
 	require.Equal(w, safety.Uninstalled, w.receive(removal, nil).Phase)
@@ -171,10 +172,65 @@ func TestAHubRefusesABadReport(t *testing.T) {
 func TestARemovalFindsItsNamespaceGone(t *testing.T) {
 	everywhere(t, func(w *world) {
 		w.id.Namespace = "never-made"
-		removal, err := deploy.PackRemoval(w.id, 1, deploy.UninstallOptions{})
+		removal, err := deploy.PackRemoval(w.id, deploy.RemovalOptions{Sequence: 1})
 		require.NoError(w, err)
 		result, err := w.Receive(w.ctx, w.id, removal)
 		require.NoError(w, err)
 		require.Equal(w, safety.Uninstalled, result.Phase)
 	})
+}
+
+func (w *world) packRemoval(opts deploy.RemovalOptions) *bundle.Bundle {
+	sealed, err := deploy.PackRemoval(w.id, opts)
+	require.NoError(w, err)
+	return sealed
+}
+
+func TestARemovalOfNothingIsRemembered(t *testing.T) {
+	for _, history := range []bool{false, true} {
+		w := inMemory(t)
+		if history {
+			w.deploy(w.release(configMap("a", "1")))
+			w.uninstall(deploy.UninstallOptions{KeepHistory: true})
+		}
+		old := w.pack(1, w.release(configMap("a", "1")))
+		w.receive(w.packRemoval(deploy.RemovalOptions{Sequence: 2, KeepHistory: true}), nil)
+		w.receive(old, deploy.ErrStale)
+	}
+}
+
+func TestOneSequenceServesOneBundle(t *testing.T) {
+	w := inMemory(t)
+	first := w.pack(5, w.release(configMap("a", "1")))
+	w.receive(first, nil)
+	w.receive(w.pack(5, w.release(configMap("a", "2"))), deploy.ErrStale)
+	w.receive(w.packRemoval(deploy.RemovalOptions{Sequence: 5}), deploy.ErrStale)
+	w.receive(first, nil)
+
+	removal := w.packRemoval(deploy.RemovalOptions{Sequence: 6})
+	w.receive(removal, nil)
+	w.receive(removal, nil)
+	w.receive(w.pack(6, w.release(configMap("a", "1"))), deploy.ErrStale)
+	w.deploy(w.release(configMap("mine", "1")))
+	w.receive(removal, deploy.ErrStale)
+	w.has("ConfigMap/mine")
+}
+
+func TestAWrappedBundleKeepsItsSequence(t *testing.T) {
+	w := inMemory(t)
+	old := w.pack(1, w.release(configMap("a", "1")))
+	w.receive(w.pack(2, w.release(configMap("a", "2"))), nil)
+	w.refuse(w.releaseOf(bundle.SourceFunc(old.Prepare)), deploy.ErrStale)
+}
+
+func TestABundleIsNotReportedUntilItIsTaken(t *testing.T) {
+	w := inMemory(t)
+	w.receive(w.pack(1, w.release(configMap("a", "1"))), nil)
+	next := w.pack(2, w.release(configMap("a", "2")))
+	w.memory.Inject(deploytest.Fault{Nth: 1, Match: func(c deploytest.Call) bool { return c.IsWrite() && c.Verb == deploytest.Create }})
+	_, err := w.Receive(w.ctx, w.id, next)
+	require.True(w, deploy.Retryable(err))
+	last, err := w.Maintain(w.ctx, w.id)
+	require.NoError(w, err)
+	require.EqualValues(w, 1, w.report(last).Sequence)
 }

@@ -19,7 +19,7 @@ import (
 // A ReadyCheck judges a live object, which it must not modify. It returns what
 // the object is waiting for, or "" if it is ready. An error means that it has
 // failed for good, and ends the attempt.
-type ReadyCheck func(live *unstructured.Unstructured) (waiting string, err error)
+type ReadyCheck func(ctx context.Context, live *unstructured.Unstructured) (waiting string, err error)
 
 // awaitReadiness goes by the inventory, so a call that only waits reads no record.
 func (r *run) awaitReadiness(ctx context.Context) (observation, error) {
@@ -103,7 +103,7 @@ func (r *run) readiness(ctx context.Context, e *entry, live *unstructured.Unstru
 	case live == nil:
 		return "", errors.New("it was deleted after it was applied")
 	case custom:
-		return check(live)
+		return check(ctx, live)
 	case isJob(e.Key) && field(live.Object, "spec", "suspend") == true,
 		e.Kind == "Deployment" && e.Group == "apps" && field(live.Object, "spec", "paused") == true:
 		return "", nil // it makes no progress, on purpose

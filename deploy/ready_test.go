@@ -1,6 +1,7 @@
 package deploy_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"testing"
@@ -82,7 +83,7 @@ func TestALateBindingClaimDoesNotBlock(t *testing.T) {
 func TestACallerCanJudgeReadiness(t *testing.T) {
 	w := inMemory(t)
 	w.restart(deploy.Options{Readiness: map[schema.GroupKind]deploy.ReadyCheck{
-		{Kind: "ConfigMap"}: func(live *unstructured.Unstructured) (string, error) {
+		{Kind: "ConfigMap"}: func(_ context.Context, live *unstructured.Unstructured) (string, error) {
 			switch dig(live.Object, "data.key") {
 			case "wait":
 				return "it says wait", nil

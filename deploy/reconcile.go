@@ -58,12 +58,19 @@ func (r *run) idlePlan() *safety.Plan {
 // under way, or checks for drift, with the stored exclusions and policy. It is
 // for a caller whose input is missing or was refused.
 func (d *Deployer) Maintain(ctx context.Context, id ID) (Result, error) {
+	return d.maintain(ctx, id, false)
+}
+
+// maintain takes a release that is wanted, and being uninstalled, as not found.
+func (d *Deployer) maintain(ctx context.Context, id ID, wanted bool) (Result, error) {
 	work := func(r *run) error {
 		switch err := r.openStored(ctx, nil); {
-		case errors.Is(err, ErrNotFound) && r.halfForgotten:
+		case errors.Is(err, ErrNotFound) && r.halfForgotten && !wanted:
 			return r.uninstall(ctx, UninstallOptions{KeepHistory: len(r.revisions) > 0})
 		case err != nil:
 			return err
+		case wanted && r.state.Op.Action == safety.Uninstall:
+			return ErrNotFound
 		}
 		return r.advance(ctx)
 	}
@@ -83,6 +90,7 @@ func (r *run) reconcile(ctx context.Context, release Release) error {
 			return err
 		}
 	}
+	r.acknowledge()
 	r.result.taken = true
 	if r.adopted {
 		r.emit(ctx, EventAdopted, bundle.Key{}, "the deployed revision is as desired")
@@ -114,11 +122,11 @@ func (r *run) propose(ctx context.Context, release Release) (*proposal, error) {
 		return nil, err
 	}
 	r.configure(s, matcher)
-	if err := r.checkSequence(release.Source); err != nil {
-		return nil, err
-	}
 	input, err := r.prepare(ctx, release.Source)
 	if err != nil {
+		return nil, err
+	}
+	if err := r.checkSequence(receipt{input.Sequence, input.Digest}); err != nil {
 		return nil, err
 	}
 	version := r.discovery.Version
@@ -130,10 +138,8 @@ func (r *run) propose(ctx context.Context, release Release) (*proposal, error) {
 	case err != nil, same && len(released) == 0:
 		return nil, err
 	case same:
-		plan := r.idlePlan()
-		r.planDeletions(ctx, plan, released, nil)
-		r.review(plan, safety.Stakes{}, release.Approval)
-		return nil, refusal(plan)
+		defer r.underNewPolicy()()
+		return nil, r.reviewDeletions(ctx, r.idlePlan(), released, release.Approval)
 	}
 	if r.peeking {
 		return nil, errNotQuiet

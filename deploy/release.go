@@ -54,11 +54,11 @@ type Release struct {
 
 	// Approval is the token of a held plan, and lets that plan through.
 	Approval string
-	// RenderToken makes a new revision from the same input, once for each new
-	// value that is not empty.
+	// RenderToken makes a new revision from the same input, whenever it is
+	// neither empty nor the last one used.
 	RenderToken string
 	// RetryToken gives a release that is not deployed a fresh set of attempts
-	// and a fresh timeout, once for each new value that is not empty.
+	// and a fresh timeout, whenever it is neither empty nor the last one used.
 	RetryToken string
 }
 

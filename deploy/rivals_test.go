@@ -222,3 +222,20 @@ func TestAnAwaitedCallMaySupersedeItself(t *testing.T) {
 	require.Equal(t, safety.Deployed, result.Phase)
 	require.Equal(t, []string{"1 failed", "2 deployed"}, w.history())
 }
+
+func TestAnAwaitedUninstallGivesWayAfterAnError(t *testing.T) {
+	w := inMemory(t)
+	w.deploy(w.release(deployment("web", "old")))
+	rival := deploy.New(w.admin, helmstore.New(w.admin), deploy.Options{Clock: w.memory})
+	w.memory.Inject(deploytest.Fault{Nth: 1, Match: appliesOf("Deployment")})
+	w.clock = &serverClock{tick: sync.OnceFunc(func() {
+		_, err := rival.Apply(w.ctx, w.release(deployment("web", "rival")))
+		require.NoError(w, err)
+	})}
+	w.restart(deploy.Options{})
+	_, err := w.Await(w.ctx, func(ctx context.Context) (deploy.Result, error) {
+		return w.Uninstall(ctx, w.id, deploy.UninstallOptions{})
+	})
+	require.ErrorIs(w, err, deploy.ErrStale)
+	w.has("Deployment/web")
+}

@@ -45,6 +45,13 @@ type run struct {
 	// claiming is set if the call brings input, and so may become the release's owner.
 	claiming bool
 
+	// proposed is set while a plan is being made.
+	proposed *protection
+	// offered is the hub's bundle that the call brings, until it is taken.
+	offered receipt
+	// begun are the actions that the release may have, once the call has tried to store a new one.
+	begun []action
+
 	discovery   *Discovery
 	refreshed   bool
 	live        map[bundle.Key]sighting
@@ -112,7 +119,7 @@ func (r *run) finish(err error) (Result, error) {
 	op, result := r.state.Op, r.result
 	result.Action, result.Phase, result.Revision = op.Action, op.Phase, op.Revision
 	result.Kinds = r.state.kinds()
-	result.id, result.written, result.pursuit = r.id, r.wrote.Load(), r.pursuit()
+	result.id, result.written, result.pursuit = r.id, r.wrote.Load(), r.pursuit(err)
 	if err != nil {
 		err = r.redactError(err)
 		result.Message = printable.Clip(err.Error(), maxMessage)
@@ -131,13 +138,6 @@ func (r *run) policy() safety.Policy { return r.state.Settings.Policy }
 
 // steps returns those of the current operation.
 func (r *run) steps() safety.Steps { return r.stepsOf(r.state.Op) }
-
-func (r *run) gate() safety.Gate {
-	return safety.Gate{
-		Name: r.id.Name, Namespace: r.id.Namespace, StorageNamespace: r.id.location().Namespace,
-		Policy: r.policy(), Guards: r.opts.Guards,
-	}
-}
 
 func (r *run) warnf(format string, args ...any) {
 	if text := printable.Line(r.redact(fmt.Sprintf(format, args...))); !slices.Contains(r.result.Warnings, text) {

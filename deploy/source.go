@@ -26,9 +26,6 @@ func prepare(ctx context.Context, source bundle.Source, req bundle.Request) (bun
 	if err == nil && (input.Digest == "" || input.Render == nil) {
 		err = fmt.Errorf("%w: the source gave neither an input nor an error", bundle.ErrInvalid)
 	}
-	if !errors.Is(err, bundle.ErrInvalid) {
-		return input, mark(ErrSource, err)
-	}
 	return input, sourceError(err)
 }
 
@@ -36,7 +33,7 @@ func sourceError(err error) error {
 	if errors.Is(err, bundle.ErrInvalid) {
 		return mark(ErrInvalid, err)
 	}
-	return err
+	return mark(ErrSource, err)
 }
 
 func (r *run) environment(revision int, action safety.Action) bundle.Environment {

@@ -26,8 +26,8 @@ type state struct {
 
 	Settings settings `json:"settings,omitzero"`
 	Tokens   tokens   `json:"tokens,omitzero"`
-	// Sequence is that of the newest bundle taken from a hub.
-	Sequence int64 `json:"sequence,omitempty"`
+	// The receipt is that of the newest bundle taken from a hub.
+	receipt
 
 	// Op is the latest action. It is zero if the release has no revision.
 	Op operation `json:"op,omitzero"`
@@ -60,6 +60,7 @@ type tokens struct {
 type operation struct {
 	safety.Progress
 	binding
+	protection
 	// ID tells this operation's hooks from those of every other.
 	ID string `json:"id,omitempty"`
 	// Steps, if set, were given with the call, and replace the policy's.

@@ -14,14 +14,21 @@ import (
 // writes nothing.
 func (r *run) takeOver(ctx context.Context) error {
 	s, latest := r.state, r.latest()
+	lost := s.Op.Revision > 0 && s.Op.Action != safety.Uninstall
 	s.Op, s.Good, s.GoodInput = operation{}, 0, ""
 	if latest.Number == 0 {
-		s.Inventory = nil
+		if s.Inventory = nil; lost {
+			s.disclaim()
+		}
 		return nil
 	}
 	record, err := r.record(ctx, latest.Number)
 	if err != nil {
 		return err
+	}
+	// Helm carries this time from each revision to the next, until it installs afresh.
+	if !s.FirstDeployed.IsZero() && s.FirstDeployed.Unix() != record.FirstDeployed.Unix() {
+		s.disclaim()
 	}
 	r.foreign, s.Namespace, s.Good = true, cmp.Or(record.Namespace, latest.Location.Namespace), lastGood(r.revisions)
 	s.FirstDeployed = record.FirstDeployed
@@ -38,6 +45,10 @@ func (r *run) takeOver(ctx context.Context) error {
 	}
 	return r.importInventory(ctx)
 }
+
+// disclaim drops what belonged to a release that Helm has uninstalled, which
+// leaves our state behind. None of it may hold for a later namesake.
+func (s *state) disclaim() { *s = state{Lock: s.Lock, receipt: s.receipt} }
 
 func foreignProgress(record *Record) safety.Progress {
 	p := safety.Progress{Action: safety.Upgrade, Phase: safety.Stalled, Attempt: 1, Since: record.LastDeployed}
@@ -83,8 +94,9 @@ func lastGood(revisions []Revision) int {
 // on, since a failed revision may have created some and deleted none.
 func (r *run) importInventory(ctx context.Context) error {
 	s := r.state
-	for _, e := range s.entries(current) {
-		e.Standing, e.Verdict = dropped, verdict{}
+	// Helm has pruned what its good revision lacks, so a namesake is someone else's.
+	for _, e := range s.entries(current, dropped) {
+		e.Standing, e.Verdict, e.Provisional = dropped, verdict{}, true
 	}
 	for _, revision := range r.revisions {
 		latest := revision.Number == s.Op.Revision

@@ -16,7 +16,7 @@ type UninstallOptions struct {
 	// Steps, if set, replace those of the release's policy.
 	Steps *safety.Steps
 	// Delete names protected objects that are to be deleted too, besides those
-	// that the release's policy names.
+	// that the release's policy names. It holds for this uninstall alone.
 	Delete []bundle.Key
 	// KeepHistory keeps the records, with the latest marked as uninstalled.
 	KeepHistory bool
@@ -43,13 +43,8 @@ func (d *Deployer) Uninstall(ctx context.Context, id ID, opts UninstallOptions) 
 
 func (r *run) uninstall(ctx context.Context, opts UninstallOptions) error {
 	s := r.state.Settings
-	for _, key := range opts.Delete {
-		if !slices.Contains(s.Policy.Delete, key) {
-			s.Policy.Delete = append(slices.Clip(s.Policy.Delete), key)
-		}
-	}
 	matcher, err := s.compile()
-	if err = cmp.Or(err, validateSteps(opts.Steps)); err != nil {
+	if err = cmp.Or(err, validateSteps(opts.Steps), mark(ErrInvalid, safety.Policy{Delete: opts.Delete}.Validate())); err != nil {
 		return err
 	}
 	r.configure(s, matcher)
@@ -65,6 +60,9 @@ func (r *run) uninstall(ctx context.Context, opts UninstallOptions) error {
 			return err
 		}
 	case op.Action == safety.Uninstall && op.ID != "" && !opts.DryRun:
+		if err := r.widenUninstall(ctx, opts); err != nil {
+			return err
+		}
 		if opts.Steps != nil && !sameJSON(op.Steps, opts.Steps) || op.KeepHistory != opts.KeepHistory {
 			op.Steps, op.KeepHistory, r.dirty = opts.Steps.DeepCopy(), opts.KeepHistory, true
 		}
@@ -74,15 +72,19 @@ func (r *run) uninstall(ctx context.Context, opts UninstallOptions) error {
 			Progress: safety.Start(safety.Uninstall, r.now()), binding: op.binding,
 			ID: newOperationID(), Steps: opts.Steps.DeepCopy(), KeepHistory: opts.KeepHistory,
 		}
-		plan, err := r.planUninstall(ctx, next, opts.Approval)
+		plan, err := r.planUninstall(ctx, &next, opts)
 		if err != nil {
 			return err
 		} else if err := refusal(plan); err != nil || opts.DryRun {
 			return err
 		}
+		r.intend(next)
 		*op, r.state.Good, r.state.GoodInput = next, 0, ""
 		r.state.Tokens.Retry = cmp.Or(opts.RetryToken, r.state.Tokens.Retry)
 		if err := r.save(ctx); err != nil {
+			if !r.lease.unsure && r.lease.renewAt.IsZero() {
+				r.begun = nil // it was not stored
+			}
 			return err
 		}
 		r.emit(ctx, EventPlanned, bundle.Key{}, plan.Summary())
@@ -90,7 +92,21 @@ func (r *run) uninstall(ctx context.Context, opts UninstallOptions) error {
 	return r.drive(ctx)
 }
 
-func (r *run) planUninstall(ctx context.Context, op operation, approval string) (*safety.Plan, error) {
+// widenUninstall has one that is under way delete more of what is protected, if that passes review.
+func (r *run) widenUninstall(ctx context.Context, opts UninstallOptions) error {
+	op := &r.state.Op
+	more := slices.DeleteFunc(slices.Clone(opts.Delete), func(key bundle.Key) bool { return slices.Contains(op.Delete, key) })
+	if len(more) == 0 {
+		return nil
+	}
+	op.Delete, r.dirty = slices.Concat(op.Delete, more), true // a refusal stores nothing
+	plan := &safety.Plan{Name: r.id.Name, Namespace: r.id.Namespace, Action: safety.Uninstall, Revision: op.Revision}
+	return r.reviewDeletions(ctx, plan, r.state.entries(current, dropped, overdue, retained), opts.Approval)
+}
+
+func (r *run) planUninstall(ctx context.Context, op *operation, opts UninstallOptions) (*safety.Plan, error) {
+	defer r.underNewPolicy(opts.Delete...)()
+	op.protection = *r.proposed
 	record, err := r.record(ctx, op.Revision)
 	if err != nil {
 		return nil, err
@@ -115,12 +131,11 @@ func (r *run) planUninstall(ctx context.Context, op operation, approval string) 
 	}
 	r.planDeletions(ctx, plan, entries, nil)
 	// Nothing of the manifest is coming, and none of it stays.
-	out := r.outlook(&target{hooks: t.hooks, defined: t.defined}, t.hooksFor(bundle.PreDelete, r.stepsOf(op)))
-	if err := r.planHooks(ctx, plan, t, op, out); err != nil {
+	out := r.outlook(&target{hooks: t.hooks, defined: t.defined}, t.hooksFor(bundle.PreDelete, r.stepsOf(*op)))
+	if err := r.planHooks(ctx, plan, t, *op, out); err != nil {
 		return nil, err
 	}
-	r.review(plan, safety.Stakes{}, approval)
-	return plan, nil
+	return plan, r.review(ctx, plan, safety.Stakes{}, opts.Approval)
 }
 
 // deleteObjects removes the inventory in two waves. Custom resources go first,
@@ -180,9 +195,11 @@ func (r *run) stillGoing(ctx context.Context, s *sweep) ([]string, error) {
 
 // forgetRecords deletes the records, the latest last, and then the state.
 func (r *run) forgetRecords(ctx context.Context) (observation, error) {
-	if r.state.Op.KeepHistory {
-		r.state.Inventory = nil
-		return done, nil
+	if r.state.Op.KeepHistory && len(r.revisions) > 0 {
+		if r.state.Inventory = nil; r.state.Sequence == 0 {
+			return done, nil
+		}
+		return done, r.flush(ctx)
 	}
 	for len(r.revisions) > 0 {
 		if err := r.deleteRecord(ctx, 0); err != nil {

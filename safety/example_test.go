@@ -47,24 +47,6 @@ func ExampleGate_Review() {
 	// holds with the token: 0
 }
 
-func ExampleGuard() {
-	critical := func(plan *safety.Plan) string {
-		for _, c := range plan.Changes {
-			if c.Op == safety.OpDelete && c.Labels["tier"] == "critical" {
-				return c.Object.String() + " is critical"
-			}
-		}
-		return ""
-	}
-	plan := &safety.Plan{Changes: []safety.Change{{
-		Op: safety.OpDelete, Object: bundle.Key{Kind: "Service", Namespace: "shop", Name: "pay"},
-		Labels: map[string]string{"tier": "critical"},
-	}}}
-	safety.Gate{Guards: []safety.Guard{critical}}.Review(plan, safety.Stakes{}, "")
-	fmt.Println(plan.Holds)
-	// Output: [Service shop/pay is critical]
-}
-
 func ExampleStep() {
 	now := time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 	p := safety.Start(safety.Upgrade, now)

@@ -1,6 +1,7 @@
 package safety
 
 import (
+	"cmp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -19,7 +20,6 @@ type Gate struct {
 	// StorageNamespace holds the release's records, and so is never deleted.
 	StorageNamespace string
 	Policy           Policy
-	Guards           []Guard
 }
 
 // A Deletion is an object that some step wants gone.
@@ -70,12 +70,17 @@ func (g Gate) Judge(d Deletion) (op Op, reason string) {
 
 // named reports whether the policy lets a protected object go.
 func (g Gate) named(key bundle.Key) bool {
-	return slices.ContainsFunc(g.Policy.Delete, func(named bundle.Key) bool {
-		if named.Namespace == "" && key.Namespace != "" {
-			named.Namespace = g.Namespace
-		}
-		return named == key
-	})
+	return slices.ContainsFunc(g.Policy.Delete, func(listed bundle.Key) bool { return matches(listed, key, g.Namespace) })
+}
+
+// matches reports whether a key of a policy means an object. With no group it
+// means any, as a kind does, and with no namespace it means home, or the cluster.
+func matches(listed, key bundle.Key, home string) bool {
+	if listed.Namespace == "" && key.Namespace != "" {
+		listed.Namespace = home
+	}
+	listed.Group = cmp.Or(listed.Group, key.Group)
+	return listed == key
 }
 
 // protection says why an object is retained unless the caller names it.

@@ -32,8 +32,8 @@ func keys(texts ...string) (all []bundle.Key) {
 	return all
 }
 
-func gate(policy safety.Policy, guards ...safety.Guard) safety.Gate {
-	return safety.Gate{Name: "web", Namespace: "shop", StorageNamespace: "records", Policy: policy, Guards: guards}
+func gate(policy safety.Policy) safety.Gate {
+	return safety.Gate{Name: "web", Namespace: "shop", StorageNamespace: "records", Policy: policy}
 }
 
 // The annotations of live objects.
@@ -99,6 +99,17 @@ func TestAKeyWithNoNamespaceNamesOnlyTheReleases(t *testing.T) {
 	} {
 		op, _ := g.Judge(safety.Deletion{Object: key(object), Live: live(t, ours, "")})
 		assert.Equal(t, want, op, object)
+	}
+}
+
+func TestAKeyWithNoGroupNamesAny(t *testing.T) {
+	crd := safety.Deletion{Object: key("CustomResourceDefinition.apiextensions.k8s.io widgets.example.com"), Live: live(t, ours, "")}
+	for listed, want := range map[string]safety.Op{
+		"CustomResourceDefinition widgets.example.com":             safety.OpDelete,
+		"CustomResourceDefinition.example.com widgets.example.com": safety.OpRetain,
+	} {
+		op, _ := gate(safety.Policy{Delete: keys(listed)}).Judge(crd)
+		assert.Equal(t, want, op, listed)
 	}
 }
 

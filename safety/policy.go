@@ -18,6 +18,7 @@ import (
 // one. It can be embedded in a custom resource.
 //
 // Kinds are written "StatefulSet", for that kind in any group, or "StatefulSet.apps".
+// A key with no group likewise stands for any.
 type Policy struct {
 	// Default holds for each action that has no steps of its own.
 	Default Steps `json:"default,omitzero"`
@@ -120,7 +121,7 @@ const (
 )
 
 // A StandingApproval lets any release of one chart drop the objects it lists.
-// It does not lift the hold of a [Guard], or the one on a generated Secret.
+// It does not lift the hold of a caller's guard, or the one on a generated Secret.
 type StandingApproval struct {
 	// ChartDigest is [Plan.ChartDigest].
 	ChartDigest string `json:"chartDigest"`

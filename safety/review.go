@@ -10,12 +10,8 @@ import (
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
-// A Guard is a caller's own rule. It returns why a plan must wait for
-// approval, or "" to let it pass, and does not modify the plan.
-type Guard func(plan *Plan) (reason string)
-
-// Stakes are the facts by which a plan is told from a mistake. They are left
-// zero for an uninstall, which is asked for in so many words.
+// Stakes are the facts by which a plan is told from a mistake. All but the
+// Objections are left zero for an uninstall, which is asked for in so many words.
 type Stakes struct {
 	// Running are the release's objects that exist now, or may.
 	Running []bundle.Key
@@ -24,9 +20,11 @@ type Stakes struct {
 	// NewUnknownKeys point to values that nothing reads and that the deployed
 	// revision did not have.
 	NewUnknownKeys []string
-	// Regenerated are Secrets in which a render that could not look them up
+	// Regenerated are Secrets in which a render that knew nothing of them
 	// would replace a generated value.
 	Regenerated []bundle.Key
+	// Objections are the reasons of the caller's own rules to hold the plan.
+	Objections []string
 }
 
 // Review holds a plan that looks like a mistake, by setting its Holds and its
@@ -52,12 +50,10 @@ func (g Gate) Review(plan *Plan, stakes Stakes, token string) {
 		holds = suspicions(dropped, stakes)
 	}
 	for _, key := range stakes.Regenerated {
-		holds = append(holds, fmt.Sprintf("it would replace a generated value in %s, which its render could not look up", key))
+		holds = append(holds, fmt.Sprintf("it would replace a generated value in %s", key))
 	}
-	for _, guard := range g.Guards {
-		if reason := guard(plan); reason != "" {
-			holds = append(holds, printable.Line(reason))
-		}
+	for _, reason := range stakes.Objections {
+		holds = append(holds, printable.Line(reason))
 	}
 	plan.Holds, plan.Approval = nil, ""
 	if want := g.token(plan, deleted); len(holds) > 0 && token != want {
@@ -98,9 +94,7 @@ func isWorkload(key bundle.Key) bool {
 func (g Gate) standing(chartDigest string, keys []bundle.Key) bool {
 	return slices.ContainsFunc(g.Policy.Approvals, func(a StandingApproval) bool {
 		return a.ChartDigest == chartDigest && !slices.ContainsFunc(keys, func(key bundle.Key) bool {
-			anywhere := key
-			anywhere.Namespace = ""
-			return !slices.Contains(a.Deletions, key) && !slices.Contains(a.Deletions, anywhere)
+			return !slices.ContainsFunc(a.Deletions, func(listed bundle.Key) bool { return matches(listed, key, key.Namespace) })
 		})
 	})
 }

@@ -173,14 +173,11 @@ func TestStandingApproval(t *testing.T) {
 func TestOnlyATokenLiftsGuardsAndGeneratedSecrets(t *testing.T) {
 	plan, stakes := upgrade(wipe)
 	stakes.Regenerated = []bundle.Key{key("Secret shop/db")}
-	g := gate(
-		safety.Policy{Approvals: []safety.StandingApproval{{ChartDigest: "chart", Deletions: stakes.Running}}},
-		func(*safety.Plan) string { return "" },
-		func(p *safety.Plan) string { return p.Name + " is frozen\n" },
-	)
+	stakes.Objections = []string{"web is frozen\n"}
+	g := gate(safety.Policy{Approvals: []safety.StandingApproval{{ChartDigest: "chart", Deletions: stakes.Running}}})
 	g.Review(plan, stakes, "")
 	assert.Equal(t, []string{
-		"it would replace a generated value in Secret shop/db, which its render could not look up",
+		"it would replace a generated value in Secret shop/db",
 		`web is frozen\n`,
 	}, plan.Holds)
 

@@ -81,8 +81,8 @@ func (a *app) pack(cmd *cobra.Command, args []string, flags *bundleFlags) (*bund
 		flags.pack.Sequence = sequence
 	}
 	if flags.remove {
-		return deploy.PackRemoval(a.id(args[0]), flags.pack.Sequence, deploy.UninstallOptions{
-			Steps: a.setSteps(cmd, &flags.release.stepFlags, new(safety.Steps)), Approval: flags.release.approval,
+		return deploy.PackRemoval(a.id(args[0]), deploy.RemovalOptions{
+			Sequence: flags.pack.Sequence, Steps: a.setSteps(cmd, &flags.release.stepFlags, new(safety.Steps)), Approval: flags.release.approval,
 		})
 	}
 	release, err := a.releaseOfChart(cmd, args, &flags.input, &flags.release)

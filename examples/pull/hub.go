@@ -44,7 +44,7 @@ func (h *hub) publish(ctx context.Context, valuesYAML string) error {
 // remove is the only way to have the agent uninstall the release.
 func (h *hub) remove() error {
 	h.sequence++
-	return h.send(deploy.PackRemoval(h.id, h.sequence, deploy.UninstallOptions{}))
+	return h.send(deploy.PackRemoval(h.id, deploy.RemovalOptions{Sequence: h.sequence}))
 }
 
 // send leaves the mailbox alone on an error. To ignore the error would do no

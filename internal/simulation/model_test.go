@@ -36,6 +36,8 @@ type model struct {
 	// good is the latest that was deployed, or 0.
 	good         int
 	uninstalling bool
+	// named are the protected objects that the uninstall may delete, besides the policy's.
+	named []bundle.Key
 	// stored are the settings of the writer, the call that last wrote the state.
 	stored settings
 	writer *call
@@ -107,7 +109,7 @@ func (m *model) note(part string, change func(*facts)) {
 
 func (m *model) begin(number int, in input) {
 	m.revisions = append(m.revisions, revision{input: in, number: number, mayRecreate: len(m.stored.Recreate) > 0})
-	m.uninstalling = false
+	m.uninstalling, m.named = false, nil
 	m.allow()
 	clear(m.recorded)
 	for _, part := range in.Parts {
@@ -189,7 +191,7 @@ func (w *world) stateWritten(c *call, state *unstructured.Unstructured) {
 	case c.verb == test:
 		clear(w.recorded)
 	case c.verb == uninstall:
-		w.stored.Delete = slices.Concat(w.stored.Delete, c.delete)
+		w.named = slices.Concat(w.named, c.delete)
 		w.uninstalling, w.good = true, 0
 	case c.verb == abandon:
 		for _, part := range objectParts {

@@ -61,7 +61,7 @@ func (w *world) checkDeletion(c *call, key bundle.Key, old *unstructured.Unstruc
 	case c.inFlight:
 		// It was decided under the lock. Kubernetes cannot make a write to one
 		// object depend on another, so only what the object itself says can stop it.
-	case w.protected(key) && !slices.Contains(w.stored.Delete, key):
+	case w.protected(key) && !slices.Contains(slices.Concat(w.stored.Delete, w.named), key):
 		w.fail(protectedStays, "%s was deleted", key)
 	case w.parts[part].keep:
 		w.fail(keptStays, "%s was deleted, though it was recorded as kept", key)

@@ -24,6 +24,8 @@ func (f SourceFunc) Prepare(ctx context.Context, req Request) (Input, error) { r
 
 // A Request names the release that a [Source] is to be prepared for.
 type Request struct {
+	_ [0]func() // not comparable, so that it can gain a list
+
 	Name, Namespace string
 	// KubeVersion is the cluster's, as in "v1.34.3". Empty means the version
 	// that this library's client-go was released with.
@@ -34,6 +36,8 @@ type Request struct {
 type Input struct {
 	// Digest changes exactly when the release should be upgraded.
 	Digest string
+	// Sequence is that of a hub's bundle, or 0.
+	Sequence int64
 	// Render checks and renders the inputs that Digest covers. It returns a
 	// complete bundle or an error, never both, and may be called more than once.
 	Render func(ctx context.Context, env Environment) (*Bundle, error)
@@ -74,8 +78,9 @@ func (b *Bundle) Prepare(_ context.Context, req Request) (Input, error) {
 	if h.delivery != nil && h.delivery.Remove {
 		return Input{}, fmt.Errorf("%w: it is a removal, not a desired state", ErrInvalid)
 	}
-	return Input{
-		Digest: h.input,
-		Render: func(context.Context, Environment) (*Bundle, error) { return b, nil },
-	}, nil
+	input := Input{Digest: h.input, Render: func(context.Context, Environment) (*Bundle, error) { return b, nil }}
+	if h.delivery != nil {
+		input.Sequence = h.delivery.Sequence
+	}
+	return input, nil
 }
