@@ -28,7 +28,7 @@ func TestCheck(t *testing.T) {
 
 	bad := file(t, wipe)
 	assert.JSONEq(t, fmt.Sprintf(`{"findings": [{
-		"severity": "error", "path": "/metrics/replicaCount", "message": "is not allowed by the schema",
+		"severity": "error", "kind": "unknown-key", "chart": "web", "path": "/metrics/replicaCount", "message": "is not allowed by the schema",
 		"source": %q, "line": 3, "suggestions": ["/replicaCount"]
 	}]}`, bad), cli(t, exitRefused, "check", web, "-f", bad, "-o", "json").stdout)
 	assert.Contains(t, cli(t, exitRefused, "check", web, "-f", bad).stdout, bad+":3: error: /metrics/replicaCount")
