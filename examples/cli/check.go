@@ -103,7 +103,7 @@ func outputFindings(ctx context.Context, in input, request bundle.Request, known
 	inherent := renderWarnings(ctx, in, request)
 	for _, w := range warnings {
 		if !slices.Contains(inherent, w) {
-			found = append(found, schema.Finding{Severity: severity, Message: w})
+			found = append(found, schema.Finding{Severity: severity, Kind: schema.KindSurprise, Message: w})
 		}
 	}
 	return found
