@@ -33,6 +33,8 @@ func (r *run) runHooks(ctx context.Context, event bundle.HookEvent) (observation
 		}
 		obs, err := r.runHook(ctx, h, event)
 		switch {
+		case err != nil && r.outlook(t, nil).ownWebhook(err.Error()):
+			obs = waitingFor("hook %s: %s", h.shownKey(), explain(h.object, err))
 		case err != nil && (refused(err) || meta.IsNoMatchError(err)) && r.outlook(t, nil).excuse(h.object, err) == "" && !r.mayYetExist(err):
 			obs = failed("hook %s: %s", h.shownKey(), explain(h.object, err))
 		case err != nil:

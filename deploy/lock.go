@@ -107,8 +107,8 @@ func (r *run) recheckRevisions(ctx context.Context) error {
 // watchForHelm comes before deletions. "helm rollback" does not even wait for
 // a pending revision, and its own may need what is about to go.
 func (r *run) watchForHelm(ctx context.Context) error {
-	if r.lease.renewAt.IsZero() || r.lease.lost != nil {
-		return nil // taking the lock will check
+	if r.lease.lost != nil || r.lease.renewAt.IsZero() { // taking the lock will check
+		return r.lease.lost
 	}
 	return r.recheckRevisions(ctx)
 }

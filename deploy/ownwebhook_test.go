@@ -16,7 +16,8 @@ import (
 func TestAFirstInstallWaitsForItsOwnWebhook(t *testing.T) {
 	// Each comes after the webhook in Helm's order, as a Service of the manifest would not.
 	for name, c := range map[string]struct{ doc, object string }{
-		"a custom resource": {widget("v1", "checked", "{}"), "Widget.NS.example/checked"},
+		"a custom resource":   {widget("v1", "checked", "{}"), "Widget.NS.example/checked"},
+		"a post-install hook": {hook("post-install", service("checked", "{}")), "Service/checked"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := onServer(t)

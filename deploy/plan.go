@@ -281,7 +281,7 @@ func (r *run) orphans(checkups []*checkup) (names []string) {
 			continue
 		}
 		if op, _ := r.gate().Judge(deletionOf(c.Key, c.live, nil)); op == safety.OpDelete {
-			names = append(names, c.Key.String())
+			names = append(names, c.String())
 		}
 	}
 	return names

@@ -62,7 +62,7 @@ func Pack(ctx context.Context, release Release, opts PackOptions) (sealed *bundl
 	req := bundle.Request{Name: release.Name, Namespace: release.Namespace, KubeVersion: opts.KubeVersion}
 	env := bundle.Environment{ExpectCRDs: release.Policy.For(safety.Install).CRDs != safety.CRDsSkip}
 	if report := opts.Report; report != nil {
-		if err := report.validate(); err != nil {
+		if err := report.Validate(); err != nil {
 			return nil, err
 		} else if report.Name != release.Name || report.Namespace != release.Namespace {
 			return nil, markf(ErrInvalid, "the report is of release %s/%s", report.Namespace, report.Name)

@@ -106,9 +106,7 @@ func (r *Report) DeepCopy() *Report {
 // Validate returns [ErrInvalid] for a report that is empty, incomplete or of a
 // version that this build does not know. [Pack] calls it; so should whoever
 // acts on a report in another way.
-func (r Report) Validate() error { return r.validate() }
-
-func (r Report) validate() error {
+func (r Report) Validate() error {
 	var err error
 	switch {
 	case r.Version == 0:
