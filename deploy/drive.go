@@ -86,6 +86,10 @@ func (r *run) work(ctx context.Context) (observation, error) {
 	case safety.Deleting:
 		return r.deleteObjects(ctx)
 	case safety.Forgetting:
+		// These were named after the objects had been deleted.
+		if err := r.pruneEntries(ctx, r.state.retainedAmong(r.state.Op.Delete)); err != nil {
+			return observation{}, err
+		}
 		return r.forgetRecords(ctx)
 	case safety.RollingBack:
 		return r.rollBackFailure(ctx)

@@ -26,7 +26,7 @@ func TestANameThatHelmHasDroppedIsFree(t *testing.T) {
 	require.Contains(w, w.refuse(both, deploy.ErrPreflight).Message, "belongs to no release")
 }
 
-func TestTheStateOfWhatHelmUninstalledClaimsNothing(t *testing.T) {
+func TestTheStateOfWhatHelmUninstalledClaimsNoNamesake(t *testing.T) {
 	w := onServer(t)
 	w.sleep(time.Hour) // so that the two installs are not in one second
 	w.restart(deploy.Options{Owner: "operator"})
@@ -38,7 +38,7 @@ func TestTheStateOfWhatHelmUninstalledClaimsNothing(t *testing.T) {
 
 	w.restart(deploy.Options{})
 	_, err = w.Plan(w.ctx, w.release(configMap("b", "1")))
-	require.NoError(w, err)
+	require.ErrorIs(w, err, deploy.ErrNotOwner, "records that are gone may only have been lost")
 
 	w.helmInstall(templates(configMap("theirs", "1"), claim("data", "1Gi")), nil)
 	w.restart(deploy.Options{Owner: "operator"})

@@ -68,6 +68,12 @@ func (s *state) kinds() (kinds []schema.GroupVersionKind) {
 	return kinds
 }
 
+func setStanding(entries []*entry, to standing) {
+	for _, e := range entries {
+		e.Standing = to
+	}
+}
+
 func refsIn(entries []*entry) []Ref {
 	refs := make([]Ref, len(entries))
 	for i, e := range entries {

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/safehelm/safehelm/deploy"
+	"github.com/safehelm/safehelm/deploy/deploytest"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
 )
@@ -116,4 +117,31 @@ func TestAGuardThatCannotTellStopsTheCall(t *testing.T) {
 		require.ErrorIs(w, err, down)
 		require.True(w, deploy.Retryable(err))
 	}))
+}
+
+func TestAnUninstallGoesByTheLatestNames(t *testing.T) {
+	w := inMemory(t)
+	w.beginUninstall(deploy.UninstallOptions{Delete: namingData})
+	w.uninstall(deploy.UninstallOptions{})
+	w.has(dataClaim)
+
+	w = inMemory(t)
+	w.deploy(w.release(claim("data", "1Gi"), hook("post-delete", job("farewell", "slow"))))
+	w.setOutcomes(outcomes{"slow": pending})
+	result, err := w.Uninstall(w.ctx, w.id, deploy.UninstallOptions{})
+	require.NoError(w, err)
+	require.Equal(w, safety.PostHooks, result.Phase)
+	w.setOutcomes(nil)
+	w.uninstall(deploy.UninstallOptions{Delete: namingData})
+	w.lacks(dataClaim)
+}
+
+func TestARevisionThatFailsToBeginReleasesNothing(t *testing.T) {
+	w := inMemory(t)
+	w.deploy(w.release(ballast(claim("data", "1Gi"))...))
+	w.deploy(w.release(ballast()...))
+	w.memory.Inject(deploytest.Fault{Nth: 1, Match: func(c deploytest.Call) bool { return c.IsWrite() && c.Verb == deploytest.Create }})
+	_, err := w.Tend(w.ctx, under(safety.Policy{Delete: namingData}, w.release(ballast(claim("data", "1Gi"))...)))
+	require.True(w, deploy.Retryable(err))
+	w.has(dataClaim)
 }

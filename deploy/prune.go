@@ -54,13 +54,18 @@ func (r *run) pruneEntries(ctx context.Context, entries []*entry) error {
 	return s.err
 }
 
-// unretain makes the retained objects that the policy now lets go due for
-// pruning, and returns them. That takes a plan, like any other deletion.
-func (r *run) unretain(ctx context.Context) ([]*entry, error) {
-	keysFor := func(e *entry) []bundle.Key {
-		return slices.DeleteFunc(slices.Clone(r.policy().Delete), func(key bundle.Key) bool { return key.Kind != e.Kind || key.Name != e.Name })
-	}
-	named := slices.DeleteFunc(r.state.entries(retained), func(e *entry) bool { return len(keysFor(e)) == 0 })
+// namedBy reports whether a policy's key may mean the entry. The gate has the last word.
+func (e *entry) namedBy(key bundle.Key) bool { return key.Kind == e.Kind && key.Name == e.Name }
+
+// retainedAmong returns the retained entries that keys may mean.
+func (s *state) retainedAmong(keys []bundle.Key) []*entry {
+	return slices.DeleteFunc(s.entries(retained), func(e *entry) bool { return !slices.ContainsFunc(keys, e.namedBy) })
+}
+
+// released returns the retained entries that the policy now lets go. That takes
+// a plan, like any other deletion.
+func (r *run) released(ctx context.Context) ([]*entry, error) {
+	named := r.state.retainedAmong(r.policy().Delete)
 	if len(named) == 0 {
 		return nil, nil
 	}
@@ -75,11 +80,24 @@ func (r *run) unretain(ctx context.Context) ([]*entry, error) {
 	if r.peeking && len(named) > 0 {
 		return nil, errNotQuiet
 	}
-	for _, e := range named {
-		e.Standing, r.dirty = overdue, true
-		r.state.Op.Delete = slices.Concat(r.state.Op.Delete, keysFor(e))
-	}
 	return named, nil
+}
+
+// unretain makes released entries due for pruning, if a plan of just that passes.
+func (r *run) unretain(ctx context.Context, released []*entry, approval string) error {
+	defer r.underNewPolicy()()
+	if err := r.reviewDeletions(ctx, r.idlePlan(), released, approval); err != nil {
+		return err
+	}
+	for _, e := range released {
+		e.Standing, r.dirty = overdue, true
+		for _, key := range r.policy().Delete {
+			if e.namedBy(key) {
+				r.state.Op.Delete = append(slices.Clip(r.state.Op.Delete), key)
+			}
+		}
+	}
+	return nil
 }
 
 // heldUIDs returns the UIDs by which the revision may still hold one of entries:

@@ -5,14 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/safehelm/safehelm/drift"
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
@@ -55,42 +53,7 @@ func (r *run) awaitReadiness(ctx context.Context) (observation, error) {
 	case len(blockers) > 0:
 		return waitingFor("%s", some(blockers)), r.makeRoom(ctx, unready)
 	}
-	return r.checkTemplates(ctx, entries)
-}
-
-// checkTemplates fails if a workload is ready with pods other than the
-// revision's, as after "kubectl rollout undo". Those may need what is about to be pruned.
-func (r *run) checkTemplates(ctx context.Context, entries []*entry) (observation, error) {
-	changed := slices.DeleteFunc(slices.Clone(entries), func(e *entry) bool {
-		live := r.live[e.Key].object
-		return live == nil || isJob(e.Key) || field(live.Object, "spec", "template", "spec", "containers") == nil ||
-			r.stranger(live, e) != "" || e.Verdict.Live == drift.Fingerprint(live)
-	})
-	if len(changed) == 0 {
-		return done, nil
-	}
-	shipments, err := r.shipEntries(ctx, changed)
-	if err != nil {
-		return observation{}, err
-	}
-	diffs := make([]drift.Result, len(changed))
-	errs := each(ctx, r, shipments, func(i int, s *shipment) (err error) {
-		diffs[i], err = r.compare(ctx, s, changed[i])
-		return err
-	})
-	var failures []string
-	for i, e := range changed {
-		if errs[i] != nil && !refused(errs[i]) {
-			return observation{}, fmt.Errorf("comparing %s: %w", e.Key, errs[i])
-		}
-		if diff := slices.DeleteFunc(diffs[i].Diff, func(c drift.Change) bool { return !strings.HasPrefix(c.Path, "/spec/template/") }); len(diff) > 0 {
-			failures = append(failures, fmt.Sprintf("%s after it was applied", Drift{Object: e.Key, Diff: diff}))
-		}
-	}
-	if len(failures) > 0 {
-		return failed("%s", some(failures)), nil
-	}
-	return done, nil
+	return r.checkUndone(ctx, entries)
 }
 
 func (r *run) awaitsJobs() bool { return !r.steps().NoWait && !r.steps().NoWaitForJobs }

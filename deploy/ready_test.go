@@ -33,31 +33,6 @@ func TestABadImageIsNotReadyThoughNoReplicaIsNeeded(t *testing.T) {
 	})
 }
 
-func TestARolloutThatIsUndoneByHandPrunesNothing(t *testing.T) {
-	everywhere(t, func(w *world) {
-		w.deploy(w.release(ballast(deployment("web", "old"), configMap("old", "1"))...))
-		w.setOutcomes(outcomes{"stuck": pending})
-		upgrade := by(once, w.release(ballast(deployment("web", "stuck"))...))
-		require.Equal(w, safety.Waiting, w.reconcile(upgrade).Phase)
-
-		w.edit("Deployment/web", "kubectl-rollout", "spec: {template: {spec: {containers: [{name: app, image: old}]}}}")
-		require.Contains(w, w.fail(upgrade).Message, "/image changed by kubectl-rollout after it was applied")
-		w.has("ConfigMap/old")
-		require.Equal(w, []string{"1 deployed", "2 failed"}, w.history())
-	})
-}
-
-func TestScalingAndRestartingDoNotFailARollout(t *testing.T) {
-	everywhere(t, func(w *world) {
-		w.setOutcomes(outcomes{"slow": pending})
-		release := by(once, w.release(deployment("web", "slow")))
-		require.Equal(w, safety.Waiting, w.reconcile(release).Phase)
-		w.edit("Deployment/web", "kubectl-rollout", "spec: {replicas: 3, template: {metadata: {annotations: {restartedAt: now}}}}")
-		w.setOutcomes(nil)
-		w.deploy(release)
-	})
-}
-
 func TestJobsAreAwaited(t *testing.T) {
 	everywhere(t, func(w *world) {
 		w.setOutcomes(outcomes{"slow": pending, "bad": failing})

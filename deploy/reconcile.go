@@ -130,7 +130,7 @@ func (r *run) propose(ctx context.Context, release Release) (*proposal, error) {
 		return nil, err
 	}
 	version := r.discovery.Version
-	released, err := r.unretain(ctx)
+	released, err := r.released(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -138,8 +138,7 @@ func (r *run) propose(ctx context.Context, release Release) (*proposal, error) {
 	case err != nil, same && len(released) == 0:
 		return nil, err
 	case same:
-		defer r.underNewPolicy()()
-		return nil, r.reviewDeletions(ctx, r.idlePlan(), released, release.Approval)
+		return nil, r.unretain(ctx, released, release.Approval)
 	}
 	if r.peeking {
 		return nil, errNotQuiet
@@ -150,6 +149,9 @@ func (r *run) propose(ctx context.Context, release Release) (*proposal, error) {
 	if r.discovery.Version != version {
 		return r.propose(ctx, release)
 	}
+	// They are due only in the new revision, whose state is drafted from this one.
+	defer setStanding(released, retained)
+	setStanding(released, overdue)
 	return r.planInput(ctx, release, input)
 }
 

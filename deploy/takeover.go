@@ -14,21 +14,19 @@ import (
 // writes nothing.
 func (r *run) takeOver(ctx context.Context) error {
 	s, latest := r.state, r.latest()
-	lost := s.Op.Revision > 0 && s.Op.Action != safety.Uninstall
 	s.Op, s.Good, s.GoodInput = operation{}, 0, ""
 	if latest.Number == 0 {
-		if s.Inventory = nil; lost {
-			s.disclaim()
-		}
+		s.Inventory = nil
 		return nil
 	}
 	record, err := r.record(ctx, latest.Number)
 	if err != nil {
 		return err
 	}
-	// Helm carries this time from each revision to the next, until it installs afresh.
+	// Helm's uninstall leaves our state behind, and none of it may hold for a namesake.
+	// This time passes from each revision to the next, until Helm installs afresh.
 	if !s.FirstDeployed.IsZero() && s.FirstDeployed.Unix() != record.FirstDeployed.Unix() {
-		s.disclaim()
+		*s = state{Lock: s.Lock, receipt: s.receipt}
 	}
 	r.foreign, s.Namespace, s.Good = true, cmp.Or(record.Namespace, latest.Location.Namespace), lastGood(r.revisions)
 	s.FirstDeployed = record.FirstDeployed
@@ -45,10 +43,6 @@ func (r *run) takeOver(ctx context.Context) error {
 	}
 	return r.importInventory(ctx)
 }
-
-// disclaim drops what belonged to a release that Helm has uninstalled, which
-// leaves our state behind. None of it may hold for a later namesake.
-func (s *state) disclaim() { *s = state{Lock: s.Lock, receipt: s.receipt} }
 
 func foreignProgress(record *Record) safety.Progress {
 	p := safety.Progress{Action: safety.Upgrade, Phase: safety.Stalled, Attempt: 1, Since: record.LastDeployed}

@@ -16,7 +16,8 @@ type UninstallOptions struct {
 	// Steps, if set, replace those of the release's policy.
 	Steps *safety.Steps
 	// Delete names protected objects that are to be deleted too, besides those
-	// that the release's policy names. It holds for this uninstall alone.
+	// that the release's policy names. The latest call's list holds, and for
+	// this uninstall alone.
 	Delete []bundle.Key
 	// KeepHistory keeps the records, with the latest marked as uninstalled.
 	KeepHistory bool
@@ -60,7 +61,7 @@ func (r *run) uninstall(ctx context.Context, opts UninstallOptions) error {
 			return err
 		}
 	case op.Action == safety.Uninstall && op.ID != "" && !opts.DryRun:
-		if err := r.widenUninstall(ctx, opts); err != nil {
+		if err := r.amendUninstall(ctx, opts); err != nil {
 			return err
 		}
 		if opts.Steps != nil && !sameJSON(op.Steps, opts.Steps) || op.KeepHistory != opts.KeepHistory {
@@ -92,14 +93,18 @@ func (r *run) uninstall(ctx context.Context, opts UninstallOptions) error {
 	return r.drive(ctx)
 }
 
-// widenUninstall has one that is under way delete more of what is protected, if that passes review.
-func (r *run) widenUninstall(ctx context.Context, opts UninstallOptions) error {
+// amendUninstall has one that is under way delete the protected objects that
+// this call names. One that it names anew has to pass review.
+func (r *run) amendUninstall(ctx context.Context, opts UninstallOptions) error {
 	op := &r.state.Op
-	more := slices.DeleteFunc(slices.Clone(opts.Delete), func(key bundle.Key) bool { return slices.Contains(op.Delete, key) })
-	if len(more) == 0 {
+	reviewed, named := op.Delete, slices.Concat(r.policy().Delete, opts.Delete)
+	if slices.Equal(reviewed, named) {
 		return nil
 	}
-	op.Delete, r.dirty = slices.Concat(op.Delete, more), true // a refusal stores nothing
+	op.Delete, r.dirty = named, true // a refusal stores nothing
+	if !slices.ContainsFunc(named, func(key bundle.Key) bool { return !slices.Contains(reviewed, key) }) {
+		return nil
+	}
 	plan := &safety.Plan{Name: r.id.Name, Namespace: r.id.Namespace, Action: safety.Uninstall, Revision: op.Revision}
 	return r.reviewDeletions(ctx, plan, r.state.entries(current, dropped, overdue, retained), opts.Approval)
 }

@@ -232,7 +232,7 @@ func (w *world) recordWritten(c *call, number int, old, record *unstructured.Uns
 		w.checkApproval(c, in)
 		w.begin(number, in)
 	case status == deploy.StatusDeployed && number == w.latest().number && !w.uninstalling:
-		w.checkRolledOut("marked as deployed")
+		w.checkRolledOut("marked as deployed", false)
 		w.confirm()
 	case number == w.good && status != deploy.StatusDeployed:
 		w.fail(goodRecordStays, "revision %d was marked %s", number, status)

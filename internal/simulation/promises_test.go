@@ -67,7 +67,7 @@ func (w *world) checkDeletion(c *call, key bundle.Key, old *unstructured.Unstruc
 		w.fail(keptStays, "%s was deleted, though it was recorded as kept", key)
 	case part == "", w.uninstalling:
 	case !latest.has(part):
-		w.checkRolledOut("pruning " + key.String())
+		w.checkRolledOut("pruning "+key.String(), true)
 	case part == "web" && latest.mayRecreate && text(old, "spec", "selector", "matchLabels", "app") != latest.Selector:
 	case latest.mayCleanUp && latest.status == deploy.StatusFailed && w.parts[part].createdIn == latest.number && !w.revision(w.good).has(part):
 	default:
@@ -75,8 +75,9 @@ func (w *world) checkDeletion(c *call, key bundle.Key, old *unstructured.Unstruc
 	}
 }
 
-func (w *world) checkRolledOut(what string) {
-	if latest := w.latest(); latest.doomed("web") && !latest.maySkipWaiting {
+// checkRolledOut lets a stalled writer's late apply pass for drift, if nothing is pruned on its word.
+func (w *world) checkRolledOut(what string, prunes bool) {
+	if latest := w.latest(); latest.doomed("web") && !latest.maySkipWaiting && (prunes || !w.parts["web"].stray) {
 		w.fail(readyFirst, "revision %d is %s, and its Deployment %s", latest.number, what, latest.Images["web"])
 	}
 }

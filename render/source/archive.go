@@ -18,6 +18,7 @@ type archive struct {
 	partition partition
 	name      string // what its source calls the chart, if anything
 	sum       string // of the packed bytes; in a registry, Digest is the manifest's
+	local     bool
 
 	content, provenance func(context.Context) ([]byte, error)
 }
@@ -47,10 +48,15 @@ func (l *loader) open(ctx context.Context, a archive, req request) (loaded, erro
 	return c, nil
 }
 
+const gzipMagic = "\x1f\x8b"
+
 func (l *loader) unpack(ctx context.Context, a archive) (loaded, error) {
 	data, err := a.content(ctx)
 	if err != nil {
 		return loaded{}, err
+	}
+	if !a.local && !bytes.HasPrefix(data, []byte(gzipMagic)) { // a proxy's or a maintenance page, as a rule
+		return loaded{}, fmt.Errorf("%w: the answer from %s is not a gzipped archive", ErrUnavailable, a.Location)
 	}
 	if sum := digestOf(data); sum != a.sum {
 		return loaded{}, fmt.Errorf("%w: the archive from %s has digest %s, not %s", ErrVerification, a.Location, sum, a.sum)

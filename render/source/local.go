@@ -101,6 +101,7 @@ func (l *loader) local(ctx context.Context, p place, req request) (loaded, error
 	c, err := l.open(ctx, archive{
 		Artifact:   Artifact{Location: p.path, Digest: sum},
 		sum:        sum,
+		local:      true,
 		content:    func(context.Context) ([]byte, error) { return data, nil },
 		provenance: func(context.Context) ([]byte, error) { return place{p.fsys, p.path + ".prov"}.read(provenanceLimit()) },
 	}, req)
