@@ -3,6 +3,7 @@ package deploy
 import (
 	"context"
 	"slices"
+	"weak"
 
 	"github.com/safehelm/safehelm/safety"
 )
@@ -10,8 +11,9 @@ import (
 // A pursuit is what [Deployer.Await] is seeing through. It travels in the
 // context, so that it is checked against the very state that is then locked.
 type pursuit struct {
-	// by tells a release from its namesake in another cluster.
-	by *Deployer
+	// by tells a release from its namesake in another cluster. It is weak so
+	// that no dump of a Result can reach the cluster's credentials.
+	by weak.Pointer[Deployer]
 	at Location
 	// actions are two if a call has failed while it replaced one with the other.
 	actions []action
@@ -35,7 +37,7 @@ func (r *run) intend(next operation) { r.begun = []action{r.state.Op.action(), n
 
 // pursuit has no action after a call that failed before it began any.
 func (r *run) pursuit(err error) pursuit {
-	p := pursuit{by: r.Deployer, at: r.id.location(), actions: r.begun}
+	p := pursuit{by: weak.Make(r.Deployer), at: r.id.location(), actions: r.begun}
 	if err == nil {
 		p.actions = []action{r.state.Op.action()}
 	}
@@ -45,7 +47,7 @@ func (r *run) pursuit(err error) pursuit {
 // checkPursuit fails if the action that is awaited is no longer the release's.
 func (r *run) checkPursuit(ctx context.Context) error {
 	p, _ := ctx.Value(pursuitKey{}).(pursuit)
-	if p.by != r.Deployer || p.at != r.id.location() || slices.ContainsFunc(p.actions, r.carriesOn) {
+	if p.by.Value() != r.Deployer || p.at != r.id.location() || slices.ContainsFunc(p.actions, r.carriesOn) {
 		return nil
 	}
 	awaited, verb := p.actions[len(p.actions)-1], "uninstall"
