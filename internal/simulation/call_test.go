@@ -169,10 +169,13 @@ func (p *process) send(ctx context.Context, r request) (result deploy.Result, er
 	return result, err
 }
 
+// maxCalls leaves room for an attempt that times out, which takes 50 polls, and its retry.
+const maxCalls = 120
+
 // finish repeats a request as a controller would, until nothing is pending or
 // the process has crashed.
 func (p *process) finish(r request) (result deploy.Result, err error) {
-	for range 50 {
+	for range maxCalls {
 		result, err = p.do(r)
 		if p.cluster.Crashed() || p.world.broken != nil || result.RequeueAfter == 0 && !deploy.Retryable(err) {
 			return result, err
