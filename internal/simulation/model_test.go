@@ -71,6 +71,9 @@ type facts struct {
 	letGo bool
 	// overdue is set once its pruning has passed the gate, and been reported as stuck.
 	overdue bool
+	// pruned is set from its pruning until a good revision has it again. A rollback
+	// may undo its return without a token.
+	pruned bool
 	// stray is set once a stalled writer has written it, which nothing records.
 	stray bool
 }
@@ -132,7 +135,7 @@ func (m *model) allow() {
 func (m *model) confirm() {
 	m.good, m.latest().status = m.latest().number, deploy.StatusDeployed
 	for _, part := range m.latest().Parts {
-		m.note(part, func(f *facts) { f.deployed = true })
+		m.note(part, func(f *facts) { f.deployed, f.pruned = true, false })
 	}
 }
 
@@ -184,6 +187,10 @@ func (w *world) stateWritten(c *call, state *unstructured.Unstructured) {
 	case state == nil:
 		w.stored = settings{}
 		clear(w.recorded)
+		// An uninstall that no record shows yet goes with the state.
+		if latest := w.latest(); w.uninstalling && latest.status == deploy.StatusDeployed {
+			w.uninstalling, w.good = false, latest.number
+		}
 		return
 	case !taking:
 	case c.verb == reconcile:

@@ -68,6 +68,7 @@ func (w *world) checkDeletion(c *call, key bundle.Key, old *unstructured.Unstruc
 	case part == "", w.uninstalling:
 	case !latest.has(part):
 		w.checkRolledOut("pruning "+key.String(), true)
+		w.note(part, func(f *facts) { f.pruned = true })
 	case part == "web" && latest.mayRecreate && text(old, "spec", "selector", "matchLabels", "app") != latest.Selector:
 	case latest.mayCleanUp && latest.status == deploy.StatusFailed && w.parts[part].createdIn == latest.number && !w.revision(w.good).has(part):
 	default:
@@ -98,7 +99,8 @@ func (w *world) checkApproval(c *call, next input) {
 		if since || ours(obj) && !retained {
 			running = append(running, part)
 		}
-		if good.has(part) && !next.has(part) && present(obj) && ours(obj) && !retained && !w.parts[part].overdue {
+		excused := retained || w.parts[part].overdue || w.parts[part].pruned && c.verb != reconcile
+		if good.has(part) && !next.has(part) && present(obj) && ours(obj) && !excused {
 			dropped = append(dropped, part)
 		}
 	}
