@@ -34,6 +34,14 @@ type Content struct {
 	Unstable []Fields `json:"unstable,omitempty"`
 	// Offline is set when there was no cluster for lookup to read.
 	Offline bool `json:"offline,omitempty"`
+	// KubeVersion is the version of Kubernetes that it was rendered for.
+	KubeVersion string `json:"kubeVersion,omitempty"`
+	// APIs are those that the chart asks about, each with whether
+	// [Environment.APIVersions] listed it.
+	APIs map[string]bool `json:"apis,omitempty"`
+	// Overwritten are the objects that a template printed and the output lacks,
+	// because no "---" parts them from the next. Namespaces are as rendered.
+	Overwritten []Key `json:"overwritten,omitempty"`
 
 	// Delivery is set on a bundle that a hub has addressed to an agent.
 	Delivery *Delivery `json:"delivery,omitempty"`

@@ -52,6 +52,9 @@ type Environment struct {
 	// APIVersions are the served APIs, both as "apps/v1" and as
 	// "apps/v1/Deployment". Nil means Helm's built-in list.
 	APIVersions []string
+	// Unavailable lists the API groups that did not answer. A render that asks
+	// about an API of one, and does not find it, fails, and can be tried again.
+	Unavailable []string
 	// ExpectCRDs adds the APIs that the chart's crds/ folders define, because
 	// they will be installed first.
 	ExpectCRDs bool
