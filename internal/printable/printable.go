@@ -47,3 +47,12 @@ func Clip(s string, limit int) string {
 }
 
 func unsafe(r rune) bool { return !unicode.IsGraphic(r) }
+
+// List joins the first few items, and counts the rest.
+func List(items []string) string {
+	const shown = 5
+	if len(items) > shown {
+		return strings.Join(items[:shown], "; ") + "; and " + strconv.Itoa(len(items)-shown) + " more"
+	}
+	return strings.Join(items, "; ")
+}
