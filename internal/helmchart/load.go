@@ -17,7 +17,7 @@ import (
 
 // Limits on a chart with its subcharts, unpacked. The sizes are Helm's.
 const (
-	MaxSize     = 100 << 20
+	MaxSize     = 300 << 20
 	MaxFileSize = 5 << 20
 	MaxFiles    = 50_000
 	MaxDepth    = 32 // of subcharts within subcharts

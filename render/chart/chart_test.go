@@ -190,7 +190,7 @@ func TestBadCharts(t *testing.T) {
 	}
 	// Each archive is within Helm's limit, and together they are not.
 	part := files{"Chart.yaml": header("part")}
-	for i := range 11 {
+	for i := range helmchart.MaxSize/helmchart.MaxFileSize/2 + 1 {
 		part[fmt.Sprint(i)] = strings.Repeat("0", helmchart.MaxFileSize)
 	}
 	packed := string(part.archive(t))
@@ -203,8 +203,8 @@ func TestBadCharts(t *testing.T) {
 		"charts/x.tgz: it is not a":     web().with(files{"charts/x.tgz": "<html>"}),
 		"larger than":                   web().with(files{"big": strings.Repeat("0", helmchart.MaxFileSize+1)}),
 		"nest more than 32":             deep,
-		"more than 50000 files":         many,
-		"larger than 100 MiB":           web().with(files{"charts/a.tgz": packed, "charts/b.tgz": packed}),
+		"more than 50000":               many,
+		"larger than 300 MiB":           web().with(files{"charts/a.tgz": packed, "charts/b.tgz": packed}),
 	} {
 		_, err := chart.FromArchive(bytes.NewReader(f.archive(t)))
 		assert.ErrorContains(t, err, want)
