@@ -22,6 +22,7 @@ type lookups struct {
 	ctx      context.Context // the engine passes none
 	lookup   bundle.Lookup
 	expected []definition // kinds that will exist, and so have no objects yet
+	apis     *apis
 	answers  map[query][]*unstructured.Unstructured
 	// err is kept because the engine reduces it to text, and because it is no
 	// fault of the chart's.
@@ -57,10 +58,20 @@ func (l *lookups) ask(q query) (_ []*unstructured.Unstructured, err error) {
 		return nil, err
 	}
 	found, err := l.lookup(l.ctx, q.kind, q.namespace, q.name)
-	if meta.IsNoMatchError(err) && slices.ContainsFunc(l.expected, func(d definition) bool { return d.kind == q.kind.GroupKind() }) {
+	if meta.IsNoMatchError(err) && l.findsNothing(q.kind) {
 		return nil, nil
 	}
 	return found, err
+}
+
+// findsNothing reports whether a kind that is not served is no error. Helm's
+// lookup fails only if the whole version of the group is not served.
+func (l *lookups) findsNothing(kind schema.GroupVersionKind) bool {
+	if slices.ContainsFunc(l.expected, func(d definition) bool { return d.kind == kind.GroupKind() }) {
+		return true
+	}
+	version := kind.GroupVersion().String()
+	return slices.Contains(l.apis.visible, version) && !l.apis.ask(version+"/"+kind.Kind)
 }
 
 // GetClientFor implements Helm's engine.ClientProvider. It calls every kind

@@ -33,6 +33,7 @@ type run struct {
 	resolved       *coalesce.Result
 	crds           bundle.Manifest
 	crdDefinitions func() []definition
+	apis           *apis
 	lookups        *lookups
 }
 
@@ -46,7 +47,10 @@ func (in *input) render(ctx context.Context, env bundle.Environment) (_ *bundle.
 }
 
 func (in *input) content(ctx context.Context, env bundle.Environment) (bundle.Content, error) {
-	c := bundle.Content{Name: in.name, Namespace: in.namespace, Input: in.digest, Values: in.values.Map(), Offline: env.Lookup == nil}
+	c := bundle.Content{
+		Name: in.name, Namespace: in.namespace, Input: in.digest, Values: in.values.Map(),
+		Offline: env.Lookup == nil, KubeVersion: in.kube.Version,
+	}
 	var warn warnings
 	if err := in.checkChart(&warn); err != nil {
 		return bundle.Content{}, err
@@ -61,15 +65,15 @@ func (in *input) content(ctx context.Context, env bundle.Environment) (bundle.Co
 	if c.Chart, err = r.record(); err != nil {
 		return bundle.Content{}, err
 	}
-	files, err := r.execute(ctx, &probe{})
+	first, second, err := r.executeTwice(ctx)
 	if err != nil {
 		return bundle.Content{}, err
 	}
-	docs, err := r.assemble(ctx, files, &warn)
+	docs, err := r.assemble(ctx, first, &warn)
 	if err != nil {
 		return bundle.Content{}, err
 	}
-	if c.Unstable, err = r.findUnstable(ctx, files, docs, &warn); err != nil {
+	if c.Unstable, err = r.findUnstable(ctx, first, second, docs, &warn); err != nil {
 		return bundle.Content{}, err
 	}
 
@@ -80,8 +84,8 @@ func (in *input) content(ctx context.Context, env bundle.Environment) (bundle.Co
 			c.Manifest = append(c.Manifest, doc.Document)
 		}
 	}
-	c.CRDs = r.crds
-	c.Notes = files[path.Join(c.Chart.Name, "templates", "NOTES.txt")]
+	c.CRDs, c.APIs = r.crds, r.apis.answers()
+	c.Notes = first[path.Join(c.Chart.Name, "templates", "NOTES.txt")]
 	c.Warnings = append(c.Warnings, warn.all()...)
 	return c, nil
 }
@@ -110,6 +114,8 @@ func (in *input) start(ctx context.Context, env bundle.Environment, user map[str
 	if env.ExpectCRDs {
 		r.lookups.expected = r.crdDefinitions()
 	}
+	r.apis = newAPIs(env, r.lookups.expected)
+	r.lookups.apis = r.apis
 	return r, nil
 }
 
@@ -126,8 +132,16 @@ func (r *run) record() (bundle.Chart, error) {
 	}, nil
 }
 
+// A variation says how a pass of the engine differs from Helm's own.
+type variation struct {
+	// edits replace templates.
+	edits map[*helm.File]*helm.File
+	// recordAPIs puts an [apiRecorder] in place of the list of APIs.
+	recordAPIs bool
+}
+
 // execute runs Helm's engine, and returns the text of each template.
-func (r *run) execute(ctx context.Context, p *probe) (map[string]string, error) {
+func (r *run) execute(ctx context.Context, v variation) (map[string]string, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -135,10 +149,10 @@ func (r *run) execute(ctx context.Context, p *probe) (map[string]string, error) 
 	if err != nil {
 		return nil, invalid.Mark(err)
 	}
-	p.shiftClock(private.Chart)
+	replaceTemplates(private.Chart, v.edits)
 	top := chartutil.Values{
 		"Values":       chartutil.Values(private.Values),
-		"Capabilities": r.capabilities(),
+		"Capabilities": r.capabilities(v),
 		"Release": map[string]any{
 			"Name": r.name, "Namespace": r.namespace, "Service": "Helm",
 			"Revision": max(r.env.Revision, 1), "IsUpgrade": r.env.Upgrade, "IsInstall": !r.env.Upgrade,
@@ -176,21 +190,12 @@ func (r *run) templateError(err error, c *helm.Chart) error {
 	return invalid.Errorf("%s", secrets.clean(err.Error(), c))
 }
 
-func (r *run) capabilities() *chartutil.Capabilities {
-	apis := slices.Clone(r.env.APIVersions)
-	if apis == nil {
-		apis = slices.Sorted(slices.Values(chartutil.DefaultVersionSet))
+func (r *run) capabilities(v variation) any {
+	version := chartutil.DefaultCapabilities.HelmVersion
+	if v.recordAPIs {
+		return recording(r.kube, r.apis.ask, version)
 	}
-	for _, d := range r.lookups.expected {
-		for _, version := range d.versions {
-			for _, api := range []string{path.Join(d.kind.Group, version), path.Join(d.kind.Group, version, d.kind.Kind)} {
-				if !slices.Contains(apis, api) {
-					apis = append(apis, api)
-				}
-			}
-		}
-	}
-	return &chartutil.Capabilities{KubeVersion: r.kube, APIVersions: apis, HelmVersion: chartutil.DefaultCapabilities.HelmVersion}
+	return &chartutil.Capabilities{KubeVersion: r.kube, APIVersions: slices.Clone(r.apis.visible), HelmVersion: version}
 }
 
 // assemble turns the engine's output into the release's documents, in install order.
@@ -206,19 +211,15 @@ func (r *run) assemble(ctx context.Context, files map[string]string, warn *warni
 	return sortByKind(docs), nil
 }
 
-// findUnstable renders again, if that could give another result, and compares.
-func (r *run) findUnstable(ctx context.Context, files map[string]string, docs []*document, warn *warnings) ([]bundle.Fields, error) {
-	p, err := probeOf(ctx, r.chart)
-	if err != nil || !p.needed {
-		return nil, err
-	}
-	again, err := r.execute(ctx, p)
-	if err == nil && maps.Equal(files, again) {
+// findUnstable compares the second pass, if there was one, with the first.
+func (r *run) findUnstable(ctx context.Context, first map[string]string, second *pass, docs []*document, warn *warnings) ([]bundle.Fields, error) {
+	if second == nil || second.err == nil && maps.Equal(first, second.files) {
 		return nil, nil
 	}
 	var others []*document
+	err := second.err
 	if err == nil {
-		others, err = r.assemble(ctx, again, &warnings{})
+		others, err = r.assemble(ctx, second.files, &warnings{})
 	}
 	if errors.Is(err, bundle.ErrInvalid) {
 		warn.addf("the chart may not render the same twice: a second render failed: %v", err)
