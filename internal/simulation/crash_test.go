@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -15,7 +16,6 @@ import (
 	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/yaml"
 
 	"github.com/safehelm/safehelm/deploy"
 	"github.com/safehelm/safehelm/deploy/deploytest"
@@ -106,23 +106,41 @@ var (
 	errTimeout  = apierrors.NewTimeoutError("no answer in time", 0)
 )
 
-var mishaps = []mishap{
-	{"a crash before", deploytest.Fault{Err: deploytest.ErrCrashed}, false},
-	{"a crash after", deploytest.Fault{Err: deploytest.ErrCrashed, After: true}, false},
-	{"an error at", deploytest.Fault{Err: errInternal}, false},
-	{"a lost reply to", deploytest.Fault{Err: errTimeout, After: true}, false},
-	{"Maintain, from a crash after", deploytest.Fault{Err: deploytest.ErrCrashed, After: true}, true},
-	{"Maintain, from a lost reply to", deploytest.Fault{Err: errTimeout, After: true}, true},
-}
+var (
+	crashBefore = mishap{"a crash before", deploytest.Fault{Err: deploytest.ErrCrashed}, false}
+	crashAfter  = mishap{"a crash after", deploytest.Fault{Err: deploytest.ErrCrashed, After: true}, false}
+
+	otherMishaps = []mishap{
+		{"an error at", deploytest.Fault{Err: errInternal}, false},
+		{"a lost reply to", deploytest.Fault{Err: errTimeout, After: true}, false},
+		{"Maintain, from a crash after", crashAfter.fault, true},
+		{"Maintain, from a lost reply to", deploytest.Fault{Err: errTimeout, After: true}, true},
+	}
+)
 
 var everyMishap = flag.Bool("every", false, "have TestCrash try every mishap at every write")
 
-// mishapsAt returns both crashes, and for speed only one of the others in turn.
-func mishapsAt(write int) []mishap {
-	if *everyMishap {
-		return mishaps
+// A crashPoint is the world as a crash at one write would leave it. A crashed
+// process writes nothing more, so it can be copied from an undisturbed run.
+type crashPoint struct {
+	// before is nil if the same call made the previous write, whose after it then equals.
+	before, after *world
+}
+
+// mishaps returns those to try at the nth write: both crashes, and for speed
+// only one of the others in turn. A short test skips most writes.
+func (at crashPoint) mishaps(n int) []mishap {
+	mishaps := []mishap{crashAfter}
+	if at.before != nil {
+		mishaps = append(mishaps, crashBefore)
 	}
-	return []mishap{mishaps[0], mishaps[1], mishaps[2+write%len(mishaps[2:])]}
+	switch {
+	case *everyMishap:
+		return append(mishaps, otherMishaps...)
+	case testing.Short() && n%5 != 0:
+		return nil
+	}
+	return append(mishaps, otherMishaps[n%len(otherMishaps)])
 }
 
 // TestCrash disturbs each write of each operation, and expects the
@@ -133,19 +151,22 @@ func TestCrash(t *testing.T) {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
 			past := s.arrange(t)
-			want, writes := s.undisturbed(t, past.fork())
-			for n := 1; n <= writes; n++ {
-				for _, m := range mishapsAt(n) {
-					w := past.fork()
-					require.True(t, s.disturb(w, m, n), "write %d was never made", n)
-					require.Nil(t, w.broken, "%s write %d: %s", m.name, n, w.report())
+			want, points := s.undisturbed(t, past.fork())
+			disturbed := 0
+			for i, at := range points {
+				n := i + 1
+				for _, m := range at.mishaps(n) {
+					w, survivor := s.disturb(t, past, at, m, n)
+					s.resume(w, past, survivor, m)
+					require.Nil(t, w.broken, "%s write %d: %s", m.name, n, w)
 					if got := w.describe(); got != want {
-						assert.Fail(t, "it ends differently", "%s write %d:\n%s", m.name, n, strings.Join(w.script, "\n"))
+						assert.Fail(t, "it ends differently", "%s write %d: %s", m.name, n, w)
 						require.Equal(t, strings.Split(want, "\n"), strings.Split(got, "\n"))
 					}
+					disturbed++
 				}
 			}
-			t.Logf("%d writes, %d disturbed runs", writes, writes*len(mishapsAt(0)))
+			t.Logf("%d writes, %d disturbed runs", len(points), disturbed)
 		})
 	}
 }
@@ -157,20 +178,27 @@ func (s scenario) arrange(t *testing.T) *world {
 	}
 	for _, r := range s.past {
 		_, err := w.start("earlier", nil).finish(r)
-		require.NoError(t, err, w.report())
+		require.NoError(t, err, "%s", w)
 	}
 	w.sleep(time.Hour)
 	clear(w.runs)
 	return w
 }
 
-func (s scenario) undisturbed(t *testing.T, w *world) (end string, writes int) {
-	p := w.start("only", nil)
-	p.cluster.Inject(deploytest.Fault{Match: deploytest.Call.IsWrite, Do: func(deploytest.Call) { writes++ }})
+func (s scenario) undisturbed(t *testing.T, w *world) (end string, points []crashPoint) {
+	p := w.start("first", nil)
+	p.cluster.Inject(deploytest.Fault{Match: deploytest.Call.IsWrite, Do: func(deploytest.Call) {
+		if points = append(points, crashPoint{}); p.call.writes == 0 {
+			points[len(points)-1].before = w.fork()
+		}
+	}})
+	p.cluster.Inject(deploytest.Fault{Match: deploytest.Call.IsWrite, After: true, Do: func(deploytest.Call) {
+		points[len(points)-1].after = w.fork()
+	}})
 	if _, err := p.finish(s.do); !errors.Is(err, deploy.ErrFailed) {
-		require.NoError(t, err, w.report())
+		require.NoError(t, err, "%s", w)
 	}
-	require.Nil(t, w.broken, w.report())
+	require.Nil(t, w.broken, "%s", w)
 	var history []string
 	for _, r := range w.revisions {
 		if slices.ContainsFunc(slices.Collect(maps.Keys(w.live)), func(key bundle.Key) bool { return recordNumber(key) == r.number }) {
@@ -178,34 +206,44 @@ func (s scenario) undisturbed(t *testing.T, w *world) (end string, writes int) {
 		}
 	}
 	left := slices.DeleteFunc(slices.Clone(objectParts), func(part string) bool { return w.live[objects[part].Key] == nil })
-	require.Equal(t, s.history, strings.Join(history, " "), w.report())
-	require.Equal(t, s.left, strings.Join(left, " "), w.report())
-	require.Equal(t, fmt.Sprint(s.runs), fmt.Sprint(w.runs), w.report())
-	return w.describe(), writes
+	require.Equal(t, s.history, strings.Join(history, " "), "%s", w)
+	require.Equal(t, s.left, strings.Join(left, " "), "%s", w)
+	require.Equal(t, fmt.Sprint(s.runs), fmt.Sprint(w.runs), "%s", w)
+	return w.describe(), points
 }
 
-// disturb runs the scenario with a mishap at its nth write, and reports whether that struck.
-func (s scenario) disturb(w *world, m mishap, n int) (struck bool) {
-	p, revision, writer := w.start("first", nil), w.latest().number, w.writer
-	fault := m.fault
+// disturb returns the world just after a mishap at the nth write, and the process if it has survived.
+func (s scenario) disturb(t *testing.T, past *world, at crashPoint, m mishap, n int) (*world, *process) {
+	if crash := errors.Is(m.fault.Err, deploytest.ErrCrashed); crash && m.fault.After {
+		return at.after.fork(), nil
+	} else if crash {
+		return at.before.fork(), nil
+	}
+	w, struck := past.fork(), false
+	p, fault := w.start("first", nil), m.fault
 	fault.Match, fault.Nth, fault.Do = deploytest.Call.IsWrite, n, func(deploytest.Call) { struck = true }
 	p.cluster.Inject(fault)
 	for i := 0; !struck && i < 50; i++ {
 		result, _ := p.do(s.do)
 		w.sleep(result.RequeueAfter)
 	}
-	if p.cluster.Crashed() || m.maintain {
+	require.True(t, struck, "write %d was never made", n)
+	return w, p
+}
+
+// resume finishes the scenario after a mishap.
+func (s scenario) resume(w, past *world, p *process, m mishap) {
+	if p == nil || m.maintain {
 		w.sleep(lockTTL)
 		p = w.start("second", nil)
 	}
 	// A revision's intent is its record. That of a test or an uninstall is in the state.
-	stored := w.latest().number != revision || (s.do.verb == test || s.do.verb == uninstall) && w.writer != writer
+	stored := w.latest().number != past.latest().number || (s.do.verb == test || s.do.verb == uninstall) && w.writer != past.writer
 	if m.maintain && stored && s.do.verb != abandon {
 		_, _ = p.finish(request{verb: maintain})
 	} else {
 		_, _ = p.finish(s.do)
 	}
-	return struck
 }
 
 // incidental matches what differs between equal runs: UIDs, times, and generated names.
@@ -227,11 +265,11 @@ func (w *world) describe() string {
 		for _, entry := range w.live[key].GetManagedFields() {
 			docs = append(docs, fmt.Sprintln(key, "is managed by", entry.Manager, entry.Operation))
 		}
-		docs = append(docs, string(must(yaml.Marshal(obj.Object))))
+		docs = append(docs, indented(obj.Object))
 	}
 	reader := w.start("reader", nil).deployer
 	if status, err := reader.Get(w.ctx, id); !errors.Is(err, deploy.ErrNotFound) {
-		docs = append(docs, string(must(yaml.Marshal(must(status, err)))))
+		docs = append(docs, indented(must(status, err)))
 		for _, record := range must(reader.History(w.ctx, id, deploy.HistoryOptions{})) {
 			doc := fmt.Sprintln(record, record.Description)
 			for _, hook := range record.Hooks {
@@ -246,3 +284,5 @@ func (w *world) describe() string {
 	slices.Sort(docs)
 	return strings.Join(docs, "")
 }
+
+func indented(value any) string { return string(must(json.MarshalIndent(value, "", " "))) + "\n" }

@@ -26,8 +26,8 @@ func apply(in input, steps safety.Steps) request {
 // ends expects a request to come to rest in a phase.
 func (s story) ends(r request, want safety.Phase) {
 	result, _ := s.start("whole", nil).finish(r)
-	require.Nil(s.t, s.broken, s.report())
-	require.Equal(s.t, want, result.Phase, s.report())
+	require.Nil(s.t, s.broken, "%s", s.world)
+	require.Equal(s.t, want, result.Phase, "%s", s.world)
 }
 
 // strike repeats a request until a fault has struck its first write of an object.
@@ -36,7 +36,7 @@ func (s story) strike(r request, verb deploytest.Verb, key bundle.Key, fault dep
 	fault.Nth, fault.Match = 1, func(c deploytest.Call) bool { return c.IsWrite() && c.Verb == verb && c.Ref.Key == key }
 	p.cluster.Inject(fault)
 	_, _ = p.finish(r)
-	require.True(s.t, p.cluster.Crashed() || fault.Do != nil, s.report())
+	require.True(s.t, p.cluster.Crashed() || fault.Do != nil, "%s", s.world)
 	s.sleep(lockTTL)
 }
 
@@ -106,7 +106,7 @@ func TestHistories(t *testing.T) {
 			s.cluster.SetAvailable(customGroup, false)
 			r := apply(failing.with("c"), safety.Steps{OnFailure: safety.FailureCleanUp, CRDs: safety.CRDsUpgrade})
 			_, _ = s.start("blind", nil).do(r)
-			require.Equal(s.t, 2, s.latest().number, s.report())
+			require.Equal(s.t, 2, s.latest().number, "%s", s.world)
 			s.relent()
 			s.ends(r, safety.Stalled)
 		},
@@ -133,7 +133,7 @@ func TestHistories(t *testing.T) {
 				Do: func(deploytest.Call) { s.ends(apply(small.with("secret"), plain), safety.Deployed) },
 			})
 			result, err := p.do(request{verb: compare})
-			require.ErrorIs(s.t, err, deploy.ErrBusy, s.report())
+			require.ErrorIs(s.t, err, deploy.ErrBusy, "%s", s.world)
 			require.Empty(s.t, result.Drift)
 		},
 		"a record that lands after its number has been trimmed": func(s story) {
@@ -148,7 +148,7 @@ func TestHistories(t *testing.T) {
 				},
 			})
 			_, err := p.do(apply(small, brief))
-			require.ErrorIs(s.t, err, deploy.ErrBusy, s.report())
+			require.ErrorIs(s.t, err, deploy.ErrBusy, "%s", s.world)
 			s.ends(apply(small.with("c"), brief), safety.Deployed)
 			s.ends(apply(small.with("d"), plain), safety.Deployed)
 			require.Equal(s.t, "failed", text(s.live[recordKey("1")], "metadata", "labels", "status"))
@@ -171,14 +171,14 @@ func TestHistories(t *testing.T) {
 			})
 			s.sleep(time.Hour)
 			_, err := s.start("late", nil).finish(apply(small, plain))
-			require.ErrorIs(s.t, err, deploy.ErrPreflight, s.report())
+			require.ErrorIs(s.t, err, deploy.ErrPreflight, "%s", s.world)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := story{newSimulation(t.Context(), 1), t}
 			tell(s)
-			require.Nil(t, s.broken, s.report())
+			require.Nil(t, s.broken, "%s", s.world)
 		})
 	}
 }

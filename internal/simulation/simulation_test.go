@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -20,7 +21,7 @@ import (
 )
 
 var (
-	runs      = flag.Uint64("runs", 300, "how many seeds TestSimulation runs")
+	runs      = flag.Uint64("runs", 0, "how many seeds to run, if not the default")
 	firstSeed = flag.Uint64("first", 1, "the first of those seeds")
 	onlySeed  = flag.Uint64("seed", 0, "run this seed alone, and log its script")
 )
@@ -31,6 +32,13 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
+func byLength(short, full uint64) uint64 {
+	if testing.Short() {
+		return short
+	}
+	return full
+}
+
 // maxFailures is how many scripts are worth reading.
 const maxFailures = 10
 
@@ -38,21 +46,22 @@ func TestSimulation(t *testing.T) {
 	if *onlySeed != 0 {
 		s := newSimulation(t.Context(), *onlySeed)
 		if s.run(); s.broken != nil {
-			t.Fatal(s.report())
+			t.Fatal(s.world)
 		}
 		t.Log(strings.Join(s.script, "\n"))
 		return
 	}
+	runs := cmp.Or(*runs, byLength(50, 300))
 	var next, clean, failed atomic.Uint64
 	var workers sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
-			for n := next.Add(1); n <= *runs && failed.Load() < maxFailures; n = next.Add(1) {
+			for n := next.Add(1); n <= runs && failed.Load() < maxFailures; n = next.Add(1) {
 				seed := *firstSeed + n - 1
 				s := newSimulation(t.Context(), seed)
 				if s.run(); s.broken != nil {
 					failed.Add(1)
-					t.Errorf("with -seed %d, %s", seed, s.report())
+					t.Errorf("with -seed %d, %s", seed, s.world)
 				} else if done := clean.Add(1); done%1000 == 0 {
 					t.Logf("%d clean runs", done)
 				}

@@ -3,7 +3,7 @@ package simulation
 import (
 	"context"
 	"fmt"
-	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -58,10 +58,11 @@ func newWorld(ctx context.Context) *world {
 	return w
 }
 
-// fork returns a world with the same past and a future of its own.
+// fork returns a world with the same past and a future of its own. The two
+// share their renders, and so must stay on one goroutine.
 func (w *world) fork() *world {
-	f := &world{ctx: w.ctx, cluster: w.cluster.Clone(), owner: w.owner, sources: maps.Clone(w.sources), model: w.clone()}
-	f.sleep(0)
+	f := &world{ctx: w.ctx, cluster: w.cluster.Clone(), owner: w.owner, sources: w.sources, model: w.clone(), script: slices.Clip(w.script)}
+	f.sleep(0) // gives the cluster this world's outcomes
 	return f
 }
 
@@ -95,7 +96,8 @@ func (w *world) fail(broken promise, format string, args ...any) {
 	}
 }
 
-func (w *world) report() string { return fmt.Sprintf("%v\n%s", w.broken, strings.Join(w.script, "\n")) }
+// String returns the broken promise, and the script that led to it.
+func (w *world) String() string { return fmt.Sprintf("%v\n%s", w.broken, strings.Join(w.script, "\n")) }
 
 // outside makes a change that is not a Deployer's.
 func (w *world) outside(change func()) {
