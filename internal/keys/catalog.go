@@ -1,6 +1,10 @@
 package keys
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/safehelm/safehelm/internal/spelling"
+)
 
 // A place is a position that can be suggested.
 type place struct {
@@ -41,9 +45,9 @@ func (c catalog) add(p *place) {
 	if p.parent == nil || p.wildcard {
 		return
 	}
-	key := fold(p.key)
+	key := spelling.Fold(p.key)
 	c[key] = append(c[key], p)
-	if parent := fold(p.parent.key); parent != "" {
+	if parent := spelling.Fold(p.parent.key); parent != "" {
 		c[parent+key] = append(c[parent+key], p)
 	}
 }

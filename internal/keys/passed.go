@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/safehelm/safehelm/internal/spelling"
 	"github.com/safehelm/safehelm/internal/valuetree"
 )
 
@@ -36,7 +37,7 @@ func (w *walker) slip(v view, given map[string]any, outermost bool) bool {
 	if !w.overIndented(value, outermost) && (!outermost || !w.displaced(value)) {
 		return false
 	}
-	atHome := hasField(typesFor(fold(holder)), key) || outermost && mayDescribeAPod(holder, key) || fitsAsMember(v, value)
+	atHome := hasField(typesFor(spelling.Fold(holder)), key) || outermost && mayDescribeAPod(holder, key) || fitsAsMember(v, value)
 	return !atHome
 }
 

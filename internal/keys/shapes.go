@@ -8,6 +8,8 @@ import (
 	apps "k8s.io/api/apps/v1"
 	core "k8s.io/api/core/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/safehelm/safehelm/internal/spelling"
 )
 
 // By convention, charts name a map after the Kubernetes field that they copy it
@@ -16,7 +18,7 @@ import (
 // foreign reports whether Kubernetes has no place for key in the free-form map
 // v, judging by the name that the map stands under.
 func foreign(v view, holder, key string, value any) bool {
-	holder = fold(holder)
+	holder = spelling.Fold(holder)
 	if strings.HasSuffix(holder, "annotations") || strings.HasSuffix(holder, "labels") || holder == "nodeselector" {
 		return kindOf(value)&(kindMap|kindList) != 0
 	}

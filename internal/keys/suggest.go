@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/safehelm/safehelm/internal/spelling"
 	"github.com/safehelm/safehelm/internal/valuetree"
 )
 
@@ -76,13 +77,13 @@ func (s *search) respelt() {
 func (s *search) moved(c catalog) {
 	last := len(s.written) - 1
 	parent, key := s.written[:last], s.written[last]
-	for _, p := range c[fold(key)] {
+	for _, p := range c[spelling.Fold(key)] {
 		path, ok := p.path(s.written)
 		switch n := len(path); {
 		case !ok:
 		case p.key == key:
 			s.consider(path, s.value, moveCost(parent, path[:n-1]))
-		case fold(p.key) == fold(key):
+		case spelling.Fold(p.key) == spelling.Fold(key):
 			s.consider(path, s.value, costCase+moveCost(parent, path[:n-1]))
 		default:
 			s.consider(path, s.value, costJoined+moveCost(parent, path[:n-2]))
@@ -91,8 +92,8 @@ func (s *search) moved(c catalog) {
 	if last == 0 {
 		return
 	}
-	for _, p := range c[fold(parent[last-1]+key)] {
-		if path, ok := p.path(s.written); ok && fold(p.key) != fold(key) {
+	for _, p := range c[spelling.Fold(parent[last-1]+key)] {
+		if path, ok := p.path(s.written); ok && spelling.Fold(p.key) != spelling.Fold(key) {
 			s.consider(path, s.value, costJoined+moveCost(parent[:last-1], path[:len(path)-1]))
 		}
 	}
