@@ -85,6 +85,7 @@ func (in *input) content(ctx context.Context, env bundle.Environment) (bundle.Co
 		}
 	}
 	c.CRDs, c.APIs = r.crds, r.apis.answers()
+	c.Overwritten = overwritten(first, docs)
 	c.Notes = first[path.Join(c.Chart.Name, "templates", "NOTES.txt")]
 	c.Warnings = append(c.Warnings, warn.all()...)
 	return c, nil

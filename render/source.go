@@ -81,7 +81,7 @@ func (s *source) Prepare(ctx context.Context, req bundle.Request) (bundle.Input,
 	if err != nil {
 		return bundle.Input{}, err
 	}
-	return bundle.Input{Digest: in.digest, Render: in.render}, nil
+	return bundle.Input{Digest: in.digest, Render: in.render, Tracer: tracer{in}}, nil
 }
 
 func (s *source) prepare(ctx context.Context, req bundle.Request) (_ *input, err error) {

@@ -15,6 +15,7 @@ func (p *Policy) DeepCopyInto(out *Policy) {
 	out.Approvals = slices.Clone(p.Approvals)
 	for i := range out.Approvals {
 		out.Approvals[i].Deletions = slices.Clone(out.Approvals[i].Deletions)
+		out.Approvals[i].Risks = slices.Clone(out.Approvals[i].Risks)
 	}
 }
 

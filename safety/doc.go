@@ -3,7 +3,8 @@
 //
 //   - [Step] is the state machine: where an operation stands and what was
 //     observed give where it goes next.
-//   - A [Gate] judges each deletion, and holds a [Plan] that looks like a mistake.
+//   - A [Gate] judges each deletion, and holds a [Plan] that looks like a mistake
+//     or has a [Risk] that nobody asked for.
 //   - A [Policy] holds the caller's choices for both.
 //
 // Package deploy observes the cluster, asks this package, and acts.

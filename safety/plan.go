@@ -19,6 +19,9 @@ type Plan struct {
 	// Input is the digest of what is to be deployed.
 	Input string `json:"input,omitempty"`
 
+	// Risks are what it would take away from the running release, the lasting ones first.
+	Risks []Risk `json:"risks,omitzero"`
+
 	Changes []Change `json:"changes,omitempty"`
 	// Unchanged counts the objects that will not be written.
 	Unchanged int `json:"unchanged"`

@@ -40,8 +40,13 @@ type Policy struct {
 	// Delete names protected objects that may be deleted after all. As in a
 	// chart, one with no namespace is in the release's.
 	Delete []bundle.Key `json:"delete,omitempty"`
-	// Approvals let known deletions through without a token for each release.
+	// Approvals let known deletions and risks through without a token for each release.
 	Approvals []StandingApproval `json:"approvals,omitempty"`
+	// HoldRisks defaults to [HoldUnasked].
+	HoldRisks RiskMode `json:"holdRisks,omitempty"`
+	// KeepGenerated keeps the live value of a password, key or certificate that
+	// the chart generates anew in every render.
+	KeepGenerated bool `json:"keepGenerated,omitempty"`
 
 	// Drift defaults to [DriftReport].
 	Drift DriftMode `json:"drift,omitempty"`
@@ -120,14 +125,17 @@ const (
 	DriftCorrect DriftMode = "Correct"
 )
 
-// A StandingApproval lets any release of one chart drop the objects it lists.
-// It does not lift the hold of a caller's guard, or the one on a generated Secret.
+// A StandingApproval lets any release of one chart drop the objects it lists,
+// and take the risks it lists. It lifts no hold for [Stakes.Regenerated],
+// [Stakes.Mistakes] or a caller's guard.
 type StandingApproval struct {
 	// ChartDigest is [Plan.ChartDigest].
 	ChartDigest string `json:"chartDigest"`
 	// Deletions must cover all that the plan drops or recreates. A key with
 	// no namespace stands for any.
 	Deletions []bundle.Key `json:"deletions"`
+	// Risks are accepted besides those of the objects that are dropped.
+	Risks []AcceptedRisk `json:"risks,omitempty"`
 }
 
 // For returns the steps of an action.
@@ -173,7 +181,7 @@ var kindSyntax = regexp.MustCompile(`^[A-Z][-A-Za-z0-9]*(\.[-a-z0-9]+)*$`)
 
 // Validate reports every malformed setting.
 func (p Policy) Validate() error {
-	errs := []error{oneOf("drift", p.Drift, DriftOff, DriftReport, DriftCorrect)}
+	errs := []error{oneOf("drift", p.Drift, DriftOff, DriftReport, DriftCorrect), oneOf("holdRisks", p.HoldRisks, HoldUnasked, HoldAll, HoldNone)}
 	for _, steps := range []*Steps{&p.Default, p.Install, p.Upgrade, p.Rollback, p.Uninstall} {
 		if steps != nil {
 			errs = append(errs, steps.Validate())
@@ -193,6 +201,12 @@ func (p Policy) Validate() error {
 	for _, approval := range p.Approvals {
 		if approval.ChartDigest == "" {
 			errs = append(errs, errors.New("a standing approval needs a chart digest"))
+		}
+		for _, r := range approval.Risks {
+			if r.Kind == "" || r.Object.Kind == "" || r.Object.Name == "" {
+				errs = append(errs, errors.New("an accepted risk needs a kind, and an object with a kind and a name"))
+			}
+			errs = append(errs, oneOf("a risk's kind", r.Kind, RiskStorage, RiskCredential, RiskAddress, RiskRoute, RiskCapacity, RiskReference))
 		}
 	}
 	return errors.Join(errs...)

@@ -43,7 +43,12 @@ takeOwnership: true
 recreate: [Job, StatefulSet.apps]
 retain: [Cluster.postgresql.cnpg.io]
 delete: [{group: apps, kind: StatefulSet, namespace: shop, name: db}]
-approvals: [{chartDigest: "sha256:1", deletions: [{group: apps, kind: Deployment, namespace: shop, name: old}]}]
+approvals:
+  - chartDigest: "sha256:1"
+    deletions: [{group: apps, kind: Deployment, namespace: shop, name: old}]
+    risks: [{kind: storage, object: {group: apps, kind: Deployment, namespace: shop, name: web}}]
+holdRisks: All
+keepGenerated: true
 drift: Correct
 removeAdditions: true
 `

@@ -23,6 +23,15 @@ type Stakes struct {
 	// Regenerated are Secrets in which a render that knew nothing of them
 	// would replace a generated value.
 	Regenerated []bundle.Key
+	// Reverts says that the plan goes back to the last revision that was
+	// deployed. Like a rollback, it is not held for its risks.
+	Reverts bool
+	// ChartMistakes are reasons to hold the plan that lie in the chart, such as
+	// that it is another chart. A standing approval of that chart lifts them.
+	ChartMistakes []string
+	// Mistakes are the other reasons to hold the plan whatever its risks, such
+	// as values that are still encrypted.
+	Mistakes []string
 	// Objections are the reasons of the caller's own rules to hold the plan.
 	Objections []string
 }
@@ -30,8 +39,9 @@ type Stakes struct {
 // Review holds a plan that looks like a mistake, by setting its Holds and its
 // Approval, unless token or a standing approval lets it pass.
 //
-// The token is bound to the release, the input and the exact deletions. It is
-// not bound to rendered output, so it outlasts a chart's random values.
+// The token is bound to the release, the input, the exact deletions and the
+// risks that are held. It is not bound to rendered output, so it outlasts a
+// chart's random values.
 func (g Gate) Review(plan *Plan, stakes Stakes, token string) {
 	var dropped, deleted []bundle.Key
 	for _, c := range plan.Changes {
@@ -45,19 +55,26 @@ func (g Gate) Review(plan *Plan, stakes Stakes, token string) {
 	}
 	dropped = intersect(dropped, stakes.Running)
 
+	gone := slices.Concat(dropped, deleted)
 	var holds []string
-	if !g.standing(plan.ChartDigest, slices.Concat(dropped, deleted)) {
-		holds = suspicions(dropped, stakes)
+	if !g.standing(plan.ChartDigest, gone) {
+		holds = slices.Concat(stakes.ChartMistakes, suspicions(dropped, stakes))
 	}
+	holds = slices.Concat(stakes.Mistakes, holds, g.holdRisks(plan, stakes, gone))
 	for _, key := range stakes.Regenerated {
 		holds = append(holds, fmt.Sprintf("it would replace a generated value in %s", key))
 	}
-	for _, reason := range stakes.Objections {
-		holds = append(holds, printable.Line(reason))
+	holds = append(holds, stakes.Objections...)
+	for i, reason := range holds {
+		holds[i] = printable.Line(reason)
 	}
 	plan.Holds, plan.Approval = nil, ""
 	if want := g.token(plan, deleted); len(holds) > 0 && token != want {
 		plan.Holds, plan.Approval = holds, want
+		return
+	}
+	for i := range plan.Risks {
+		plan.Risks[i].Held = false
 	}
 }
 
@@ -76,7 +93,7 @@ func suspicions(dropped []bundle.Key, s Stakes) []string {
 	}
 	if len(s.NewUnknownKeys) > 0 {
 		holds = append(holds, fmt.Sprintf("the values add %s, which nothing reads, and it would drop %s",
-			printable.Line(strings.Join(s.NewUnknownKeys, ", ")), dropped[0]))
+			strings.Join(s.NewUnknownKeys, ", "), dropped[0]))
 	}
 	return holds
 }
@@ -105,6 +122,14 @@ func (g Gate) token(plan *Plan, deleted []bundle.Key) string {
 	for _, key := range slices.SortedFunc(slices.Values(deleted), bundle.Key.Compare) {
 		fmt.Fprintf(h, "%q %q %q %q\n", key.Group, key.Kind, key.Namespace, key.Name)
 	}
+	var held []string
+	for _, r := range plan.Risks {
+		if key := r.Object; r.Held {
+			held = append(held, fmt.Sprintf("%q %q %q %q %q %q\n", r.Kind, key.Group, key.Kind, key.Namespace, key.Name, r.Subject))
+		}
+	}
+	slices.Sort(held)
+	fmt.Fprint(h, strings.Join(held, ""))
 	return fmt.Sprintf("%x", h.Sum(nil)[:10])
 }
 

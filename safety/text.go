@@ -18,11 +18,14 @@ type TextOptions struct {
 // String returns the plan's readable form, with no colour.
 func (p *Plan) String() string { return p.Text(TextOptions{}) }
 
-// Text returns the plan as a diff against the live objects, followed by its
+// Text returns the plan's risks, its diff against the live objects, and its
 // hooks, warnings, problems and holds. Every line ends in a line break.
 func (p *Plan) Text(opts TextOptions) string {
 	w := planWriter{color: opts.Color}
 	w.line(bold, "%s", p.Summary())
+	for _, r := range p.Risks {
+		w.risk(r)
+	}
 	for _, c := range p.Changes {
 		w.change(c)
 	}
@@ -114,6 +117,23 @@ func (w *planWriter) line(style, format string, args ...any) {
 func (w *planWriter) note(label, text string) {
 	if text != "" {
 		w.line(plain, "      %s: %s", label, text)
+	}
+}
+
+// maxCauses bounds the causes that are printed for one risk.
+const maxCauses = 5
+
+func (w *planWriter) risk(r Risk) {
+	style := yellow
+	if r.Held {
+		style = red
+	}
+	w.line(style, "%s", r.headline())
+	for _, cause := range r.Causes[:min(len(r.Causes), maxCauses)] {
+		w.line(plain, "  because %s", cause.Message)
+	}
+	if more := len(r.Causes) - maxCauses; more > 0 {
+		w.line(plain, "  and %d more", more)
 	}
 }
 

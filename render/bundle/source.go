@@ -41,6 +41,20 @@ type Input struct {
 	// Render checks and renders the inputs that Digest covers. It returns a
 	// complete bundle or an error, never both, and may be called more than once.
 	Render func(ctx context.Context, env Environment) (*Bundle, error)
+	// Tracer is optional. Without one, the causes of a plan's risks are inferred
+	// from the values alone.
+	Tracer Tracer
+}
+
+// A Tracer lets a plan trace a risk to the values that cause it.
+type Tracer interface {
+	// Origin returns the file, or other layer, and the line that set the value
+	// at a JSON Pointer. Either is zero if it is not known.
+	Origin(pointer string) (source string, line int)
+	// RenderWith returns the CRDs, manifest and hooks that the input would have
+	// with other values. It does not check the values, and its result is never
+	// deployed. It wraps [ErrInvalid] if the chart cannot render them.
+	RenderWith(ctx context.Context, env Environment, values map[string]any) (Manifest, error)
 }
 
 // An Environment is what a render can see and the input digest leaves out.

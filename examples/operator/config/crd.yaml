@@ -126,7 +126,7 @@ spec:
                           namespace: {type: string}
                           name: {type: string}
                     approvals:
-                      description: Deletions that one chart may make without a hold.
+                      description: Deletions and risks that one chart may make without a hold.
                       type: array
                       items:
                         type: object
@@ -134,6 +134,16 @@ spec:
                         properties:
                           chartDigest: {type: string}
                           deletions: {type: array, items: *key}
+                          risks:
+                            type: array
+                            items:
+                              type: object
+                              required: [kind, object]
+                              properties:
+                                kind: {type: string, enum: [storage, credential, address, route, capacity, reference]}
+                                object: *key
+                    holdRisks: {type: string, enum: [Unasked, All, None], description: The default is Unasked.}
+                    keepGenerated: {type: boolean, description: Keeps the live value of what the chart generates in every render.}
                     drift: {type: string, enum: ["Off", Report, Correct], description: The default is Report.}
                     removeAdditions: {type: boolean, description: Has correction also remove what was added by hand.}
             status:

@@ -1,0 +1,33 @@
+package render
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/safehelm/safehelm/internal/separator"
+	"github.com/safehelm/safehelm/render/bundle"
+)
+
+// overwritten returns the objects that the templates printed and docs lack,
+// because no "---" follows them.
+func overwritten(files map[string]string, docs []*document) []bundle.Key {
+	var lost []bundle.Key
+	for template, text := range files {
+		if !strings.HasSuffix(template, "NOTES.txt") {
+			for _, part := range splitFile(text) {
+				lost = append(lost, separator.Overwritten(part)...)
+			}
+		}
+	}
+	if len(lost) == 0 {
+		return nil
+	}
+	for _, doc := range docs {
+		objects, _ := doc.Objects() // sealing reports the error
+		for _, obj := range objects {
+			lost = slices.DeleteFunc(lost, func(key bundle.Key) bool { return key == bundle.KeyOf(obj) })
+		}
+	}
+	slices.SortFunc(lost, bundle.Key.Compare)
+	return slices.Compact(lost)
+}
