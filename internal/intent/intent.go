@@ -1,0 +1,225 @@
+// Package intent tells harm that was asked for from harm that is a mistake. It
+// traces each loss that package risk finds to the values or the chart that cause
+// it, and looks for the signs of a mistake. It does no I/O of its own.
+package intent
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/safehelm/safehelm/internal/generated"
+	"github.com/safehelm/safehelm/internal/risk"
+	"github.com/safehelm/safehelm/internal/valuetree"
+	"github.com/safehelm/safehelm/render/bundle"
+	"github.com/safehelm/safehelm/safety"
+)
+
+// A Revision is an earlier input, as its record has it.
+type Revision struct {
+	Number int
+	// Chart has no digest if another tool wrote the revision.
+	Chart  bundle.Chart
+	Values map[string]any
+	// Documents are its manifest and its hooks.
+	Documents bundle.Manifest
+}
+
+// An Input is a proposed revision, and what it would replace.
+type Input struct {
+	Content bundle.Content
+	Change  risk.Change
+	// Earlier are the revisions that the live objects may come from: the last
+	// that was deployed, and then a later one that has not been.
+	Earlier []Revision
+
+	// Render and Origin are those of a [bundle.Tracer], or nil.
+	Render func(values map[string]any) (bundle.Manifest, error)
+	Origin func(pointer string) (source string, line int)
+}
+
+// Explain returns the risks that losses amount to, with their causes and signs.
+// It fails only if Render does, for a reason other than [bundle.ErrInvalid].
+func (in *Input) Explain(losses []risk.Loss) ([]safety.Risk, error) {
+	risks := []safety.Risk{}
+	if len(losses) == 0 {
+		return risks, nil
+	}
+	// With no record to compare with, nothing is asked for.
+	comparisons := []*comparison{{in: in}}
+	var signs []string
+	if len(in.Earlier) > 0 {
+		comparisons, signs = nil, in.signs(in.Earlier[0])
+	}
+	for _, earlier := range in.Earlier {
+		comparisons = append(comparisons, compare(in, earlier))
+	}
+	for _, loss := range losses {
+		// What is lost came with the first revision that would not lose it.
+		c := comparisons[max(slices.IndexFunc(comparisons, func(c *comparison) bool { return c.restored.spares(loss) }), 0)]
+		r, matters := c.explain(loss)
+		if c.err != nil {
+			return nil, c.err
+		}
+		if !r.Asked {
+			r.Signs = slices.Concat(signs, r.Signs)
+		}
+		if matters {
+			risks = append(risks, r)
+		}
+	}
+	return risks, nil
+}
+
+func (c *comparison) explain(loss risk.Loss) (r safety.Risk, matters bool) {
+	r = safety.Risk{Kind: loss.Kind, Object: loss.Object, Subject: loss.Subject, Message: loss.Message, Causes: []safety.Cause{}}
+	if loss.Supplied && !mentions(c.earlier.Values, loss.Value) {
+		// A Secret with the release's name is one that a hook or a controller made for it.
+		if strings.Contains(loss.Value, c.in.Content.Name) {
+			return r, false
+		}
+		loss.Routine = true
+	}
+	var causes []edit
+	switch {
+	case c.regenerates(loss):
+		r.Generated = true
+		r.Causes = append(r.Causes, safety.Cause{Message: "the chart generates it anew in every render"})
+		causes, _ = partition(c.edits, func(e edit) bool { return e.speaksOf(loss) })
+		r.Signs = c.slips(causes)
+		return r, true
+	case c.restored.spares(loss):
+		causes, r.Asked = c.causesOf(loss)
+	default:
+		causes, _ = partition(c.edits, func(e edit) bool { return mentions(e.now.value, loss.Replacement) && c.asks(e, loss) })
+		r.Asked = len(causes) > 0
+	}
+	for _, e := range causes {
+		r.Causes = append(r.Causes, c.describe(e, loss))
+	}
+	if len(causes) == 0 {
+		r.Causes = append(r.Causes, c.otherCause(loss))
+	}
+	if !r.Asked {
+		r.Signs = c.slips(causes)
+	}
+	return r, len(causes) > 0 || !loss.Routine
+}
+
+func (c *comparison) causesOf(loss risk.Loss) (causes []edit, asked bool) {
+	causes, certain := c.trace(loss)
+	if !certain {
+		return c.infer(loss)
+	}
+	slices.SortFunc(causes, func(a, b edit) int { return cmp.Compare(a.path, b.path) })
+	return causes, slices.ContainsFunc(causes, func(e edit) bool { return c.asks(e, loss) })
+}
+
+// asks is [edit.asks] for a key that the chart reads, and that no wrong indent has put there.
+func (c *comparison) asks(e edit, loss risk.Loss) bool {
+	return e.asks(loss) && !c.unread(e) && !slices.ContainsFunc(c.edits, func(gone edit) bool { return moved(gone, e) })
+}
+
+func (c *comparison) unread(e edit) bool {
+	return slices.ContainsFunc(c.in.Content.UnknownKeys, func(key string) bool { return valuetree.Within(e.path, key) })
+}
+
+func (c *comparison) sameChart() bool {
+	was, now := c.earlier.Chart, c.in.Content.Chart
+	if was.Digest != "" {
+		return was.Digest == now.Digest
+	}
+	return was.Name == now.Name && was.Version == now.Version
+}
+
+// regenerates reports whether one random value replaces another.
+func (c *comparison) regenerates(loss risk.Loss) bool {
+	if loss.Replacement == "" || !generated.Entry(c.in.Content, loss.Object, loss.Subject) {
+		return false
+	}
+	supplied := mentions(c.earlier.Values, loss.Value) || mentions(c.earlier.Chart.Defaults, loss.Value)
+	return !supplied && (len(c.edits) == 0 || !c.without(c.edits).spares(loss))
+}
+
+// slips returns a sign for each cause that is gone and has reappeared nearby.
+func (c *comparison) slips(causes []edit) (signs []string) {
+	for _, gone := range c.edits {
+		added, found := reappearance(gone, c.edits)
+		blamed := found && slices.ContainsFunc(causes, func(e edit) bool { return e.path == gone.path || e.path == added.path })
+		// A key that nothing reads is a sign already.
+		if blamed && !c.unread(added) {
+			signs = append(signs, fmt.Sprintf("%s is gone, and %s has appeared", gone.path, c.in.locate(added.path)))
+		}
+	}
+	return signs
+}
+
+func (c *comparison) otherCause(loss risk.Loss) safety.Cause {
+	was, now := c.earlier.Chart, c.in.Content.Chart
+	switch {
+	case c.restored == nil:
+		return safety.Cause{Message: "the cluster differs from the input, and no record says why"}
+	case c.restored[loss.ID]:
+		return safety.Cause{Message: fmt.Sprintf("it has been changed in the cluster since revision %d", c.earlier.Number)}
+	case was.Name != now.Name || was.Version != now.Version:
+		return safety.Cause{Message: fmt.Sprintf("the chart is now %s-%s; it was %s-%s in revision %d", now.Name, now.Version, was.Name, was.Version, c.earlier.Number)}
+	}
+	return safety.Cause{Message: fmt.Sprintf("chart %s-%s renders it differently than in revision %d", now.Name, now.Version, c.earlier.Number)}
+}
+
+func (c *comparison) describe(e edit, loss risk.Loss) safety.Cause {
+	cause := safety.Cause{Path: e.path}
+	if e.now.set && c.in.Origin != nil {
+		cause.Source, cause.Line = c.in.Origin(e.path)
+	}
+	now, was := shown(e, e.now.value, loss), shown(e, e.was.value, loss)
+	switch {
+	case !e.now.set:
+		cause.Message = e.path + " is no longer set"
+	case now != "":
+		cause.Message = c.in.locate(e.path) + " is now " + now
+	case e.was.set:
+		cause.Message = c.in.locate(e.path) + " has changed"
+	default:
+		cause.Message = c.in.locate(e.path) + " is now set"
+	}
+	if e.was.set && was != "" {
+		cause.Message += fmt.Sprintf("; it was %s in revision %d", was, c.earlier.Number)
+	}
+	return cause
+}
+
+var plainName = regexp.MustCompile(`^[\w.-]{1,63}$`)
+
+// shown returns a value as a message may quote it, or "" if it could be a secret.
+func shown(e edit, value any, loss risk.Loss) string {
+	switch text := fmt.Sprint(value); {
+	case value == nil:
+		return "null"
+	case value == true, value == false:
+		return text
+	case value == "":
+		return "empty"
+	case loss.Kind == safety.RiskCredential, risk.NamesCredential(e.key()), !plainName.MatchString(text):
+		return ""
+	case e.speaksOf(loss), e.renames(), e.switchesOff():
+		return text
+	}
+	return ""
+}
+
+// locate returns a path with the place where it is written, if that is known.
+func (in *Input) locate(pointer string) string {
+	if in.Origin == nil {
+		return pointer
+	}
+	switch source, line := in.Origin(pointer); {
+	case line > 0:
+		return fmt.Sprintf("%s (%s:%d)", pointer, source, line)
+	case source != "":
+		return fmt.Sprintf("%s (%s)", pointer, source)
+	}
+	return pointer
+}

@@ -1,0 +1,313 @@
+package intent_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"text/template"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/yaml"
+
+	"github.com/safehelm/safehelm/internal/intent"
+	"github.com/safehelm/safehelm/internal/risk"
+	"github.com/safehelm/safehelm/internal/valuetree"
+	"github.com/safehelm/safehelm/render/bundle"
+	"github.com/safehelm/safehelm/safety"
+)
+
+// shop is a chart in which `v "/a/b" default` reads a value.
+const shop = `
+{{ $name := v "/fullnameOverride" "shop" }}
+{{ if v "/broken" false }}{{ fail }}{{ end }}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: auth}, stringData: {password: "{{ v "/auth/password" "default" }}", token: "{{ v "/token" "fixed" }}"}}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  replicas: {{ v "/replicas" 1 }}
+  template:
+    spec:
+      containers: [{name: main, image: "{{ v "/image" "web:1" }}", envFrom: [{secretRef: {name: {{ v "/env" "auth" }} }}]}]
+      {{ if v "/persistence/enabled" false }}
+      volumes: [{name: v, persistentVolumeClaim: {claimName: {{ v "/persistence/existingClaim" $name }} }}]
+      {{ end }}
+{{ if v "/service/enabled" true }}
+---
+{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {type: {{ v "/service/type" "ClusterIP" }} }}
+{{ end }}
+{{ if v "/ingress/enabled" false }}
+---
+{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: web}, spec: {rules: [{host: shop.example}]}}
+{{ end }}`
+
+func renderer(chart string) func(map[string]any) (bundle.Manifest, error) {
+	return func(values map[string]any) (bundle.Manifest, error) {
+		var out bytes.Buffer
+		err := template.Must(template.New("").Funcs(template.FuncMap{
+			"fail": func() (string, error) { return "", bundle.ErrInvalid },
+			"v": func(pointer string, fallback any) any {
+				if value, _ := valuetree.Lookup(values, pointer); value != nil {
+					return value
+				}
+				return fallback
+			},
+		}).Parse(chart)).Execute(&out, nil)
+		return bundle.ParseManifest(out.String()), err
+	}
+}
+
+// revision renders values, and returns them with their objects in namespace ns.
+func revision(t *testing.T, chart, values string) (intent.Revision, risk.Objects) {
+	t.Helper()
+	r := intent.Revision{Number: 4, Chart: bundle.Chart{Name: "shop", Version: "1", Digest: chart}}
+	if chart != shop {
+		r.Chart.Version = "2"
+	}
+	require.NoError(t, yaml.Unmarshal([]byte("{"+values+"}"), &r.Values))
+	var err error
+	r.Documents, err = renderer(chart)(r.Values)
+	require.NoError(t, err)
+	objects := risk.Objects{}
+	for _, doc := range r.Documents {
+		decoded, err := doc.Objects()
+		require.NoError(t, err)
+		for _, obj := range decoded {
+			obj.SetNamespace("ns")
+			objects[bundle.KeyOf(obj)] = obj
+		}
+	}
+	return r, objects
+}
+
+// upgrade goes from shop with some values to a chart with others.
+func upgrade(t *testing.T, was, chart, now string) *intent.Input {
+	t.Helper()
+	earlier, live := revision(t, shop, was)
+	next, planned := revision(t, chart, now)
+	return &intent.Input{
+		Content: bundle.Content{Name: "shop", Namespace: "ns", Chart: next.Chart, Values: next.Values},
+		Change:  risk.Change{Live: live, Planned: planned}, Earlier: []intent.Revision{earlier}, Render: renderer(chart),
+	}
+}
+
+func explain(t *testing.T, in *intent.Input) []safety.Risk {
+	t.Helper()
+	risks, err := in.Explain(risk.Find(in.Change))
+	require.NoError(t, err)
+	return risks
+}
+
+// verdicts puts risks as "kind[ asked] path…", with "-" for a cause that is no value.
+func verdicts(risks []safety.Risk) string {
+	var lines []string
+	for _, r := range risks {
+		words := []string{string(r.Kind)}
+		if r.Asked {
+			words = append(words, "asked")
+		}
+		for _, cause := range r.Causes {
+			words = append(words, max(cause.Path, "-"))
+		}
+		lines = append(lines, strings.Join(words, " "))
+	}
+	return strings.Join(lines, "; ")
+}
+
+const (
+	stored   = "persistence: {enabled: true}, "
+	balanced = "service: {type: LoadBalancer}, "
+)
+
+// renamed is a version of shop that reads its Service's type from another key.
+var renamed = strings.Replace(shop, "/service/type", "/web/service/type", 1)
+
+func TestCauses(t *testing.T) {
+	for name, test := range map[string]struct{ was, chart, now, want string }{
+		"switched off":      {stored, shop, "persistence: {enabled: false}, image: b", "storage asked /persistence/enabled"},
+		"gone":              {stored + "image: a", shop, "image: b", "storage /persistence/enabled"},
+		"left blank":        {stored, shop, "persistence: null", "storage /persistence/enabled"},
+		"another claim":     {stored, shop, "persistence: {enabled: true, existingClaim: b}", "storage asked /persistence/existingClaim"},
+		"a name override":   {stored, shop, stored + "fullnameOverride: b", "storage /fullnameOverride"},
+		"another type":      {balanced, shop, "service: {type: ClusterIP}", "address asked /service/type"},
+		"a new password":    {"auth: {password: a}", shop, "auth: {password: b}", "credential asked /auth/password"},
+		"an empty one":      {"auth: {password: a}", shop, `auth: {password: ""}`, "credential /auth/password"},
+		"none of it":        {"", shop, "replicas: 0", "capacity asked /replicas"},
+		"another Secret":    {"env: mine", shop, "env: yours", "credential asked /env"},
+		"one of each":       {stored + balanced, shop, "service: {type: ClusterIP}", "storage /persistence/enabled; address asked /service/type"},
+		"off, and tidied":   {"persistence: {enabled: true, existingClaim: a}", shop, "persistence: {enabled: false}", "storage asked /persistence/enabled /persistence/existingClaim"},
+		"a wrong indent":    {"service: {type: LoadBalancer, admin: {enabled: false}}", shop, "service: {type: LoadBalancer, enabled: false}", "address /service/enabled"},
+		"the chart":         {balanced, renamed, balanced, "address -"},
+		"chart and image":   {balanced, renamed, balanced + "image: b", "address -"},
+		"keys carried over": {balanced, renamed, "web: {" + balanced + "}", ""},
+		"chart and asked":   {stored + balanced, renamed, balanced + "persistence: {enabled: false}", "storage asked /persistence/enabled; address -"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			assert.Equal(t, test.want, verdicts(explain(t, upgrade(t, test.was, test.chart, test.now))))
+		})
+	}
+}
+
+func TestAnEditThatMerelyLooksLikeTheCauseDoesNotAsk(t *testing.T) {
+	in := upgrade(t, stored, shop, "logs: {persistence: {size: 5}}, metrics: {enabled: false}")
+	assert.Equal(t, "storage /persistence/enabled", verdicts(explain(t, in)))
+}
+
+func TestWithNoChart(t *testing.T) {
+	for name, test := range map[string]struct {
+		was, chart, now string
+		asked           bool
+	}{
+		"switched off":               {stored, shop, "persistence: {enabled: false}", true},
+		"with a new image":           {stored, shop, "persistence: {enabled: false}, image: b", true},
+		"off, and tidied":            {"persistence: {enabled: true, existingClaim: a}", shop, "persistence: {enabled: false}", true},
+		"gone":                       {stored, shop, "", false},
+		"gone, and another is off":   {stored, shop, "metrics: {enabled: false}", false},
+		"gone, and another is asked": {stored, shop, "logs: {persistence: {size: 5}}", false},
+		"a name override":            {stored, shop, stored + "fullnameOverride: b", false},
+		"the chart":                  {balanced, renamed, balanced + "metrics: {service: {type: ClusterIP}}", false},
+		"a password and the chart":   {"auth: {password: a}", renamed, "auth: {password: b}", true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			in := upgrade(t, test.was, test.chart, test.now)
+			in.Render = nil
+			risks := explain(t, in)
+			require.Len(t, risks, 1)
+			assert.Equal(t, test.asked, risks[0].Asked)
+			assert.NotEmpty(t, risks[0].Causes)
+		})
+	}
+}
+
+func TestWording(t *testing.T) {
+	in := upgrade(t, stored+balanced+"auth: {password: hunter2}", shop, "service: {type: ClusterIP}, auth: {password: swordfish}")
+	in.Origin = func(string) (string, int) { return "prod.yaml", 3 }
+	var causes []safety.Cause
+	for _, r := range explain(t, in) {
+		causes = append(causes, r.Causes...)
+	}
+	assert.Equal(t, []safety.Cause{
+		{Path: "/persistence/enabled", Message: "/persistence/enabled is no longer set; it was true in revision 4"},
+		{Path: "/auth/password", Source: "prod.yaml", Line: 3, Message: "/auth/password (prod.yaml:3) has changed"},
+		{Path: "/service/type", Source: "prod.yaml", Line: 3, Message: "/service/type (prod.yaml:3) is now ClusterIP; it was LoadBalancer in revision 4"},
+	}, causes)
+}
+
+func TestSigns(t *testing.T) {
+	const routed, rest = "ingress: {enabled: true}, ", "a: 1, b: {c: 2}, "
+	for name, test := range map[string]struct {
+		now     string
+		unknown []string
+		chart   string
+		want    string
+	}{
+		"none":               {rest, nil, "shop", ""},
+		"a new unknown key":  {rest + "d: 1", []string{"/d"}, "shop", "/d is new, and nothing reads it"},
+		"an old unknown key": {rest, []string{"/a"}, "shop", ""},
+		"misspelt":           {rest + "ingrses: {enabled: true}", nil, "shop", "/ingress/enabled is gone, and /ingrses/enabled has appeared"},
+		"outdented":          {rest + "enabled: true", nil, "shop", "/ingress/enabled is gone, and /enabled has appeared"},
+		"another key moved":  {"a: 1, c: 2", nil, "shop", ""},
+		"empty":              {"", nil, "shop", "the values are empty, and revision 4 had some"},
+		"mostly gone":        {"a: 1", nil, "shop", "the values have 1 settings, and revision 4 had 3"},
+		"another chart":      {rest, nil, "blog", "the chart is blog, and revision 4 had shop"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			in := upgrade(t, routed+rest, shop, test.now)
+			in.Content.UnknownKeys, in.Content.Chart.Name = test.unknown, test.chart
+			assert.Equal(t, test.want, strings.Join(explain(t, in)[0].Signs, "; "))
+		})
+	}
+}
+
+func TestGeneratedValues(t *testing.T) {
+	random := strings.Replace(shop, `"fixed"`, `"random"`, 1)
+	for was, generated := range map[string]bool{"": true, "token: mine": false} {
+		in := upgrade(t, was, random, "image: b")
+		in.Content.Unstable = []bundle.Fields{{Key: bundle.Key{Kind: "Secret", Name: "auth"}, Paths: []string{"/stringData/token"}}}
+		assert.Equal(t, generated, explain(t, in)[0].Generated, was)
+	}
+}
+
+func TestRoutineLossesCountOnlyIfValuesCauseThem(t *testing.T) {
+	tidied := strings.Replace(shop, `, token: "{{ v "/token" "fixed" }}"`, `{{ if v "/api" false }}, token: fixed{{ end }}`, 1)
+	assert.Empty(t, explain(t, upgrade(t, "", tidied, "")))
+	assert.Equal(t, "credential /api", verdicts(explain(t, upgrade(t, "api: true", tidied, ""))))
+}
+
+func TestChangeInTheCluster(t *testing.T) {
+	in := upgrade(t, "", shop, "image: b")
+	_, in.Change.Live = revision(t, shop, balanced)
+	assert.Equal(t, "it has been changed in the cluster since revision 4", explain(t, in)[0].Causes[0].Message)
+}
+
+func TestWhatAFailedRevisionBroughtIsTracedToIt(t *testing.T) {
+	in := upgrade(t, stored, shop, "persistence: {enabled: true, existingClaim: right}")
+	failed, live := revision(t, shop, "persistence: {enabled: true, existingClaim: wrong}")
+	in.Earlier, in.Change.Live = append(in.Earlier, failed), live
+	assert.Equal(t, "storage asked /persistence/existingClaim", verdicts(explain(t, in)))
+}
+
+func TestRendersAreFew(t *testing.T) {
+	var many strings.Builder
+	for i := range 1000 {
+		fmt.Fprintf(&many, "volume%d: 1, ", i)
+	}
+	for now, limit := range map[string]int{stored + "image: b": 0, "": 24} {
+		in, renders := upgrade(t, stored+many.String(), shop, now), 0
+		in.Render = func(values map[string]any) (bundle.Manifest, error) {
+			renders++
+			return renderer(shop)(values)
+		}
+		if risks := explain(t, in); limit > 0 {
+			assert.Equal(t, "storage /persistence/enabled", verdicts(risks))
+		}
+		assert.LessOrEqual(t, renders, limit)
+	}
+}
+
+func TestFailedRenders(t *testing.T) {
+	in := upgrade(t, stored, shop, "persistence: {enabled: false}")
+	in.Earlier[0].Values["broken"] = true
+	assert.Equal(t, "storage asked /persistence/enabled", verdicts(explain(t, in)), "the earlier values do not render")
+
+	down := errors.New("lookup failed")
+	in.Render = func(map[string]any) (bundle.Manifest, error) { return nil, down }
+	_, err := in.Explain(risk.Find(in.Change))
+	assert.ErrorIs(t, err, down)
+}
+
+func TestMistakes(t *testing.T) {
+	const sealed = `a: "ENC[AES256_GCM,data:AA,iv:BB,tag:CC,type:str]", `
+	const pair = "apiVersion: v1\nkind: Service\nmetadata:\n  name: a\napiVersion: v1\nkind: Service\nmetadata:\n  name: b"
+	lose := func(in *intent.Input) { in.Content.Overwritten = []bundle.Key{{Kind: "Service", Name: "a"}} }
+	rename := func(in *intent.Input) { in.Content.Chart.Name = "blog" }
+	for name, test := range map[string]struct {
+		was, now string
+		arrange  func(*intent.Input)
+		want     string
+	}{
+		"another image":         {"", "image: blog", nil, ""},
+		"another chart":         {"", "image: blog", rename, "it would replace chart shop with blog, which runs other images"},
+		"a fork of the chart":   {"", `image: "mirror.example:5000/fork/web:2"`, rename, ""},
+		"encrypted":             {"a: plain", sealed + "sops: {" + sealed + "}", nil, "the values are still encrypted, at /a"},
+		"encrypted, on install": {"", sealed, func(in *intent.Input) { in.Earlier = nil }, "the values are still encrypted, at /a"},
+		"encrypted all along":   {sealed, sealed + "image: b", nil, ""},
+		"for a controller":      {"", "extra: [{" + sealed + "sops: {}}]", nil, ""},
+		"a missing separator":   {"", "", lose, `the chart prints Service a and loses it, because no "---" parts it from the next object`},
+		"one that always was":   {"", "", func(in *intent.Input) { lose(in); in.Earlier[0].Documents = bundle.Manifest{{YAML: pair}} }, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			in := upgrade(t, test.was, shop, test.now)
+			if test.arrange != nil {
+				test.arrange(in)
+			}
+			ofChart, others := in.Mistakes()
+			assert.Equal(t, test.want, strings.Join(append(ofChart, others...), "; "))
+		})
+	}
+}
