@@ -34,7 +34,7 @@ linters:
             - pkg: k8s.io/client-go
               desc: the core must not depend on client-go
         library:
-          files: ["!$test", "!**/examples/**", "!**/internal/testenv/**"]
+          files: ["!$test", "!**/examples/**", "!**/internal/testenv/**", "!**/internal/integration/**"]
           deny:
             - pkg: helm.sh/helm/v3/pkg/action
               desc: Helm's actions are the tests' oracle, not our engine

@@ -1,36 +1,44 @@
-# make test          every test, on a real API server, which it installs if need be
+# make quick         the tests that need only Go
+# make test          every test, on a real control plane and beside Helm's CLIs
 # make lint          go vet and golangci-lint
 # make race          the race detector, on the code that is concurrent
 # make bench         every benchmark; choose some with BENCH=regexp
 # make api           add new features to the baselines in api/
 # make controlplane  the tests' API server, until interrupted
 #
-# Tools go into the user's cache folder. Set KUBEBUILDER_ASSETS to use an etcd
-# and a kube-apiserver of your own.
+# Tools are installed into the user's cache folder as they are needed. Set
+# KUBEBUILDER_ASSETS, HELM3 or HELM4 to use binaries of your own.
 
 KUBERNETES    := 1.34.3
 SETUP_ENVTEST := v0.24.1
 GOLANGCI_LINT := 2.12.2
+HELM3_VERSION := 3.19.0
+HELM4_VERSION := 4.2.0
 
 CACHE      ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/safehelm
 MICROMAMBA ?= $(shell command -v micromamba)
 PACKAGES   ?= ./...
-MODULES    ?= . $(patsubst %/go.mod,%,$(wildcard examples/*/go.mod))
+MODULES    ?= . $(patsubst %/go.mod,%,$(wildcard internal/*/go.mod examples/*/go.mod))
 TESTFLAGS  ?=
 BENCH      ?= .
+HELM3      ?= $(CACHE)/helm/$(HELM3_VERSION)/bin/helm
+HELM4      ?= $(CACHE)/helm/$(HELM4_VERSION)/bin/helm
 
 installed := $(CACHE)/control-plane/bin
 assets    := $(or $(KUBEBUILDER_ASSETS),$(installed))
 linter    := $(CACHE)/lint/bin/golangci-lint
-go_test   := KUBEBUILDER_ASSETS="$(assets)" SAFEHELM_REQUIRE_CONTROL_PLANE=1 go test -timeout 20m
+go_test   := KUBEBUILDER_ASSETS="$(assets)" HELM3="$(HELM3)" HELM4="$(HELM4)" SAFEHELM_REQUIRE_CONTROL_PLANE=1 go test -timeout 20m
 conda     := "$(MICROMAMBA)" create --quiet --yes --override-channels -c conda-forge -p
 
 # Runs a command in every module, and fails at the end if it failed in any.
 each_module = status=0; for m in $(MODULES); do (cd "$$m" && $(1)) || status=1; done; exit $$status
 
-.PHONY: test lint vet race bench api controlplane assets linter
+.PHONY: quick test lint vet race bench api controlplane assets helm linter
 
-test: assets
+quick:
+	KUBEBUILDER_ASSETS= HELM3= HELM4= go test -short $(TESTFLAGS) $(PACKAGES)
+
+test: assets helm
 	@$(call each_module,$(go_test) $(TESTFLAGS) $(PACKAGES))
 
 vet:
@@ -74,6 +82,15 @@ else
 endif
 endif
 	@$(have_assets) || { echo "no etcd and kube-apiserver in $(assets): check KUBEBUILDER_ASSETS" >&2; exit 1; }
+
+helm: $(HELM3) $(HELM4)
+
+$(CACHE)/helm/%/bin/helm:
+ifneq ($(MICROMAMBA),)
+	@rm -rf "$(CACHE)/helm/$*" && $(conda) "$(CACHE)/helm/$*" kubernetes-helm=$*
+else
+	GOBIN="$(@D)" go install helm.sh/helm/v$(firstword $(subst ., ,$*))/cmd/helm@v$*
+endif
 
 have_linter = "$(linter)" version 2>/dev/null | grep -qF "version $(GOLANGCI_LINT) "
 

@@ -6,55 +6,12 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"helm.sh/helm/v3/pkg/action"
-	helmchart "helm.sh/helm/v3/pkg/chart"
-	"helm.sh/helm/v3/pkg/chart/loader"
-	helmkube "helm.sh/helm/v3/pkg/kube"
-	helmrelease "helm.sh/helm/v3/pkg/release"
 
 	"github.com/safehelm/safehelm/deploy"
-	"github.com/safehelm/safehelm/internal/testenv/helm3"
 	"github.com/safehelm/safehelm/render"
 	"github.com/safehelm/safehelm/render/values"
 	"github.com/safehelm/safehelm/safety"
 )
-
-func (w *world) helm() *action.Configuration { return helm3.Configuration(w, w.config, w.ns) }
-
-func (w *world) helmChart(f files) *helmchart.Chart {
-	var buffered []*loader.BufferedFile
-	for name, file := range w.chartFS(f) {
-		buffered = append(buffered, &loader.BufferedFile{Name: name, Data: file.Data})
-	}
-	c, err := loader.LoadFiles(buffered)
-	require.NoError(w, err)
-	return c
-}
-
-func (w *world) helmInstall(f files, given object) {
-	w.Helper()
-	install := action.NewInstall(w.helm())
-	install.ReleaseName, install.Namespace, install.DisableOpenAPIValidation = w.id.Name, w.ns, true
-	_, err := install.Run(w.helmChart(f), given)
-	require.NoError(w, err)
-}
-
-func (w *world) helmUpgrade(f files, given object) {
-	w.Helper()
-	upgrade := action.NewUpgrade(w.helm())
-	upgrade.Namespace, upgrade.DisableOpenAPIValidation = w.ns, true
-	_, err := upgrade.Run(w.id.Name, w.helmChart(f), given)
-	require.NoError(w, err)
-}
-
-// restate gives a revision the status that a killed Helm would have left.
-func (w *world) restate(revision int, status helmrelease.Status) {
-	storage := w.helm().Releases
-	record, err := storage.Get(w.id.Name, revision)
-	require.NoError(w, err)
-	record.Info.Status = status
-	require.NoError(w, storage.Update(record))
-}
 
 // app is a chart in which each version has a field and an object of its own.
 func app(version string) files {
@@ -85,27 +42,23 @@ func TestAReleasePassesBackAndForthWithHelm3(t *testing.T) {
 	w.deploy(w.releaseWith(app("b"), given))
 	w.runs("b")
 
-	record, err := action.NewGet(w.helm()).Run(w.id.Name)
-	require.NoError(w, err)
-	require.Equal(w, []any{2, "7", "This is b", object{"size": 2.0}}, []any{record.Version, record.Chart.AppVersion(), record.Info.Notes, record.Config})
-	listed, err := action.NewList(w.helm()).Run()
-	require.NoError(w, err)
+	record, listed := w.helmJSON("status", w.id.Name), w.helmJSON("list")
+	require.Equal(w, []any{2.0, "This is b", object{"size": 2.0}}, []any{dig(record, "version"), dig(record, "info.notes"), dig(record, "config")})
 	require.Len(w, listed, 1)
+	require.Equal(w, "7", dig(listed, "0.app_version"))
 
 	w.helmUpgrade(app("c"), given)
 	w.runs("c")
-	rollback := action.NewRollback(w.helm())
-	require.NoError(w, rollback.Run(w.id.Name), "Helm rolls back to our revision")
+	w.helm("rollback", w.id.Name) // to our revision
 	w.runs("b")
-	_, err = w.rollback(deploy.RollbackOptions{Revision: 1})
-	require.NoError(w, err, "and we to Helm's")
+	_, err := w.rollback(deploy.RollbackOptions{Revision: 1})
+	require.NoError(w, err, "we roll back to Helm's revision")
 	w.runs("a")
 	w.deploy(w.releaseWith(app("d"), given))
 	w.runs("d")
 	require.Equal(w, "6 deployed", w.history()[5])
 
-	_, err = action.NewUninstall(w.helm()).Run(w.id.Name)
-	require.NoError(w, err)
+	w.helm("uninstall", w.id.Name)
 	w.lacks("Deployment/web", "ConfigMap/d")
 	require.Equal(w, 1, w.deploy(w.releaseWith(app("d"), given)).Revision, "our state outlives Helm's uninstall, and misleads nobody")
 	w.helmUpgrade(app("a"), given)
@@ -121,10 +74,9 @@ func TestTakingOverAnUnchangedReleaseChangesNothing(t *testing.T) {
 			random := func(version string) files {
 				return app(version).and("templates/random.yaml", secret("random", `{password: "{{ randAlphaNum 16 }}"}`))
 			}
-			helmkube.ManagedFieldsManager = manager
-			defer func() { helmkube.ManagedFieldsManager = "helm" }()
 			w.helmInstall(random("b"), given)
 			w.helmUpgrade(random("a"), given)
+			w.renameHelmsManager(manager)
 
 			var result deploy.Result
 			require.Empty(w, w.objectWritesOf(func() { result = w.deploy(w.releaseWith(random("a"), given)) }))
@@ -151,19 +103,19 @@ func TestAnUpgradeAfterATakeoverMayChangeAProbeOrAStrategy(t *testing.T) {
 }
 
 func TestWhatAKilledHelmLeftIsTakenOver(t *testing.T) {
-	for _, status := range []helmrelease.Status{
-		helmrelease.StatusPendingUpgrade, helmrelease.StatusPendingRollback, helmrelease.StatusFailed, helmrelease.StatusUninstalling,
+	for _, status := range []deploy.RecordStatus{
+		deploy.StatusPendingUpgrade, deploy.StatusPendingRollback, deploy.StatusFailed, deploy.StatusUninstalling,
 	} {
-		t.Run(status.String(), func(t *testing.T) {
+		t.Run(string(status), func(t *testing.T) {
 			w := onServer(t)
 			w.helmInstall(app("a"), nil)
 			w.helmUpgrade(app("b"), nil)
 			w.restate(2, status)
-			if status != helmrelease.StatusUninstalling {
-				w.restate(1, helmrelease.StatusDeployed)
+			if status != deploy.StatusUninstalling {
+				w.restate(1, deploy.StatusDeployed)
 			}
 			release := w.releaseWith(app("c"), nil)
-			if status != helmrelease.StatusFailed {
+			if status != deploy.StatusFailed {
 				require.Empty(w, w.writesOf(func() {
 					_, err := w.Reconcile(w.ctx, release)
 					require.ErrorIs(w, err, deploy.ErrBusy, "Helm may still be at work")
@@ -181,13 +133,13 @@ func TestWhatAKilledHelmLeftIsTakenOver(t *testing.T) {
 func TestAKilledInstallOfHelmsIsFinishedAsAnInstall(t *testing.T) {
 	w := onServer(t)
 	w.helmInstall(app("a"), nil)
-	w.restate(1, helmrelease.StatusPendingInstall)
+	w.restate(1, deploy.StatusPendingInstall)
 	require.Equal(w, safety.Install, w.deploy(w.releaseWith(app("a"), nil)).Action)
 	require.Equal(w, []string{"1 failed", "2 deployed"}, w.history())
 }
 
 func TestHistoryMayHoldNoDeployedRevisionOrTwo(t *testing.T) {
-	for _, status := range []helmrelease.Status{helmrelease.StatusSuperseded, helmrelease.StatusDeployed} {
+	for _, status := range []deploy.RecordStatus{deploy.StatusSuperseded, deploy.StatusDeployed} {
 		t.Run(fmt.Sprint("both ", status), func(t *testing.T) {
 			w := onServer(t)
 			w.helmInstall(app("a"), nil)

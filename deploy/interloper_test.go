@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"helm.sh/helm/v3/pkg/action"
 
 	"github.com/safehelm/safehelm/deploy"
 	"github.com/safehelm/safehelm/deploy/helmstore"
@@ -33,11 +32,10 @@ func TestTheStateOfWhatHelmUninstalledClaimsNoNamesake(t *testing.T) {
 	w.deploy(under(safety.Policy{Delete: namingData}, w.release(configMap("a", "1"))))
 	w.helmUpgrade(templates(configMap("a", "2")), nil)
 	require.Equal(w, "operator", w.status().Owner, "an upgrade is the same release")
-	_, err := action.NewUninstall(w.helm()).Run(w.id.Name)
-	require.NoError(w, err)
+	w.helm("uninstall", w.id.Name)
 
 	w.restart(deploy.Options{})
-	_, err = w.Plan(w.ctx, w.release(configMap("b", "1")))
+	_, err := w.Plan(w.ctx, w.release(configMap("b", "1")))
 	require.ErrorIs(w, err, deploy.ErrNotOwner, "records that are gone may only have been lost")
 
 	w.helmInstall(templates(configMap("theirs", "1"), claim("data", "1Gi")), nil)
@@ -51,8 +49,9 @@ func TestTheStateOfWhatHelmUninstalledClaimsNoNamesake(t *testing.T) {
 
 func TestNothingIsPrunedUnderHelmsRollback(t *testing.T) {
 	w := onServer(t)
+	w.useHelm(4) // Helm 3.19 refuses to roll back over an object that is still to be pruned
 	w.deploy(w.release(ballast(configMap("a", "1"), configMap("old", "1"))...))
-	rollBack := sync.OnceFunc(func() { require.NoError(w, action.NewRollback(w.helm()).Run(w.id.Name)) })
+	rollBack := sync.OnceFunc(func() { w.helm("rollback", w.id.Name) })
 	d := deploy.New(w.cluster, helmstore.New(w.cluster), deploy.Options{Observer: func(_ context.Context, e deploy.Event) {
 		if e.Type == deploy.EventObjectApplied {
 			rollBack()

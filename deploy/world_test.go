@@ -42,9 +42,11 @@ type world struct {
 
 	// Either memory is set, or the rest.
 	memory   *deploytest.Cluster
+	env      *testenv.Env
 	config   *rest.Config
 	recorder *testenv.Recorder
 	kubelet  *kubelet
+	helmCLI  *testenv.Helm
 }
 
 // everywhere runs a scenario in memory and on the real API server.
@@ -70,7 +72,7 @@ func onServer(t *testing.T) *world {
 }
 
 func on(t *testing.T, env *testenv.Env) *world {
-	w := &world{T: t, ctx: t.Context(), ns: env.Namespace(t), config: env.Config(), admin: connect(t, env.Config())}
+	w := &world{T: t, ctx: t.Context(), ns: env.Namespace(t), env: env, config: env.Config(), admin: connect(t, env.Config())}
 	w.id = deploy.ID{Name: "web", Namespace: w.ns}
 	w.kubelet = newKubelet(w)
 	w.clock = &serverClock{tick: w.kubelet.tick}

@@ -1,10 +1,7 @@
 package render_test
 
 import (
-	"bytes"
 	"fmt"
-	"log"
-	"os"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -12,23 +9,14 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/safehelm/safehelm/internal/testenv/quietlog"
 	"github.com/safehelm/safehelm/render"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/render/chart"
 	"github.com/safehelm/safehelm/render/values"
 )
 
-// TestMain fails the run if anything that a test renders reaches the global logger.
-func TestMain(m *testing.M) {
-	var logged bytes.Buffer
-	log.SetOutput(&logged)
-	code := m.Run()
-	if logged.Len() > 0 {
-		fmt.Printf("FAIL: the global logger printed:\n%s", &logged)
-		code = 1
-	}
-	os.Exit(code)
-}
+func TestMain(m *testing.M) { quietlog.Main(m) }
 
 const secret = "hunter2"
 

@@ -11,7 +11,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"helm.sh/helm/v3/pkg/action"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -22,7 +21,7 @@ import (
 	"github.com/safehelm/safehelm/internal/testenv"
 )
 
-func TestDiscoveryIsHelms(t *testing.T) {
+func TestDiscovery(t *testing.T) {
 	env := testenv.Get(t)
 	config, recorder := testenv.Record(env.Config())
 	cluster := connect(t, config)
@@ -33,9 +32,6 @@ func TestDiscoveryIsHelms(t *testing.T) {
 	assert.Equal(t, testenv.Counts{Reads: 3}, recorder.Counts())
 
 	client := discovery.NewDiscoveryClientForConfigOrDie(env.Config())
-	want, err := action.GetVersionSet(client)
-	require.NoError(t, err)
-	assert.Equal(t, slices.Sorted(slices.Values(want)), got.APIVersions)
 	version, err := client.ServerVersion()
 	require.NoError(t, err)
 	assert.Equal(t, version.GitVersion, got.Version)

@@ -11,15 +11,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	helmchart "helm.sh/helm/v3/pkg/chart"
-	"helm.sh/helm/v3/pkg/release"
-	helmtime "helm.sh/helm/v3/pkg/time"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/safehelm/safehelm/deploy"
 	"github.com/safehelm/safehelm/deploy/deploytest"
-	"github.com/safehelm/safehelm/internal/testenv"
-	"github.com/safehelm/safehelm/internal/testenv/helm3"
+	"github.com/safehelm/safehelm/deploy/helmstore"
+	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
 )
 
@@ -226,11 +223,11 @@ func (f writerFunc) Write(p []byte) (int, error) {
 
 func TestHelmsPendingRevisionIsTakenOver(t *testing.T) {
 	s := newSite(t)
-	require.NoError(t, helm3.Configuration(t, testenv.Get(t).Config(), s.namespace).Releases.Create(&release.Release{
-		Name: "web", Namespace: s.namespace, Version: 1,
-		Chart: &helmchart.Chart{Metadata: &helmchart.Metadata{Name: "web", Version: "1.0.0"}},
-		Info:  &release.Info{Status: release.StatusPendingInstall, LastDeployed: helmtime.Now().Add(-2 * time.Minute)},
-	}))
+	_, err := helmstore.New(s.cluster).PutRecord(t.Context(), &deploy.Record{
+		Revision:  deploy.Revision{Location: deploy.Location{Namespace: s.namespace, Name: "web"}, Number: 1, Status: deploy.StatusPendingInstall},
+		Namespace: s.namespace, Chart: bundle.Chart{Name: "web", Version: "1.0.0"}, LastDeployed: time.Now().Add(-2 * time.Minute),
+	}, deploy.PutOptions{})
+	require.NoError(t, err)
 	assert.Contains(t, s.quiet(exitFailed, applyWeb+"--timeout 300ms").stderr, "pending-install")
 	s.quiet(exitFailed, applyWeb+"--timeout 300ms --lock-ttl 30s --take-over-after 1h")
 	s.run(exitDone, applyWeb+"--lock-ttl 30s")

@@ -11,12 +11,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"helm.sh/helm/v3/pkg/action"
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
-	helmvalues "helm.sh/helm/v3/pkg/cli/values"
-	"helm.sh/helm/v3/pkg/repo"
 
+	"github.com/safehelm/safehelm/internal/testenv"
 	"github.com/safehelm/safehelm/schema"
 )
 
@@ -131,44 +129,15 @@ func TestUsage(t *testing.T) {
 
 func TestTemplateIsHelms(t *testing.T) {
 	first, second := file(t, "tag: a\nconfig: {one: 1, two: 1}"), file(t, "config: {two: 2}")
-	for line, configure := range map[string]func(*action.Install, *helmvalues.Options){
-		"":                                 func(*action.Install, *helmvalues.Options) {},
-		"--include-crds":                   func(i *action.Install, _ *helmvalues.Options) { i.IncludeCRDs = true },
-		"--no-hooks":                       func(i *action.Install, _ *helmvalues.Options) { i.DisableHooks = true },
-		"--is-upgrade":                     func(i *action.Install, _ *helmvalues.Options) { i.IsUpgrade = true },
-		"-n shop --create-namespace":       func(i *action.Install, _ *helmvalues.Options) { i.Namespace = "shop" },
-		"-a extra.example/v1":              func(i *action.Install, _ *helmvalues.Options) { i.APIVersions = []string{"extra.example/v1"} },
-		"--values " + second + "," + first: func(_ *action.Install, v *helmvalues.Options) { v.ValueFiles = []string{second, first} },
-		"--set-string tag=3 --set tag=2,port=81 -f " + first + " -f " + second: func(_ *action.Install, v *helmvalues.Options) {
-			v.ValueFiles, v.StringValues, v.Values = []string{first, second}, []string{"tag=3"}, append(v.Values, "tag=2,port=81")
-		},
+	helm := testenv.NewHelm(t, 3, os.DevNull)
+	for _, line := range []string{
+		"", "--include-crds", "--no-hooks", "--is-upgrade", "-n shop --create-namespace", "-a extra.example/v1",
+		"--values " + second + "," + first,
+		"--set-string tag=3 --set tag=2,port=81 -f " + first + " -f " + second,
 	} {
-		install := action.NewInstall(&action.Configuration{Log: t.Logf})
-		install.ReleaseName, install.Namespace, install.DryRun, install.ClientOnly = "web", "default", true, true
-		install.KubeVersion = &chartutil.KubeVersion{Version: "v1.30.0", Major: "1", Minor: "30"}
-		options := helmvalues.Options{Values: []string{"hook=pre-install"}}
-		configure(install, &options)
-
 		args := strings.Fields("template web " + web + " --kube-version 1.30.0 --set hook=pre-install " + line)
-		assert.Equal(t, helmTemplate(t, install, options), cli(t, exitDone, args...).stdout, line)
+		assert.Equal(t, helm.Run(args...), cli(t, exitDone, args...).stdout, line)
 	}
-}
-
-func helmTemplate(t *testing.T, install *action.Install, options helmvalues.Options) string {
-	t.Helper()
-	chart, err := loader.Load(web)
-	require.NoError(t, err)
-	values, err := options.MergeValues(nil)
-	require.NoError(t, err)
-	release, err := install.Run(chart, values)
-	require.NoError(t, err)
-	text := strings.TrimSpace(release.Manifest) + "\n"
-	for _, hook := range release.Hooks {
-		if !install.DisableHooks {
-			text += fmt.Sprintf("---\n# Source: %s\n%s\n", hook.Path, hook.Manifest)
-		}
-	}
-	return text
 }
 
 func TestTemplateReadsStandardInputAndWarns(t *testing.T) {
@@ -195,9 +164,7 @@ func TestChartFromARepository(t *testing.T) {
 		_, err := chartutil.Save(chart, dir)
 		require.NoError(t, err)
 	}
-	index, err := repo.IndexDirectory(dir, "")
-	require.NoError(t, err)
-	require.NoError(t, index.WriteFile(filepath.Join(dir, "index.yaml"), 0o600))
+	testenv.NewHelm(t, 3, os.DevNull).Run("repo", "index", dir)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if user, password, _ := r.BasicAuth(); user != "ann" || password != "sesame" {
 			w.WriteHeader(http.StatusUnauthorized)

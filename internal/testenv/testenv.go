@@ -71,18 +71,26 @@ func Own(t testing.TB) *Env {
 func assetsOrSkip(t testing.TB) string {
 	t.Helper()
 	assets, err := Assets()
-	if err == nil {
-		return assets
+	if err != nil {
+		missing(t, "a real API server", err)
 	}
+	return assets
+}
+
+// missing ends a test that lacks a program.
+func missing(t testing.TB, program string, err error) {
+	t.Helper()
 	if os.Getenv("SAFEHELM_REQUIRE_CONTROL_PLANE") != "" {
 		t.Fatal(err)
+	}
+	if testing.Short() {
+		t.SkipNow()
 	}
 	shared.Lock()
 	defer shared.Unlock()
 	name, _, _ := strings.Cut(t.Name(), "/")
 	shared.skipped = append(shared.skipped, name)
-	t.Skipf(`needs a real API server, which "make test" installs: %v`, err)
-	return ""
+	t.Skipf(`needs %s, which "make test" installs: %v`, program, err)
 }
 
 // Assets returns the directory that holds etcd and kube-apiserver.
@@ -111,6 +119,6 @@ func reportSkipped(names []string) {
 		out = tty
 	}
 	slices.Sort(names)
-	fmt.Fprintf(out, "SKIP\t%s: no API server (\"make test\" installs one): %s\n",
+	fmt.Fprintf(out, "SKIP\t%s: no API server or Helm (\"make test\" installs them): %s\n",
 		strings.TrimSuffix(filepath.Base(os.Args[0]), ".test"), strings.Join(slices.Compact(names), ", "))
 }

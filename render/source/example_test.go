@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 	"testing/fstest"
 
+	helm "helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
-	"helm.sh/helm/v3/pkg/repo"
 
 	"github.com/safehelm/safehelm/render/source"
 )
@@ -70,13 +70,13 @@ func exampleRepository(versions ...string) (url string, stop func()) {
 	}
 	dir, err := os.MkdirTemp("", "repository")
 	must(err)
+	index := "apiVersion: v1\nentries:\n  web:\n"
 	for _, version := range versions {
-		_, err := chartutil.Save(newChart("web", version), dir)
+		path, err := chartutil.Save(&helm.Chart{Metadata: &helm.Metadata{APIVersion: "v2", Name: "web", Version: version}}, dir)
 		must(err)
+		index += fmt.Sprintf("  - {version: %s, urls: [%s]}\n", version, filepath.Base(path))
 	}
-	index, err := repo.IndexDirectory(dir, "")
-	must(err)
-	must(index.WriteFile(filepath.Join(dir, "index.yaml"), 0o600))
+	must(os.WriteFile(filepath.Join(dir, "index.yaml"), []byte(index), 0o600))
 	server := httptest.NewServer(http.FileServer(http.Dir(dir)))
 	return server.URL, func() {
 		server.Close()

@@ -3,8 +3,11 @@
 package corpus
 
 import (
+	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -32,6 +35,23 @@ func All(t testing.TB) []Chart {
 	return charts
 }
 
+// HelmsOwn returns the charts that Helm tests itself with, from the module
+// cache. The Dir of some is an archive.
+func HelmsOwn(t testing.TB) (charts []Chart) {
+	t.Helper()
+	out, err := exec.CommandContext(t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "helm.sh/helm/v3").Output()
+	require.NoError(t, err)
+	module := strings.TrimSpace(string(out))
+	require.NoError(t, filepath.WalkDir(module, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && (entry.Name() == "Chart.yaml" || strings.HasSuffix(path, ".tgz")) {
+			path = strings.TrimSuffix(path, string(filepath.Separator)+"Chart.yaml")
+			charts = append(charts, Chart{strings.TrimPrefix(path, module), path})
+		}
+		return err
+	}))
+	return charts
+}
+
 // Needs returns the values files without which the chart does not render.
 func (c Chart) Needs(t testing.TB) []string {
 	t.Helper()
@@ -50,12 +70,12 @@ func root(t testing.TB) string {
 }
 
 // Shared returns a path in SAFEHELM_SHARED, which by default is the folder
-// "shared" beside the module.
+// "shared" beside the project.
 func Shared(t testing.TB, elem ...string) string {
 	t.Helper()
 	dir := os.Getenv("SAFEHELM_SHARED")
 	if dir == "" {
-		dir = filepath.Join(moduleRoot(t), "..", "shared")
+		dir = filepath.Join(projectRoot(t), "..", "shared")
 	}
 	if _, err := os.Stat(dir); err != nil {
 		t.Skip("set SAFEHELM_SHARED to the folder that holds chart-values and values-cases")
@@ -63,11 +83,12 @@ func Shared(t testing.TB, elem ...string) string {
 	return filepath.Join(dir, filepath.Join(elem...))
 }
 
-func moduleRoot(t testing.TB) string {
+func projectRoot(t testing.TB) string {
 	dir, err := os.Getwd()
 	require.NoError(t, err)
 	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+		// Nested modules have a go.mod, but no Makefile.
+		if _, err := os.Stat(filepath.Join(dir, "Makefile")); err == nil {
 			break
 		}
 	}

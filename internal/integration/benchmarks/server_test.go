@@ -12,8 +12,8 @@ import (
 	"github.com/safehelm/safehelm/deploy"
 	"github.com/safehelm/safehelm/deploy/helmstore"
 	"github.com/safehelm/safehelm/deploy/kube"
+	"github.com/safehelm/safehelm/internal/integration/helm3"
 	"github.com/safehelm/safehelm/internal/testenv"
-	"github.com/safehelm/safehelm/internal/testenv/helm3"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }

@@ -1,5 +1,4 @@
-// Package helm3 gives tests Helm 3's SDK, as their oracle. It is apart from
-// package testenv so that other tests need not link Helm's actions.
+// Package helm3 gives tests Helm 3's SDK, as their oracle.
 package helm3
 
 import (

@@ -1,4 +1,4 @@
-package helmstore_test
+package cluster_test
 
 import (
 	"bytes"
@@ -112,7 +112,7 @@ func noise(n int) string {
 // The file is what the first release wrote. It is never regenerated.
 func TestTheFirstFormatStillOpens(t *testing.T) {
 	f := setup(t)
-	text, err := os.ReadFile("testdata/v1.yaml")
+	text, err := os.ReadFile("../../../deploy/helmstore/testdata/v1.yaml")
 	require.NoError(t, err)
 	secrets, err := bundle.Document{YAML: string(text)}.Objects()
 	require.NoError(t, err)

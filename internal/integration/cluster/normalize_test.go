@@ -1,4 +1,4 @@
-package normalize_test
+package cluster_test
 
 import (
 	"fmt"
@@ -13,12 +13,11 @@ import (
 
 	"github.com/safehelm/safehelm/deploy"
 	"github.com/safehelm/safehelm/deploy/kube"
+	"github.com/safehelm/safehelm/internal/integration/helm3"
 	"github.com/safehelm/safehelm/internal/normalize"
 	"github.com/safehelm/safehelm/internal/testenv"
-	"github.com/safehelm/safehelm/internal/testenv/helm3"
+	"github.com/safehelm/safehelm/render/bundle"
 )
-
-func TestMain(m *testing.M) { testenv.Main(m) }
 
 var asHelm = deploy.WriteOptions{Manager: "helm"}
 
@@ -57,6 +56,14 @@ spec:
                 x-kubernetes-list-map-keys: [name]
                 items: {type: object, required: [name], properties: {name: {type: string}, size: {type: integer}}}
 `
+
+func parse(t testing.TB, text string) *unstructured.Unstructured {
+	t.Helper()
+	objects, err := bundle.Document{YAML: text}.Objects()
+	require.NoError(t, err)
+	require.Len(t, objects, 1)
+	return objects[0]
+}
 
 type server struct {
 	*kube.Cluster
@@ -266,7 +273,8 @@ func TestAPortsSecondNameComesAndGoes(t *testing.T) {
 		live, _, err := s.apply(t, container(step.ports), ns)
 		require.NoError(t, err)
 		var names []string
-		for _, port := range firstContainer(t, live)["ports"].([]any) {
+		containers, _, _ := unstructured.NestedSlice(live.Object, "spec", "template", "spec", "containers")
+		for _, port := range containers[0].(map[string]any)["ports"].([]any) {
 			names = append(names, port.(map[string]any)["name"].(string))
 		}
 		assert.Equal(t, step.names, names, "step %d", i)

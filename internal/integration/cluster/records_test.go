@@ -1,4 +1,4 @@
-package helmstore_test
+package cluster_test
 
 import (
 	"bytes"
@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/safehelm/safehelm/deploy"
+	"github.com/safehelm/safehelm/internal/integration/helm3"
 	"github.com/safehelm/safehelm/internal/testenv"
-	"github.com/safehelm/safehelm/internal/testenv/helm3"
 )
 
 func webChart() *chart.Chart {

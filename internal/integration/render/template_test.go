@@ -4,10 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"io/fs"
 	"log"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -23,6 +21,7 @@ import (
 	"helm.sh/helm/v3/pkg/release"
 
 	"github.com/safehelm/safehelm/internal/testenv/corpus"
+	"github.com/safehelm/safehelm/internal/testenv/quietlog"
 	"github.com/safehelm/safehelm/internal/valuetree"
 	"github.com/safehelm/safehelm/render"
 	"github.com/safehelm/safehelm/render/bundle"
@@ -30,6 +29,10 @@ import (
 	"github.com/safehelm/safehelm/render/values"
 	"github.com/safehelm/safehelm/schema"
 )
+
+func TestMain(m *testing.M) { quietlog.Main(m) }
+
+var request = bundle.Request{Name: "web", Namespace: "shop", KubeVersion: "v1.34.3"}
 
 // helmTemplate is `helm template --include-crds --skip-schema-validation`.
 // Package schema is held to Helm's verdicts by its own tests.
@@ -80,6 +83,23 @@ func unchecked(c *chart.Chart, valueFiles []string) bundle.Source {
 	return render.SourceWith(c, render.Options{Schema: schema.Options{SkipAll: true}}, layers...)
 }
 
+func offline(t testing.TB, src bundle.Source) (bundle.Content, error) {
+	b, err := render.Offline(t.Context(), src, request)
+	if err != nil {
+		require.Nil(t, b)
+		return bundle.Content{}, err
+	}
+	return b.Content()
+}
+
+func manifests(t *testing.T, c bundle.Content) string {
+	b, err := bundle.Seal(c)
+	require.NoError(t, err)
+	var out strings.Builder
+	require.NoError(t, render.Print(&out, b, render.PrintOptions{IncludeCRDs: true}))
+	return out.String()
+}
+
 // assertAsHelm holds got to Helm's text, byte for byte. Where got says that
 // fields vary, it holds the objects to Helm's in all other fields.
 func assertAsHelm(t *testing.T, want *release.Release, got bundle.Content) {
@@ -98,7 +118,7 @@ func assertAsHelm(t *testing.T, want *release.Release, got bundle.Content) {
 		assert.JSONEq(t, asJSON(t, want.Chart.Values), asJSON(t, got.Chart.Defaults))
 	}
 
-	printed := render.Manifests(got, render.PrintOptions{IncludeCRDs: true})
+	printed := manifests(t, got)
 	if len(got.Unstable) == 0 {
 		assert.Equal(t, text, printed)
 		assert.Equal(t, want.Info.Notes, got.Notes)
@@ -165,44 +185,31 @@ func asJSON(t *testing.T, v any) string {
 }
 
 func TestHelmsOwnCharts(t *testing.T) {
-	out, err := exec.CommandContext(t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "helm.sh/helm/v3").Output()
-	require.NoError(t, err)
-	root := strings.TrimSpace(string(out))
-	var paths []string
-	require.NoError(t, filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-		case entry.Name() == "Chart.yaml":
-			paths = append(paths, filepath.Dir(path))
-		case strings.HasSuffix(path, ".tgz"):
-			paths = append(paths, path)
-		}
-		return err
-	}))
-
 	outcomes := map[string]int{}
-	for _, path := range paths {
-		t.Run(strings.TrimPrefix(path, root), func(t *testing.T) {
-			want, helmErr := helmTemplate(path, nil)
-			var got bundle.Content
-			c, err := load(path)
-			if err == nil {
-				got, err = render.Unsealed(t.Context(), unchecked(c, nil), request)
+	for _, own := range corpus.HelmsOwn(t) {
+		t.Run(own.Name, func(t *testing.T) {
+			want, helmErr := helmTemplate(own.Dir, nil)
+			c, err := load(own.Dir)
+			if err != nil {
+				require.Error(t, helmErr, "we say: %v", err)
+				outcomes["refused by both"]++
+				return
 			}
+			got, err := offline(t, unchecked(c, nil))
 			if helmErr != nil {
 				assert.Error(t, err, "Helm says: %v", helmErr)
 				outcomes["refused by both"]++
 				return
 			}
-			require.NoError(t, err)
-			assertAsHelm(t, want, got)
-			assertPackagingKeepsDigest(t, path, c)
-			if _, err := bundle.Seal(got); err != nil {
-				t.Log(err)
-				outcomes["equal, but not objects"]++
-			} else {
-				outcomes["equal"]++
+			assertPackagingKeepsDigest(t, own.Dir, c)
+			if err != nil {
+				// A test in package render compares the text that could not be sealed.
+				require.ErrorIs(t, err, bundle.ErrInvalid)
+				outcomes["not objects"]++
+				return
 			}
+			assertAsHelm(t, want, got)
+			outcomes["equal"]++
 		})
 	}
 	t.Log(outcomes)
@@ -239,7 +246,7 @@ func TestCorpus(t *testing.T) {
 			for name, valueFiles := range cases {
 				t.Run(name, func(t *testing.T) {
 					want, helmErr := helmTemplate(c.Dir, oneDocumentEach(t, valueFiles))
-					got, err := try(t, unchecked(loaded, valueFiles), bundle.Environment{})
+					got, err := offline(t, unchecked(loaded, valueFiles))
 					if helmErr != nil {
 						require.ErrorIs(t, err, bundle.ErrInvalid, "Helm says: %v", helmErr)
 						t.Log("refused by both:", err)
@@ -261,7 +268,8 @@ func BenchmarkCorpus(b *testing.B) {
 			loaded, err := chart.FromDir(c.Dir)
 			require.NoError(b, err)
 			src := unchecked(loaded, c.Needs(b))
-			mustRender(b, src)
+			_, err = offline(b, src)
+			require.NoError(b, err)
 			b.ReportAllocs()
 			for b.Loop() {
 				_, err := render.Offline(b.Context(), src, request)

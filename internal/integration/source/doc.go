@@ -1,0 +1,2 @@
+// Package source tests render/source against a real registry and Helm's clients.
+package source
