@@ -3,9 +3,10 @@ package simulation
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/safehelm/safehelm/deploy"
 	"github.com/safehelm/safehelm/deploy/deploytest"
@@ -14,77 +15,38 @@ import (
 	"github.com/safehelm/safehelm/safety"
 )
 
-// A verb names a method of the Deployer.
-type verb string
-
-const (
-	reconcile verb = "Reconcile"
-	plan      verb = "Plan"
-	maintain  verb = "Maintain"
-	rollback  verb = "Rollback"
-	test      verb = "Test"
-	compare   verb = "Drift"
-	correct   verb = "Drift -correct"
-	abandon   verb = "Abandon"
-	uninstall verb = "Uninstall"
-)
-
-// A request is what a user asks of a Deployer.
-type request struct {
-	verb verb
-	// input and settings are for Reconcile and Plan.
-	input    input
-	settings settings
-	// token is the verb's own: for a retry, a rollback or a test.
-	token       string
-	renderToken string
-	// approval is sent whether or not approved, which says that the user has
-	// read the hold of this very request.
-	approval string
-	approved bool
-
-	revision int // of a rollback
-	// history is kept by an uninstall, and left by an abandon.
-	history bool
-	delete  []bundle.Key
-}
-
-func (r request) String() string {
-	var parts []string
-	add := func(set bool, format string, args ...any) {
-		if set {
-			parts = append(parts, fmt.Sprintf(format, args...))
-		}
-	}
-	add(true, "%s", r.verb)
-	add(r.verb == reconcile || r.verb == plan, "%s under %s", r.input, r.settings)
-	add(r.revision != 0, "to %d", r.revision)
-	add(r.token != "", "token=%s", r.token)
-	add(r.renderToken != "", "render=%s", r.renderToken)
-	add(r.approval != "", "approval=%s approved=%t", r.approval, r.approved)
-	add(r.history, "keeping history")
-	add(len(r.delete) > 0, "deleting %v", r.delete)
-	return strings.Join(parts, " ")
-}
-
 // A process is one Deployer, with its own faults and memory.
 type process struct {
 	name     string
 	world    *world
 	cluster  *deploytest.Cluster
 	deployer *deploy.Deployer
-	// stale is set if its cache may be behind.
-	stale bool
-	call  *call
+	// cached is set if it has a cache. Its events are then not checked.
+	cached bool
+	// lagging is its cache, if that may be behind.
+	lagging *laggingCache
+	// wroteAt is the world's count of writes when a call of this process last wrote and completed.
+	wroteAt int
+	// call is in progress, and previous came before it.
+	call, previous *call
 }
 
 // A call is one request in progress, as the model sees it.
 type call struct {
 	request
 	cancel context.CancelFunc
-	// writes counts those that were sent, and locked says that the state took one.
-	writes int
+	// requests counts all but discovery, and sent are the writes among them.
+	requests int
+	sent     []deploytest.Call
+	events   []event
+	// locked is set once it has written the state.
 	locked bool
+	// began is set once it has created a revision from its input.
+	began bool
+	// markedFailed are the revisions whose records it has marked so.
+	markedFailed []int
+	// changedSettings is set if Tend has stored other settings than the release had.
+	changedSettings bool
 	// overtaken is set once someone else has acted during the call.
 	overtaken bool
 	// stalled is set once it has slept through its lock's expiry, and inFlight
@@ -97,21 +59,50 @@ type call struct {
 	succeeded []string
 	// orphans are what it may show: see [world.orphanedLogin].
 	orphans []string
+
+	// These are set when it returns. Live is the cluster as it left it.
+	result deploy.Result
+	err    error
+	live   map[bundle.Key]*unstructured.Unstructured
+}
+
+// completed reports whether the call did all that it could, and stored the outcome.
+func (c *call) completed() bool { return c.err == nil || errors.Is(c.err, deploy.ErrFailed) }
+
+func (c *call) refused() bool {
+	refusals := []error{deploy.ErrInvalid, deploy.ErrPreflight, deploy.ErrHeld, deploy.ErrNotFound, deploy.ErrNotOwner, deploy.ErrStale}
+	return slices.ContainsFunc(refusals, func(kind error) bool { return errors.Is(c.err, kind) })
 }
 
 // start returns a new process. The cache may be nil.
 func (w *world) start(name string, cache deploy.Reader) *process {
-	p := &process{name: name, world: w, cluster: w.cluster.Process()}
-	// As the first fault, it sees each write land before any other fault strikes.
-	p.cluster.Inject(deploytest.Fault{Match: deploytest.Call.IsWrite, After: true, Do: func(made deploytest.Call) { w.observe(p.call, made) }})
-	var cluster deploy.Cluster = p.cluster
-	if w.sabotage != nil {
-		cluster = w.sabotage(cluster)
-	}
-	p.deployer = deploy.New(cluster, helmstore.New(cluster), deploy.Options{
+	p := &process{name: name, world: w, cluster: w.cluster.Process(), previous: new(call), cached: cache != nil}
+	p.lagging, _ = cache.(*laggingCache)
+	// As the first fault, it sees each request end before any other fault strikes.
+	p.cluster.Inject(deploytest.Fault{After: true, Do: func(made deploytest.Call) {
+		if p.call != nil && made.Verb != deploytest.Discover {
+			p.call.requests++
+		}
+		if made.IsWrite() {
+			w.observe(p.call, made)
+		}
+	}})
+	opts := deploy.Options{
 		Cache: cache, Clock: p.cluster, LockTTL: lockTTL, Concurrency: 1,
-		Observer: func(_ context.Context, e deploy.Event) { w.hear(p.call, e) },
-	})
+		Observer: func(_ context.Context, e deploy.Event) { w.observeEvent(p, e) },
+	}
+	var cluster, storage deploy.Cluster = p.cluster, p.cluster
+	if w.scheduler != nil {
+		cluster, storage = w.scheduler.connect(p.cluster)
+		opts.Concurrency = maxWorkers
+	}
+	if wrap := w.sabotage.cluster; wrap != nil {
+		cluster, storage = wrap(cluster), wrap(storage)
+	}
+	if w.sabotage.options != nil {
+		w.sabotage.options(&opts)
+	}
+	p.deployer = deploy.New(cluster, helmstore.New(storage), opts)
 	return p
 }
 
@@ -127,32 +118,51 @@ func (p *process) do(r request) (deploy.Result, error) {
 	}
 	p.call, w.active = c, append(w.active, c)
 	w.noteOrphan()
-	result, err := p.send(ctx, r)
-	w.logf("= %s %s %d: %s", result.Action, result.Phase, result.Revision, result.Message)
-	p.call, w.active = nil, w.active[:len(w.active)-1]
-	w.noteOrphan()
-	w.heed(result.Warnings)
-	w.checkSecrecy(c, result, err)
-	if !p.cluster.Crashed() {
-		w.checkWrites(c, err)
-		w.checkOutcome(c, result, err, p.stale)
+	if w.sabotage.send != nil {
+		c.result, c.err = w.sabotage.send(ctx, p, r)
+	} else {
+		c.result, c.err = p.send(ctx, r)
 	}
-	return result, err
+	w.logf("= %s %s %d: %s", c.result.Action, c.result.Phase, c.result.Revision, c.result.Message)
+	p.call, p.previous, c.live, w.active = nil, c, w.live, w.active[:len(w.active)-1]
+	w.noteOrphan()
+	w.noteWarnings(c.result.Warnings)
+	w.checkSecrecy(c, c.result, c.err)
+	if !p.cluster.Crashed() {
+		p.check(c)
+	}
+	return c.result, c.err
+}
+
+func (p *process) check(c *call) {
+	w := p.world
+	w.checkWrites(c)
+	w.checkOutcome(c, p.view(c))
+	w.checkEvents(c)
+	if c.tend {
+		w.checkTend(c)
+	}
+	if c.delivery != nil {
+		w.checkDelivery(c)
+	}
+	if c.locked && c.completed() {
+		p.wroteAt = w.writes
+	}
 }
 
 func (p *process) send(ctx context.Context, r request) (result deploy.Result, err error) {
 	d := p.deployer
-	release := func() deploy.Release {
-		return deploy.Release{
-			Name: id.Name, Namespace: namespace, Source: p.world.source(r.input), Policy: r.settings.Policy,
-			Exclusions: r.settings.exclusions(), Approval: r.approval, RetryToken: r.token, RenderToken: r.renderToken,
-		}
+	switch {
+	case r.delivery != nil:
+		return d.Receive(ctx, id, r.delivery.open())
+	case r.tend:
+		return d.Tend(ctx, p.world.release(r))
 	}
 	switch r.verb {
 	case reconcile:
-		return d.Reconcile(ctx, release())
+		return d.Reconcile(ctx, p.world.release(r))
 	case plan:
-		result.Plan, err = d.Plan(ctx, release())
+		result.Plan, err = d.Plan(ctx, p.world.release(r))
 	case maintain:
 		return d.Maintain(ctx, id)
 	case rollback:
@@ -186,32 +196,32 @@ func (p *process) finish(r request) (result deploy.Result, err error) {
 	return result, err
 }
 
-var refusals = []error{deploy.ErrInvalid, deploy.ErrPreflight, deploy.ErrHeld, deploy.ErrNotFound, deploy.ErrNotOwner}
-
-func (w *world) checkWrites(c *call, err error) {
-	typed, ok := errors.AsType[*deploy.Error](err)
-	switch refused := slices.ContainsFunc(refusals, func(kind error) bool { return errors.Is(err, kind) }); {
-	case err != nil && (!ok || strings.Contains(err.Error(), "panic") || errors.Is(err, deploy.ErrUnreadable)):
-		w.fail(resultsAreTrue, "%T: %v", err, err)
-	case c.writes > 0 && (refused || c.verb == plan || c.verb == compare || c.input.Mistake != ""):
-		w.fail(refusalWritesNothing, "it sent %d writes, and gave %v", c.writes, err)
-	case ok && typed.Written != (c.writes > 0):
-		w.fail(resultsAreTrue, "it sent %d writes, and Written is %t", c.writes, typed.Written)
+func (w *world) checkWrites(c *call) {
+	typed, ok := errors.AsType[*deploy.Error](c.err)
+	readOnly := c.verb == plan || c.verb == compare
+	switch {
+	case c.err != nil && (!ok || strings.Contains(c.err.Error(), "panic") || errors.Is(c.err, deploy.ErrUnreadable)):
+		w.fail(resultsAreTrue, "%T: %v", c.err, c.err)
+	case len(c.sent) > 0 && !c.tend && (readOnly || c.refused() || c.mistake() != ""):
+		w.fail(refusalWritesNothing, "it sent %d writes, and gave %v", len(c.sent), c.err)
+	case ok && typed.Written != (len(c.sent) > 0):
+		w.fail(resultsAreTrue, "it sent %d writes, and Written is %t", len(c.sent), typed.Written)
 	}
 }
 
-func (w *world) checkOutcome(c *call, result deploy.Result, err error, stale bool) {
-	switch latest := w.latest(); {
-	case err != nil:
-	case c.input.Mistake != "":
-		w.fail(refusalWritesNothing, "a mistake (%s) passed", c.input.Mistake)
-	case c.overtaken || stale:
-	case result.Phase == safety.Uninstalled && w.good != 0:
-		w.fail(resultsAreTrue, "it says uninstalled, and revision %d is deployed", w.good)
+// checkOutcome compares a result with the release as the call could see it.
+func (w *world) checkOutcome(c *call, seen view) {
+	switch result := c.result; {
+	case c.err != nil:
+	case c.mistake() != "":
+		w.fail(refusalWritesNothing, "a mistake (%s) passed", c.mistake())
+	case c.overtaken:
+	case result.Phase == safety.Uninstalled && seen.good != 0:
+		w.fail(resultsAreTrue, "it says uninstalled, and revision %d is deployed", seen.good)
 	case result.Phase != safety.Deployed:
-	case result.Revision != w.good || result.Revision != latest.number:
-		w.fail(resultsAreTrue, "it says that revision %d is deployed; the good one is %d, and the latest %d", result.Revision, w.good, latest.number)
-	case c.verb == reconcile && c.input.String() != latest.String():
-		w.fail(resultsAreTrue, "it says deployed, and revision %d has %s", latest.number, latest.input)
+	case result.Revision != seen.good || result.Revision != seen.latest.number:
+		w.fail(resultsAreTrue, "it says that revision %d is deployed; the good one is %d, and the latest %d", result.Revision, seen.good, seen.latest.number)
+	case c.verb == reconcile && c.input.String() != seen.latest.String():
+		w.fail(resultsAreTrue, "it says deployed, and revision %d has %s", seen.latest.number, seen.latest.input)
 	}
 }

@@ -174,7 +174,7 @@ func TestCrash(t *testing.T) {
 func (s scenario) arrange(t *testing.T) *world {
 	w := newWorld(t.Context())
 	if s.helm != "" {
-		w.installAsHelm3(first, s.helm)
+		helm{w}.installAndLeave(first, s.helm)
 	}
 	for _, r := range s.past {
 		_, err := w.start("earlier", nil).finish(r)
@@ -188,7 +188,7 @@ func (s scenario) arrange(t *testing.T) *world {
 func (s scenario) undisturbed(t *testing.T, w *world) (end string, points []crashPoint) {
 	p := w.start("first", nil)
 	p.cluster.Inject(deploytest.Fault{Match: deploytest.Call.IsWrite, Do: func(deploytest.Call) {
-		if points = append(points, crashPoint{}); p.call.writes == 0 {
+		if points = append(points, crashPoint{}); len(p.call.sent) == 0 {
 			points[len(points)-1].before = w.fork()
 		}
 	}})

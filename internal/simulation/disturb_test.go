@@ -37,7 +37,11 @@ func (s *simulation) arm(p *process) (disarm func()) {
 	var name string
 	var do func(deploytest.Call)
 	endOutage := func() {}
-	switch s.IntN(12) {
+	kinds := 12
+	if s.scheduler != nil {
+		kinds = 9 // a call cannot be suspended for a rival while its other workers run
+	}
+	switch s.IntN(kinds) {
 	case 0, 1, 2:
 		name, fault.Err = "a crash", deploytest.ErrCrashed
 	case 3, 4:
@@ -95,7 +99,7 @@ func (s *simulation) rival(p *process) {
 		if s.oneIn(2) {
 			s.decide()
 		}
-		_, _ = s.process(other).do(s.wish)
+		_, _ = s.process(other).do(s.deliver(s.wish))
 	}
 }
 
@@ -176,7 +180,32 @@ func (s *simulation) relent() {
 	})
 }
 
-// A laggingCache shows the cluster as it was when it last caught up.
-type laggingCache struct{ deploy.Reader }
-
-func (s *simulation) catchUp() { s.cache.Reader = s.cluster.Clone().Cache() }
+// runHelm has the user go on with their Helm command, or start another. One
+// that is left unfinished for too long, or that a Deployer overtakes, was killed.
+func (s *simulation) runHelm() {
+	if s.groupDown {
+		return
+	}
+	h := helm{s.world}
+	if len(s.unfinished) == 0 || s.writes != s.helmPausedAfter || s.cluster.Now().Sub(s.helmStarted) > helmTimeout {
+		s.sleep(time.Second) // records tell releases apart by their times, in seconds
+		s.helmStarted = s.cluster.Now()
+		switch s.IntN(8) {
+		case 0, 1:
+			s.unfinished = h.upgrade(s.sound)
+		case 2, 3:
+			s.unfinished = h.upgrade(s.edit(s.sound))
+		case 4:
+			s.unfinished = h.upgrade(s.sound.running(fails, "web"))
+		case 5, 6:
+			s.unfinished = h.rollback(max(s.latest().number-s.IntN(3), 1))
+		case 7:
+			s.unfinished = h.uninstall(s.oneIn(2))
+		}
+	}
+	writes := len(s.unfinished)
+	if writes > 0 && s.oneIn(3) {
+		writes = 1 + s.IntN(writes)
+	}
+	s.unfinished, s.helmPausedAfter = h.run(s.unfinished, writes), s.writes
+}

@@ -70,8 +70,7 @@ func (d dice) edit(in input) input {
 func (d dice) spoil(in input) input {
 	switch d.IntN(8) {
 	case 0, 1:
-		in = in.with("secret")
-		in.Mistake = pick(d, mistakes...)
+		in = d.mistake(in)
 	case 2:
 		in = in.without(objectParts...).with(pick(d, nil, []string{"a"}, []string{"web"})...)
 	case 3:
@@ -81,6 +80,13 @@ func (d dice) spoil(in input) input {
 		broken := pick(d, workloads...)
 		in = d.edit(in).with(broken).running(pick(d, fails, hangs), broken)
 	}
+	return in
+}
+
+// mistake returns an input that is refused whatever the cluster holds.
+func (d dice) mistake(in input) input {
+	in = in.with("secret")
+	in.Mistake = pick(d, mistakes...)
 	return in
 }
 

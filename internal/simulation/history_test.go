@@ -40,10 +40,6 @@ func (s story) strike(r request, verb deploytest.Verb, key bundle.Key, fault dep
 	s.sleep(lockTTL)
 }
 
-func recordKey(revision string) bundle.Key {
-	return bundle.Key{Kind: "Secret", Namespace: namespace, Name: "sh.helm.release.v1.web.v" + revision}
-}
-
 // TestHistories pins rare histories that seeds have found, since any change to
 // the Deployer's requests gives each seed another.
 func TestHistories(t *testing.T) {
@@ -56,12 +52,12 @@ func TestHistories(t *testing.T) {
 	for name, tell := range map[string]func(story){
 		"new input after half a commit": func(s story) {
 			s.ends(apply(small, brief), safety.Deployed)
-			s.strike(apply(small.with("c"), brief), deploytest.Update, recordKey("1"), crash)
+			s.strike(apply(small.with("c"), brief), deploytest.Update, recordKey(1), crash)
 			s.ends(apply(small.with("d").running(fails, "web"), brief), safety.Stalled)
 		},
 		"an abandon after half a commit": func(s story) {
 			s.ends(apply(small, plain), safety.Deployed)
-			s.strike(apply(small.with("c"), plain), deploytest.Update, recordKey("1"), crash)
+			s.strike(apply(small.with("c"), plain), deploytest.Update, recordKey(1), crash)
 			s.ends(request{verb: abandon, history: true}, "")
 			s.checkRecords()
 		},
@@ -97,7 +93,6 @@ func TestHistories(t *testing.T) {
 			s.ends(r, safety.Stalled)
 			r.token = "again"
 			s.ends(r, safety.Deployed)
-			s.catchUp()
 			s.tearDown()
 		},
 		"a clean-up of what could not be read": func(s story) {
@@ -139,7 +134,7 @@ func TestHistories(t *testing.T) {
 		"a record that lands after its number has been trimmed": func(s story) {
 			p := s.start("stalled", nil)
 			p.cluster.Inject(deploytest.Fault{
-				Match: func(c deploytest.Call) bool { return c.IsWrite() && c.Ref.Key == recordKey("1") }, Nth: 1,
+				Match: func(c deploytest.Call) bool { return c.IsWrite() && c.Ref.Key == recordKey(1) }, Nth: 1,
 				Do: func(deploytest.Call) {
 					p.call.inFlight = true
 					s.sleep(lockTTL + time.Second)
@@ -151,7 +146,7 @@ func TestHistories(t *testing.T) {
 			require.ErrorIs(s.t, err, deploy.ErrBusy, "%s", s.world)
 			s.ends(apply(small.with("c"), brief), safety.Deployed)
 			s.ends(apply(small.with("d"), plain), safety.Deployed)
-			require.Equal(s.t, "failed", text(s.live[recordKey("1")], "metadata", "labels", "status"))
+			require.Equal(s.t, "failed", text(s.live[recordKey(1)], "metadata", "labels", "status"))
 		},
 		"a crash just after a late namesake is taken in": func(s story) {
 			r := apply(small.with("migrate").running(fails, "web"), cleanUp)
@@ -164,7 +159,7 @@ func TestHistories(t *testing.T) {
 			require.NotContains(s.t, s.live, objects["a"].Key)
 		},
 		"a stranger takes a name during Helm's uninstall": func(s story) {
-			s.installAsHelm3(small, deploy.StatusUninstalling)
+			helm{s.world}.installAndLeave(small, deploy.StatusUninstalling)
 			s.outside(func() {
 				check(s.cluster.Remove(objects["a"]))
 				s.squat(objects["a"])

@@ -117,9 +117,11 @@ func (in input) doomed(part string) bool {
 
 func (in input) String() string { return string(must(json.Marshal(in))) }
 
-var shopChart = sync.OnceValue(func() *chart.Chart { return must(chart.FromDir("testdata/shop")) })
+func loadChart() *chart.Chart { return must(chart.FromDir("testdata/shop")) }
 
-func (in input) source(owner metav1.OwnerReference) bundle.Source {
+var sharedChart = sync.OnceValue(loadChart)
+
+func (in input) source(shop *chart.Chart, owner metav1.OwnerReference) bundle.Source {
 	layers := []values.Layer{
 		values.YAML("values", []byte(in.String())),
 		values.YAML("owners", fmt.Appendf(nil, "owners: [%s]", must(json.Marshal(owner)))),
@@ -134,7 +136,7 @@ func (in input) source(owner metav1.OwnerReference) bundle.Source {
 	case "zero bundle":
 		return new(bundle.Bundle)
 	}
-	return &rememberedSource{Source: render.Source(shopChart(), layers...)}
+	return &rememberedSource{Source: render.Source(shop, layers...)}
 }
 
 // A rememberedSource renders once, since the chart looks at nothing but its values.

@@ -1,17 +1,16 @@
 package simulation
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/safehelm/safehelm/deploy"
 	"github.com/safehelm/safehelm/deploy/deploytest"
-	"github.com/safehelm/safehelm/deploy/helmstore"
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
@@ -27,7 +26,7 @@ func recordNumber(key bundle.Key) int {
 }
 
 // A model is what the requests, the writes and Helm's records say of a release.
-// It never looks inside the Deployer's state.
+// It looks inside the Deployer's state only in [world.tendLocked].
 type model struct {
 	// live is the cluster after the last write.
 	live map[bundle.Key]*unstructured.Unstructured
@@ -41,6 +40,10 @@ type model struct {
 	// stored are the settings of the writer, the call that last wrote the state.
 	stored settings
 	writer *call
+	// writes counts those of every Deployer.
+	writes int
+	// sequences are those of the hub's bundles.
+	sequences sequences
 
 	parts map[string]facts
 	// recorded are the latest operation's hooks whose success has been stored.
@@ -55,6 +58,9 @@ type revision struct {
 	status deploy.RecordStatus
 	// late marks a record that nothing acts on, and the next revision marks as failed.
 	late bool
+	// byHelm is set if Helm created it. Until helmBusyUntil, Helm may still be at work on it.
+	byHelm        bool
+	helmBusyUntil time.Time
 	// These say what the settings have allowed it, at any time.
 	mayRecreate, mayCleanUp, maySkipWaiting bool
 }
@@ -76,6 +82,8 @@ type facts struct {
 	pruned bool
 	// stray is set once a stalled writer has written it, which nothing records.
 	stray bool
+	// leftByHelm is set if it has outlasted an upgrade or uninstall by Helm.
+	leftByHelm bool
 }
 
 func newModel(live map[bundle.Key]*unstructured.Unstructured) model {
@@ -116,7 +124,7 @@ func (m *model) begin(number int, in input) {
 	m.allow()
 	clear(m.recorded)
 	for _, part := range in.Parts {
-		m.note(part, func(f *facts) { f.keep, f.letGo, f.overdue = in.Keep && part == "a", false, false })
+		m.note(part, func(f *facts) { f.keep, f.letGo, f.overdue, f.leftByHelm = in.Keep && part == "a", false, false, false })
 	}
 }
 
@@ -154,12 +162,17 @@ func (w *world) observe(c *call, made deploytest.Call) {
 		}
 	}
 	slices.SortFunc(changed, bundle.Key.Compare)
-	if c.writes++; len(changed) == 0 {
+	w.writes++
+	c.sent = append(c.sent, made)
+	if len(changed) == 0 {
 		w.logf("%s (no effect)", made)
 	} else {
 		w.logf("%s %s", made, text(after[made.Ref.Key], "metadata", "labels", "status"))
 	}
 	w.live = after
+	if len(changed) > 0 && !c.inFlight {
+		w.checkHelmIsIdle()
+	}
 	for _, key := range changed {
 		switch old, obj := before[key], after[key]; {
 		case key == stateKey:
@@ -185,7 +198,7 @@ func (w *world) stateWritten(c *call, state *unstructured.Unstructured) {
 	w.writer, c.locked = c, true
 	switch {
 	case state == nil:
-		w.stored = settings{}
+		w.stored, w.sequences = settings{}, sequences{}
 		clear(w.recorded)
 		// An uninstall that no record shows yet goes with the state.
 		if latest := w.latest(); w.uninstalling && latest.status == deploy.StatusDeployed {
@@ -193,6 +206,8 @@ func (w *world) stateWritten(c *call, state *unstructured.Unstructured) {
 		}
 		return
 	case !taking:
+	case c.tend:
+		w.tendLocked(c)
 	case c.verb == reconcile:
 		w.stored = c.settings
 	case c.verb == test:
@@ -204,6 +219,9 @@ func (w *world) stateWritten(c *call, state *unstructured.Unstructured) {
 		for _, part := range objectParts {
 			w.note(part, func(f *facts) { f.letGo = f.letGo || !c.history || w.uninstalling || !w.latest().has(part) })
 		}
+	}
+	if taking && c.delivery != nil {
+		w.bundleLocked(c)
 	}
 	w.allow()
 	for _, hook := range c.succeeded {
@@ -228,9 +246,9 @@ func (w *world) recordWritten(c *call, number int, old, record *unstructured.Uns
 	case old == nil:
 		in := c.input
 		if status == deploy.StatusPendingRollback {
-			in = input{}
-			values := must(helmstore.New(w.cluster).Record(w.ctx, location, number)).Values
-			check(json.Unmarshal(must(json.Marshal(values)), &in))
+			in = inputIn(w.record(number))
+		} else if c.began = true; !c.inFlight {
+			w.checkAdoption(c)
 		}
 		if c.inFlight && number < w.latest().number {
 			w.lateRecord(number, in)
@@ -245,6 +263,9 @@ func (w *world) recordWritten(c *call, number int, old, record *unstructured.Uns
 		w.fail(goodRecordStays, "revision %d was marked %s", number, status)
 	}
 	w.revision(number).status = status
+	if status == deploy.StatusFailed {
+		c.markedFailed = append(c.markedFailed, number)
+	}
 }
 
 func (w *world) objectWritten(c *call, key bundle.Key, old, obj *unstructured.Unstructured) {
@@ -266,27 +287,13 @@ func (w *world) objectWritten(c *call, key bundle.Key, old, obj *unstructured.Un
 	}
 }
 
-// heed follows the warnings of a result.
-func (w *world) heed(warnings []string) {
+// noteWarnings tells the model which objects a result reports as stuck.
+func (w *world) noteWarnings(warnings []string) {
 	for _, warning := range warnings {
 		for part, ref := range objects {
 			if strings.HasPrefix(warning, ref.String()+" cannot be removed") {
 				w.note(part, func(f *facts) { f.overdue = true })
 			}
 		}
-	}
-}
-
-// hear checks an event, and follows the hooks by it.
-func (w *world) hear(c *call, e deploy.Event) {
-	w.checkShown(c, e.Message)
-	hook := string(e.Action) + " " + string(e.Phase) + " " + hookName(e.Object.Name)
-	switch runs := e.Object.Kind == "Job" || e.Object.Kind == "Pod"; {
-	case e.Type == deploy.EventObjectRetained:
-		w.note(partOf(e.Object), func(f *facts) { f.letGo = true })
-	case e.Type == deploy.EventHookSucceeded && runs:
-		c.succeeded = append(c.succeeded, hook)
-	case e.Type == deploy.EventHookStarted && w.recorded[hook] && !c.stalled:
-		w.fail(hooksRunOnce, "%s started again", hook)
 	}
 }

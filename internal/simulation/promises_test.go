@@ -30,6 +30,17 @@ const (
 	readyFirst           promise = "a revision is ready before it prunes or is deployed"
 	onlyDesiredWritten   promise = "only the latest revision's content is written"
 	exclusionStands      promise = "an excluded field keeps its live value"
+	eventsAreTrue        promise = "an event tells of something that happened"
+	eventsComeOnce       promise = "no event is repeated"
+	tendMaintains        promise = "Tend looks after what is running"
+	refusedInputIsLeft   promise = "Tend stores nothing of input that it refuses"
+	uninstallIsLeft      promise = "Tend does not carry on an uninstall"
+	failureSendsNothing  promise = "a hub that cannot render has no bundle"
+	bundlesInOrder       promise = "an agent refuses a bundle exactly if it is stale"
+	reportsAreTrue       promise = "an agent's report is true"
+	helmIsAwaited        promise = "nothing is written while Helm may be at work"
+	equalIsAdopted       promise = "what Helm has deployed as desired gets no new revision"
+	workersAreBounded    promise = "a call has no more requests in flight than it is allowed"
 	converges            promise = "without faults, the release comes to be as desired and then is quiet"
 )
 
@@ -156,7 +167,7 @@ func (w *world) checkObjects(in input) {
 	for _, part := range objectParts {
 		switch key, obj, f := objects[part].Key, w.live[objects[part].Key], w.parts[part]; {
 		case !in.has(part):
-			if present(obj) && ours(obj) && !f.letGo && !f.stray {
+			if present(obj) && ours(obj) && !f.letGo && !f.stray && !f.leftByHelm {
 				w.fail(converges, "%s is left over, and was not reported", key)
 			}
 		case !present(obj) || !ours(obj):

@@ -2,47 +2,170 @@ package simulation
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"maps"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/safehelm/safehelm/deploy"
+	"github.com/safehelm/safehelm/deploy/helmstore"
 	"github.com/safehelm/safehelm/render/bundle"
+	"github.com/safehelm/safehelm/safety"
 )
 
-// TestSabotage shows that the simulation can fail. Each case takes one guard
-// away from the Deployer, and expects some seed to break the promise behind it.
+// A sabotage puts a fault into the Deployer or its caller. Each field is optional.
+type sabotage struct {
+	// cluster stands between each Deployer and the cluster.
+	cluster func(deploy.Cluster) deploy.Cluster
+	options func(*deploy.Options)
+	// send replaces [process.send].
+	send func(context.Context, *process, request) (deploy.Result, error)
+	// pack changes what the hub packs, and report what the agent reports.
+	pack   func(request) request
+	report func(*deploy.Report)
+	// approveAll has the user answer each hold with its token, unread.
+	approveAll bool
+}
+
+type sabotageCase struct {
+	sabotage sabotage
+	want     promise
+	setup    setup
+	// from is the seed at which the search begins. It only saves time.
+	from uint64
+}
+
+// TestSabotage shows that the simulation can fail. Each case puts in one fault,
+// and expects some seed to break the promise that it should.
 func TestSabotage(t *testing.T) {
-	for name, c := range map[string]struct {
-		saboteur saboteur
-		want     promise
-		// from is where the search begins. It only saves time.
-		from uint64
-	}{
-		"the gate cannot see keep":         {saboteur{hideKeep: true}, keptStays, 3},
-		"deletions have no precondition":   {saboteur{blindDelete: true}, foreignStays, 7},
-		"the lock is taken with no check":  {saboteur{blindLock: true}, oneWriter, 7},
-		"applies have no resource version": {saboteur{blindApply: true}, exclusionStands, 92},
-		"dry runs pass everything":         {saboteur{noDryRun: true}, refusalWritesNothing, 26},
-		"holds approve themselves":         {saboteur{}, massNeedsToken, 5},
-	} {
+	cases := guardSabotage()
+	maps.Copy(cases, cacheAndEventSabotage())
+	maps.Copy(cases, callerSabotage())
+	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			for seed := c.from; seed < c.from+1000; seed++ {
 				s := newSimulation(t.Context(), seed)
-				s.autoApprove = c.want == massNeedsToken
-				s.sabotage = func(cluster deploy.Cluster) deploy.Cluster {
-					c.saboteur.Cluster = cluster
-					return c.saboteur
+				if s.sabotage, s.setup = c.sabotage, c.setup; c.want == workersAreBounded {
+					s.runInParallel(t)
+				} else {
+					s.run()
 				}
-				if s.run(); s.broken != nil && s.broken.promise == c.want {
+				if s.broken != nil && s.broken.promise == c.want {
 					t.Logf("seed %d: %v", seed, s.broken)
 					return
 				}
 			}
 			require.Fail(t, "no seed caught it")
 		})
+	}
+}
+
+func guardSabotage() map[string]sabotageCase {
+	between := func(s saboteur) sabotage {
+		return sabotage{cluster: func(cluster deploy.Cluster) deploy.Cluster {
+			wrapper := s
+			wrapper.Cluster = cluster
+			return wrapper
+		}}
+	}
+	return map[string]sabotageCase{
+		"the gate cannot see keep":         {between(saboteur{hideKeep: true}), keptStays, setup{}, 12},
+		"deletions have no precondition":   {between(saboteur{blindDelete: true}), foreignStays, setup{}, 11},
+		"the lock is taken with no check":  {between(saboteur{blindLock: true}), oneWriter, setup{}, 1},
+		"applies have no resource version": {between(saboteur{blindApply: true}), exclusionStands, setup{}, 9},
+		"dry runs pass everything":         {between(saboteur{noDryRun: true}), refusalWritesNothing, setup{}, 6},
+		"holds approve themselves":         {sabotage{approveAll: true}, massNeedsToken, setup{}, 5},
+		"Helm gets no time":                {sabotage{options: func(o *deploy.Options) { o.TakeOverAfter = 1 }}, helmIsAwaited, setup{helm: true}, 3},
+		"workers have no bound":            {sabotage{options: func(o *deploy.Options) { o.Concurrency = 16 }}, workersAreBounded, setup{}, 1},
+	}
+}
+
+func cacheAndEventSabotage() map[string]sabotageCase {
+	// after follows each event of one type with one of another.
+	after := func(trigger, extra deploy.EventType) sabotage {
+		return sabotage{options: func(o *deploy.Options) {
+			observe := o.Observer
+			o.Observer = func(ctx context.Context, e deploy.Event) {
+				if observe(ctx, e); e.Type == trigger {
+					e.Type = extra
+					observe(ctx, e)
+				}
+			}
+		}}
+	}
+	forgetful := sabotage{send: func(ctx context.Context, p *process, r request) (deploy.Result, error) {
+		p.deployer = deploy.New(p.cluster, helmstore.New(p.cluster), deploy.Options{
+			Clock: p.cluster, LockTTL: lockTTL, Concurrency: 1,
+			Observer: func(_ context.Context, e deploy.Event) { p.world.observeEvent(p, e) },
+		})
+		return p.send(ctx, r)
+	}}
+	// It answers a repeated request as it did before, with no look at the cache.
+	replaying := sabotage{send: func(ctx context.Context, p *process, r request) (deploy.Result, error) {
+		if last := p.previous; p.lagging != nil && r.same(last.request) && last.err == nil && last.result.Phase == safety.Deployed {
+			return last.result, nil
+		}
+		return p.send(ctx, r)
+	}}
+	return map[string]sabotageCase{
+		"an event comes twice":            {after(deploy.EventPhaseChanged, deploy.EventPhaseChanged), eventsComeOnce, setup{}, 1},
+		"drift is found anew by any call": {forgetful, eventsComeOnce, setup{}, 1},
+		"an apply is told as a deletion":  {after(deploy.EventObjectApplied, deploy.EventObjectDeleted), eventsAreTrue, setup{}, 1},
+		"a wait is told as progress":      {after(deploy.EventWaiting, deploy.EventPhaseChanged), eventsAreTrue, setup{}, 1},
+		"progress is told as a wait":      {after(deploy.EventPlanned, deploy.EventWaiting), eventsAreTrue, setup{}, 1},
+		"a plan is told as a failure":     {after(deploy.EventPlanned, deploy.EventAttemptFailed), eventsAreTrue, setup{}, 1},
+		"an old answer is given again":    {replaying, resultsAreTrue, setup{helm: true}, 25},
+	}
+}
+
+func callerSabotage() map[string]sabotageCase {
+	// changing alters each request on its way to the Deployer.
+	changing := func(change func(*process, *request)) sabotage {
+		return sabotage{send: func(ctx context.Context, p *process, r request) (deploy.Result, error) {
+			change(p, &r)
+			return p.send(ctx, r)
+		}}
+	}
+	// tendingBy makes Tend of a Reconcile and, if the input is invalid, another request.
+	tendingBy := func(fallback func(request) request) sabotage {
+		return sabotage{send: func(ctx context.Context, p *process, r request) (deploy.Result, error) {
+			r.tend = false
+			result, err := p.send(ctx, r)
+			if typed, ok := errors.AsType[*deploy.Error](err); ok && errors.Is(err, deploy.ErrInvalid) {
+				result, _ = p.send(ctx, fallback(r))
+				typed.Written = len(p.call.sent) > 0
+			}
+			return result, err
+		}}
+	}
+	mended := func(r request) request { r.input.Mistake = ""; return r }
+	tend, pull := setup{tend: true}, setup{pull: true}
+	return map[string]sabotageCase{
+		"Tend only reconciles":    {changing(func(_ *process, r *request) { r.tend = false }), tendMaintains, tend, 1},
+		"Tend mends its input":    {tendingBy(mended), refusedInputIsLeft, tend, 6},
+		"Tend maintains anything": {tendingBy(func(request) request { return request{verb: maintain} }), uninstallIsLeft, tend, 23},
+		"the hub mends its input": {sabotage{pack: mended}, failureSendsNothing, pull, 1},
+		"the report lags":         {sabotage{report: func(r *deploy.Report) { r.Sequence-- }}, reportsAreTrue, pull, 1},
+		"the agent ignores order": {changing(func(_ *process, r *request) { r.delivery = nil }), bundlesInOrder, pull, 22},
+		"the agent refuses new bundles as stale": {changing(func(p *process, r *request) {
+			if r.delivery != nil && p.world.sequences.taken > 1 {
+				r.delivery = &delivery{data: must(must(deploy.PackRemoval(id, deploy.RemovalOptions{Sequence: 1})).MarshalBinary())}
+			}
+		}), bundlesInOrder, pull, 1},
+		"a damaged bundle means removal": {changing(func(_ *process, r *request) {
+			if r.delivery != nil && r.delivery.damaged {
+				*r = request{verb: uninstall}
+			}
+		}), desiredStays, pull, 6},
+		"Helm's revision is always rendered again": {changing(func(p *process, r *request) {
+			if latest := p.world.latest(); latest.byHelm {
+				r.renderToken = fmt.Sprint("after ", latest.number)
+			}
+		}), equalIsAdopted, setup{helm: true}, 2},
 	}
 }
 

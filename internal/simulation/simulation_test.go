@@ -15,6 +15,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/safehelm/safehelm/deploy"
 	"github.com/safehelm/safehelm/deploy/deploytest"
 	"github.com/safehelm/safehelm/safety"
@@ -51,7 +53,7 @@ func TestSimulation(t *testing.T) {
 		t.Log(strings.Join(s.script, "\n"))
 		return
 	}
-	runs := cmp.Or(*runs, byLength(50, 300))
+	runs := cmp.Or(*runs, byLength(25, 200))
 	var next, clean, failed atomic.Uint64
 	var workers sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
@@ -72,15 +74,47 @@ func TestSimulation(t *testing.T) {
 	t.Logf("%d clean runs and %d failed", clean.Load(), failed.Load())
 }
 
+// A failure can be studied only if its seed gives it again.
+func TestASeedGivesOneHistory(t *testing.T) {
+	t.Parallel()
+	for seed := range byLength(2, 6) {
+		var scripts [2][]string
+		for i := range scripts {
+			s := newSimulation(t.Context(), seed)
+			if seed%2 == 0 {
+				s.run()
+			} else {
+				s.runInParallel(t)
+			}
+			scripts[i] = strings.Split(incidental.ReplaceAllString(strings.Join(s.script, "\n"), "*"), "\n")
+		}
+		require.Equal(t, scripts[0], scripts[1], "seed %d", seed)
+	}
+}
+
+// A setup is what a history has besides faults, outsiders and rivals.
+type setup struct {
+	// tend has controllers call Tend, and pull has a hub send them bundles instead.
+	tend, pull bool
+	// helm has someone run Helm on the release too.
+	helm bool
+}
+
 // A simulation is one random history of a release.
 type simulation struct {
 	*world
 	dice
+	setup
 	processes [2]*process
 	cache     *laggingCache
+	hub       hub
 	groupDown bool
-	// autoApprove is a careless caller, who answers each hold with its token.
-	autoApprove bool
+
+	// unfinished is the rest of the Helm command that began at helmStarted, and
+	// paused when the Deployers had made helmPausedAfter writes.
+	unfinished      helmCommand
+	helmStarted     time.Time
+	helmPausedAfter int
 
 	// wish is what the user now asks for, until it is at rest or they lose patience.
 	wish request
@@ -93,7 +127,11 @@ type simulation struct {
 }
 
 func newSimulation(ctx context.Context, seed uint64) *simulation {
-	return &simulation{world: newWorld(ctx), dice: dice{rand.New(rand.NewPCG(seed, 0))}, cache: new(laggingCache)}
+	s := &simulation{world: newWorld(ctx), dice: dice{rand.New(rand.NewPCG(seed, 0))}, cache: new(laggingCache)}
+	s.setup = pick(s.dice, setup{}, setup{}, setup{tend: true}, setup{pull: true})
+	s.helm = s.oneIn(3)
+	s.cache.catchUp(s.world)
+	return s
 }
 
 const steps = 16
@@ -107,9 +145,8 @@ func (s *simulation) run() {
 	s.sound, s.choices = s.input(), s.settings()
 	s.wish = request{verb: reconcile, input: s.sound, settings: s.choices}
 	if s.oneIn(6) {
-		s.installAsHelm3(s.sound, pick(s.dice, deploy.StatusDeployed, deploy.StatusDeployed, deploy.StatusPendingInstall, deploy.StatusFailed))
+		helm{s.world}.installAndLeave(s.sound, pick(s.dice, deploy.StatusDeployed, deploy.StatusDeployed, deploy.StatusPendingInstall, deploy.StatusFailed))
 	}
-	s.catchUp()
 	for i := 0; i < steps && s.broken == nil; i++ {
 		s.step()
 	}
@@ -124,18 +161,17 @@ func (s *simulation) run() {
 // process returns one of the two, after replacing it if it has crashed.
 func (s *simulation) process(i int) *process {
 	if p := s.processes[i]; p == nil || p.cluster.Crashed() {
-		cache := pick[deploy.Reader](s.dice, nil, nil, s.cluster.Cache(), s.cache)
+		cache := pick[deploy.Reader](s.dice, nil, nil, s.cluster.Cache(), s.cache, s.cache)
 		s.processes[i] = s.start([]string{"left", "right"}[i], cache)
-		s.processes[i].stale = cache == s.cache
 	}
 	return s.processes[i]
 }
 
 // step is one call, and what happens until the next.
 func (s *simulation) step() {
-	p, r := s.process(s.IntN(2)), s.wish
-	if s.oneIn(8) {
-		r = request{verb: pick(s.dice, maintain, maintain, compare, correct)}
+	p, r := s.process(s.IntN(2)), request{verb: pick(s.dice, maintain, maintain, compare, correct)}
+	if !s.oneIn(8) {
+		r = s.deliver(s.wish)
 	}
 	disarm := func() {}
 	if s.oneIn(2) {
@@ -145,11 +181,16 @@ func (s *simulation) step() {
 	}
 	result, err := p.do(r)
 	disarm()
+	if r.delivery != nil && !p.cluster.Crashed() && s.oneIn(3) {
+		s.report(p)
+	}
 
 	switch held := errors.Is(err, deploy.ErrHeld); {
-	case held && r.String() == s.wish.String() && (s.autoApprove || s.oneIn(2)):
-		s.wish.approval, s.wish.approved = result.Plan.Approval, !s.autoApprove
+	case held && r.same(s.wish) && (s.sabotage.approveAll || s.oneIn(2)):
+		s.wish.approval, s.wish.approved = result.Plan.Approval, !s.sabotage.approveAll
 		s.approved = s.wish
+	case s.tend && s.latest().status == deploy.StatusUninstalling && s.oneIn(2): // too rare to leave to decide
+		s.wish = request{verb: reconcile, input: s.mistake(s.sound), settings: s.choices}
 	case result.RequeueAfter == 0 && !deploy.Retryable(err) && !s.oneIn(8), s.oneIn(5):
 		s.decide()
 	}
@@ -177,8 +218,31 @@ func (s *simulation) pass(d time.Duration) {
 			s.outside(func() { check(s.cluster.Remove(ref)) })
 		}
 	case 8, 9, 10, 11, 12:
-		s.catchUp()
+		s.cache.catchUp(s.world)
+	case 13, 14, 15, 16, 17:
+		s.cache.catchUpSecrets(s.world)
 	}
+	if s.helm && (s.oneIn(6) || len(s.unfinished) > 0 && s.oneIn(3)) {
+		s.runHelm()
+	}
+}
+
+// deliver returns the request that a controller makes of a wish.
+func (s *simulation) deliver(wish request) request {
+	if s.pull && (wish.verb == reconcile || wish.verb == uninstall) {
+		return s.transmit(wish)
+	}
+	return s.deliverReliably(wish)
+}
+
+// deliverReliably is deliver with a network that loses nothing.
+func (s *simulation) deliverReliably(wish request) request {
+	if s.pull && (wish.verb == reconcile || wish.verb == uninstall) {
+		s.publish(wish)
+		return s.hub.newest()
+	}
+	wish.tend = s.tend && wish.verb == reconcile
+	return wish
 }
 
 func (s *simulation) token() string {
@@ -227,38 +291,43 @@ func (s *simulation) decide() {
 func (s *simulation) converge() {
 	s.relent()
 	s.sleep(11 * time.Minute) // past any lock, and the wait for a revision that another tool left pending
-	s.cache.Reader = s.cluster.Cache()
+	s.cache.follow(s.world)
 	choices := s.choices
 	choices.Recreate, choices.Drift, choices.Default.MaxAttempts = []string{"Deployment"}, safety.DriftCorrect, 2
 	r, p := request{verb: reconcile, input: s.sound, settings: choices, token: s.token()}, s.process(0)
-	result, err := p.finish(r)
+	result, err := p.finish(s.deliverReliably(r))
 	// What was under way may have been undermined, and may yet fail once.
 	if errors.Is(err, deploy.ErrFailed) {
 		r.token = s.token()
-		result, err = p.finish(r)
+		result, err = p.finish(s.deliverReliably(r))
 	}
 	if errors.Is(err, deploy.ErrHeld) {
 		r.approval, r.approved = result.Plan.Approval, true
-		result, err = p.finish(r)
+		result, err = p.finish(s.deliverReliably(r))
 	}
 	if err == nil {
-		result, err = p.finish(r) // corrects what was changed after it had been applied
+		result, err = p.finish(s.deliverReliably(r)) // corrects what was changed after it had been applied
 	}
 	if err != nil || result.Phase != safety.Deployed {
 		s.fail(converges, "it is %s: %v", result.Phase, err)
 	}
 	s.checkObjects(s.sound)
 	s.checkRecords()
-	for _, p := range []*process{p, s.start("fresh", nil)} {
-		before := s.writer
-		result, err := p.do(r)
-		if err != nil || s.writer != before || result.RequeueAfter != 0 || result.Phase != safety.Deployed {
-			s.fail(converges, "it is not quiet: %s", result.Message)
-		}
-		for _, d := range result.Drift {
-			if len(d.Diff) > 0 || d.Unknown {
-				s.fail(converges, "it has drifted: %s", d)
-			}
+	r = s.deliverReliably(r)
+	s.checkQuiet(p, r)
+	fresh := s.start("fresh", s.cluster.Cache())
+	s.checkQuiet(fresh, r)
+}
+
+// checkQuiet fails unless a request finds the release deployed, and writes nothing.
+func (s *simulation) checkQuiet(p *process, r request) {
+	result, err := p.do(r)
+	if err != nil || len(p.previous.sent) > 0 || result.RequeueAfter != 0 || result.Phase != safety.Deployed {
+		s.fail(converges, "it is not quiet: %s", result.Message)
+	}
+	for _, d := range result.Drift {
+		if len(d.Diff) > 0 || d.Unknown {
+			s.fail(converges, "it has drifted: %s", d)
 		}
 	}
 }
@@ -266,12 +335,12 @@ func (s *simulation) converge() {
 // tearDown uninstalls the release and deletes its parent, which must take
 // nothing that the gate has retained.
 func (s *simulation) tearDown() {
-	if result, err := s.process(1).finish(request{verb: uninstall}); err != nil || result.Phase != safety.Uninstalled {
+	if result, err := s.process(1).finish(s.deliverReliably(request{verb: uninstall})); err != nil || result.Phase != safety.Uninstalled {
 		s.fail(converges, "the uninstall is %s: %v", result.Phase, err)
 	}
 	s.checkObjects(input{})
 	for key := range s.live {
-		if key == stateKey || recordNumber(key) > 0 {
+		if key == stateKey && !s.pull || recordNumber(key) > 0 { // an agent keeps the state for its sequence
 			s.fail(converges, "%s is left over", key)
 		}
 	}
@@ -279,7 +348,7 @@ func (s *simulation) tearDown() {
 	s.logf("the parent is deleted")
 	s.outside(func() { check(s.cluster.Remove(parent)) })
 	for _, part := range objectParts {
-		if key := objects[part].Key; present(retained[key]) && !present(s.live[key]) && !s.parts[part].stray {
+		if key := objects[part].Key; present(retained[key]) && !present(s.live[key]) && !s.parts[part].stray && !s.parts[part].leftByHelm {
 			s.fail(protectedStays, "%s was retained, and went with its owner", key)
 		}
 	}

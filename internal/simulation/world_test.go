@@ -12,24 +12,25 @@ import (
 
 	"github.com/safehelm/safehelm/deploy"
 	"github.com/safehelm/safehelm/deploy/deploytest"
-	"github.com/safehelm/safehelm/deploy/helmstore"
-	"github.com/safehelm/safehelm/internal/helmmeta"
-	"github.com/safehelm/safehelm/render"
 	"github.com/safehelm/safehelm/render/bundle"
+	"github.com/safehelm/safehelm/render/chart"
 )
 
 const lockTTL = time.Minute
 
-// A world is one cluster with one release, watched by a model. All that happens
-// in it happens on one goroutine, so a seed always gives the same history.
+// A world is one cluster with one release, watched by a model. Only one thing
+// happens in it at a time, so a seed always gives the same history.
 type world struct {
 	ctx context.Context
 	// cluster is for the outsiders. Each Deployer has a process of its own.
 	cluster *deploytest.Cluster
 	owner   metav1.OwnerReference
+	chart   *chart.Chart
 	sources map[string]bundle.Source
-	// sabotage, if set, stands between each Deployer and the cluster.
-	sabotage func(deploy.Cluster) deploy.Cluster
+	// sabotage is zero but in TestSabotage.
+	sabotage sabotage
+	// scheduler, if set, lets each call run several workers.
+	scheduler *scheduler
 	// timePassing is set while slow workloads finish.
 	timePassing bool
 
@@ -52,7 +53,7 @@ func (v *violation) Error() string { return string(v.promise) + ": " + v.detail 
 func newWorld(ctx context.Context) *world {
 	cluster := deploytest.NewCluster(deploytest.Options{Namespaces: []string{namespace}, CacheDiscovery: true, MaxCalls: -1})
 	check(cluster.Seed(newObject(parent)))
-	w := &world{ctx: ctx, cluster: cluster, sources: map[string]bundle.Source{}, model: newModel(cluster.Snapshot())}
+	w := &world{ctx: ctx, cluster: cluster, chart: sharedChart(), sources: map[string]bundle.Source{}, model: newModel(cluster.Snapshot())}
 	w.owner = metav1.OwnerReference{APIVersion: "v1", Kind: parent.Kind, Name: parent.Name, UID: cluster.Object(parent).GetUID()}
 	cluster.SetOutcomes(w.outcome)
 	return w
@@ -61,7 +62,7 @@ func newWorld(ctx context.Context) *world {
 // fork returns a world with the same past and a future of its own. The two
 // share their renders, and so must stay on one goroutine.
 func (w *world) fork() *world {
-	f := &world{ctx: w.ctx, cluster: w.cluster.Clone(), owner: w.owner, sources: w.sources, model: w.clone(), script: slices.Clip(w.script)}
+	f := &world{ctx: w.ctx, cluster: w.cluster.Clone(), owner: w.owner, chart: w.chart, sources: w.sources, model: w.clone(), script: slices.Clip(w.script)}
 	f.sleep(0) // gives the cluster this world's outcomes
 	return f
 }
@@ -77,7 +78,7 @@ func newObject(ref deploy.Ref) *unstructured.Unstructured {
 func (w *world) source(in input) bundle.Source {
 	key := in.String()
 	if w.sources[key] == nil {
-		w.sources[key] = in.source(w.owner)
+		w.sources[key] = in.source(w.chart, w.owner)
 	}
 	return w.sources[key]
 }
@@ -127,40 +128,6 @@ func (w *world) outcome(workload *unstructured.Unstructured) deploytest.Outcome 
 		return deploytest.Pending
 	}
 	return deploytest.Ready
-}
-
-// installAsHelm3 leaves what `helm install` would: objects that were created
-// client-side, and a record, which is pending if Helm was killed.
-func (w *world) installAsHelm3(in input, status deploy.RecordStatus) {
-	w.logf("Helm 3 installs %s, and leaves it %s", in, status)
-	content := must(must(render.Offline(w.ctx, in.source(w.owner), bundle.Request{Name: id.Name, Namespace: namespace})).Content())
-	create := func(docs bundle.Manifest, owned bool) {
-		for _, doc := range docs {
-			for _, obj := range must(doc.Objects()) {
-				if owned {
-					check(helmmeta.Own(obj, id.Name, namespace))
-					obj.SetNamespace(objects[strings.Split(obj.GetName(), ".")[0]].Namespace)
-				}
-				must(w.cluster.Create(w.ctx, obj, deploy.WriteOptions{Manager: "helm"}))
-			}
-		}
-	}
-	record := &deploy.Record{
-		Revision:  deploy.Revision{Location: location, Number: 1, Status: status},
-		Namespace: namespace, Description: "Install complete", FirstDeployed: w.cluster.Now(), LastDeployed: w.cluster.Now(),
-		Chart: content.Chart, Values: content.Values, Manifest: content.Manifest.Text(),
-	}
-	for _, hook := range content.Hooks {
-		record.Hooks = append(record.Hooks, deploy.RecordHook{Hook: hook})
-	}
-	create(content.CRDs, false)
-	create(content.Manifest, true)
-	must(helmstore.New(w.cluster).PutRecord(w.ctx, record, deploy.PutOptions{}))
-	w.begin(1, in)
-	if w.latest().status = status; status == deploy.StatusDeployed {
-		w.confirm()
-	}
-	w.sleep(time.Minute)
 }
 
 func field(obj *unstructured.Unstructured, path ...string) any {

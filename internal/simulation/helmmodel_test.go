@@ -1,0 +1,84 @@
+package simulation
+
+import (
+	"slices"
+	"time"
+
+	"github.com/safehelm/safehelm/deploy"
+)
+
+// helmBegan tells the model of a record that Helm has created.
+func (w *world) helmBegan(number int, in input, status deploy.RecordStatus) {
+	if status == deploy.StatusPendingInstall {
+		w.stored = settings{} // those of an earlier release of this name do not hold
+	}
+	w.begin(number, in)
+	latest := w.latest()
+	latest.status, latest.byHelm, latest.helmBusyUntil = status, true, w.cluster.Now().Add(takeOverAfter)
+	w.good = w.lastGood()
+}
+
+// helmMarked tells the model of a status that Helm has stored.
+func (w *world) helmMarked(number int, status deploy.RecordStatus) {
+	revision := w.revision(number)
+	if revision.status = status; !isPending(status) {
+		revision.helmBusyUntil = time.Time{}
+	}
+	switch status {
+	case deploy.StatusDeployed:
+		w.confirm()
+		w.leftByHelm(revision.input)
+	case deploy.StatusUninstalling:
+		if !w.uninstalling { // a Deployer carries on with an uninstall of its own
+			revision.helmBusyUntil = w.cluster.Now().Add(takeOverAfter)
+		}
+		w.uninstalling, w.good = true, 0
+	case deploy.StatusUninstalled:
+		w.leftByHelm(input{})
+	default:
+	}
+}
+
+func (w *world) helmPurged() {
+	w.revisions, w.good = nil, 0
+	w.leftByHelm(input{})
+}
+
+// leftByHelm notes the objects that outlast a command of Helm's, which knows
+// only of two manifests and leaves owner references in place.
+func (w *world) leftByHelm(in input) {
+	for _, part := range objectParts {
+		w.note(part, func(f *facts) { f.leftByHelm = !in.has(part) && w.live[objects[part].Key] != nil })
+	}
+}
+
+// lastGood returns the revision that the stored statuses show as the last to be deployed.
+func (w *world) lastGood() (superseded int) {
+	for _, r := range slices.Backward(w.revisions) {
+		switch {
+		case w.live[recordKey(r.number)] == nil:
+		case r.status == deploy.StatusDeployed:
+			return r.number
+		case r.status == deploy.StatusUninstalling, r.status == deploy.StatusUninstalled:
+			return superseded
+		case r.status == deploy.StatusSuperseded:
+			superseded = max(superseded, r.number)
+		}
+	}
+	return superseded
+}
+
+// checkHelmIsIdle fails a write that comes while Helm may still be at work.
+func (w *world) checkHelmIsIdle() {
+	if latest := w.latest(); w.cluster.Now().Before(latest.helmBusyUntil) {
+		w.fail(helmIsAwaited, "revision %d is %s", latest.number, latest.status)
+	}
+}
+
+// checkAdoption fails a new revision that only repeats what Helm has deployed.
+func (w *world) checkAdoption(c *call) {
+	latest := w.latest()
+	if latest.byHelm && latest.status == deploy.StatusDeployed && !w.uninstalling && c.renderToken == "" && c.input.String() == latest.String() {
+		w.fail(equalIsAdopted, "revision %d has this input", latest.number)
+	}
+}
