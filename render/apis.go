@@ -1,15 +1,13 @@
 package render
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"path"
 	"slices"
 
-	"helm.sh/helm/v3/pkg/chartutil"
-
 	"github.com/safehelm/safehelm/internal/apilist"
+	"github.com/safehelm/safehelm/internal/engine/helm3"
 	"github.com/safehelm/safehelm/internal/printable"
 	"github.com/safehelm/safehelm/render/bundle"
 )
@@ -25,7 +23,7 @@ type apis struct {
 func newAPIs(env bundle.Environment, expected []definition) *apis {
 	a := &apis{listed: env.APIVersions, unavailable: env.Unavailable, asked: map[string]bool{}}
 	if a.listed == nil {
-		a.listed = slices.Sorted(slices.Values(chartutil.DefaultVersionSet))
+		a.listed = helm3.BuiltinAPIs()
 	}
 	a.visible = slices.Clone(a.listed)
 	for _, d := range expected {
@@ -80,38 +78,4 @@ func (a *apis) checkAnswered() error {
 	default:
 		return fmt.Errorf("the chart asks whether %s is served, which is unknown: the API group %q did not answer", printable.Line(api), group)
 	}
-}
-
-// An apiRecorder stands in for .Capabilities.APIVersions in the second render,
-// since Helm's list cannot tell what it was asked. It is a function because
-// deepCopy keeps a function as it is. Using it as a list or as text fails or
-// is recorded, and either way counts as reading the whole list.
-type apiRecorder func(api string) bool
-
-// Has is the method of Helm's list.
-func (ask apiRecorder) Has(api string) bool { return ask(api) }
-
-// Contains replaces the function has where it is given this list.
-func (ask apiRecorder) Contains(api string, _ apiRecorder) bool { return ask(api) }
-
-func (ask apiRecorder) String() string {
-	ask(apilist.Whole)
-	return ""
-}
-
-// MarshalText is called by toYaml, toJson and toToml.
-func (ask apiRecorder) MarshalText() ([]byte, error) {
-	ask(apilist.Whole)
-	return nil, errors.ErrUnsupported
-}
-
-// recordingCapabilities has the fields of Helm's Capabilities.
-type recordingCapabilities[K, H any] struct {
-	KubeVersion K
-	APIVersions apiRecorder
-	HelmVersion H
-}
-
-func recording[K, H any](kube K, record apiRecorder, helm H) *recordingCapabilities[K, H] {
-	return &recordingCapabilities[K, H]{kube, record, helm}
 }

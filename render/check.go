@@ -7,9 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	helm "helm.sh/helm/v3/pkg/chart"
-	"helm.sh/helm/v3/pkg/chartutil"
-
+	"github.com/safehelm/safehelm/internal/charttree"
+	"github.com/safehelm/safehelm/internal/engine"
 	"github.com/safehelm/safehelm/internal/invalid"
 	"github.com/safehelm/safehelm/internal/printable"
 	"github.com/safehelm/safehelm/internal/valuetree"
@@ -31,8 +30,11 @@ func (in *input) checkChart(warn *warnings) error {
 		return invalid.Errorf("chart %q declares dependencies that its charts/ folder lacks: %s; load it with package source, or run `helm dependency build`",
 			metadata.Name, printable.Line(strings.Join(slices.Compact(missing), ", ")))
 	}
-	if metadata.KubeVersion != "" && !chartutil.IsCompatibleRange(metadata.KubeVersion, in.kube.Version) {
+	if metadata.KubeVersion != "" && !meetsKubeVersion(metadata.KubeVersion, in.kube) {
 		return invalid.Errorf("chart %q requires Kubernetes %q, not %q", metadata.Name, metadata.KubeVersion, in.kube.Version)
+	}
+	for c := range in.chart.Shared().All {
+		warnOfSubcharts(c, warn)
 	}
 	if metadata.Deprecated {
 		warn.addf("chart %q is deprecated", metadata.Name)
@@ -42,7 +44,9 @@ func (in *input) checkChart(warn *warnings) error {
 
 // checkValues refuses bad values, and records in c what is doubtful in the rest.
 func (in *input) checkValues(ctx context.Context, c *bundle.Content) error {
-	compiled, err := schema.Compile(ctx, (*chart.Chart)(in.chart), in.options.Schema)
+	opts := in.options.Schema
+	opts.Engine = chart.Engine(engine.Wrap(in.engine))
+	compiled, err := schema.Compile(ctx, (*chart.Chart)(in.chart), opts)
 	if err != nil {
 		// Only a resolver or the context can fail in passing, and neither yields findings.
 		if len(schema.FindingsOf(err)) == 0 && (in.options.Schema.Resolver != nil || ctx.Err() != nil) {
@@ -72,7 +76,7 @@ var tplOfValue = regexp.MustCompile(`\{\{-?\s*tpl\s+\(?\s*(?:toYaml\s+)?\$?\.Val
 // checkRecursion refuses a value that passes itself to tpl, directly or through
 // others. Helm bounds the depth of include but not of tpl, and Go cannot recover
 // from a stack overflow. Values are those of c, which lie at path.
-func checkRecursion(c *helm.Chart, values map[string]any, path string) error {
+func checkRecursion(c *charttree.Chart, values map[string]any, path string) error {
 	own := maps.Clone(values)
 	for _, sub := range c.Dependencies() {
 		inner, _ := own[sub.Name()].(map[string]any)

@@ -10,8 +10,8 @@ import (
 
 	yaml "go.yaml.in/yaml/v2"
 
+	"github.com/safehelm/safehelm/internal/engine"
 	"github.com/safehelm/safehelm/internal/invalid"
-	"github.com/safehelm/safehelm/internal/kindorder"
 	"github.com/safehelm/safehelm/internal/printable"
 	"github.com/safehelm/safehelm/render/bundle"
 )
@@ -27,13 +27,13 @@ type document struct {
 
 // split does the work of Helm's SortManifests, which logs, and whose errors
 // quote the output.
-func split(files map[string]string, warn *warnings) ([]*document, error) {
+func split(e engine.Engine, files map[string]string, warn *warnings) ([]*document, error) {
 	var docs []*document
 	for _, template := range slices.Sorted(maps.Keys(files)) {
 		if strings.HasSuffix(template, "NOTES.txt") {
 			continue
 		}
-		for _, text := range splitFile(files[template]) {
+		for _, text := range e.Split(files[template]) {
 			doc, err := readDocument(template, text, warn)
 			if err != nil {
 				return nil, err
@@ -43,26 +43,11 @@ func split(files map[string]string, warn *warnings) ([]*document, error) {
 			}
 		}
 	}
-	return sortByKind(docs), nil
+	return sortByKind(e, docs), nil
 }
 
-// splitFile cuts text exactly as Helm's SplitManifests does, quirks included.
-// That function's regular expression is slower than running the templates.
-func splitFile(text string) []string {
-	const blanks = " \t\n\f\r"
-	var parts []string
-	for rest, more := "\n"+strings.TrimSpace(text), true; more; rest = strings.TrimLeft(rest, blanks) {
-		var part string
-		part, rest, more = strings.Cut(rest, "\n---")
-		if strings.Trim(part, blanks) != "" {
-			parts = append(parts, strings.TrimSpace(part))
-		}
-	}
-	return parts
-}
-
-func sortByKind(docs []*document) []*document {
-	slices.SortStableFunc(docs, func(a, b *document) int { return kindorder.Compare(a.kind, b.kind) })
+func sortByKind(e engine.Engine, docs []*document) []*document {
+	slices.SortStableFunc(docs, func(a, b *document) int { return e.CompareKinds(a.kind, b.kind) })
 	return docs
 }
 

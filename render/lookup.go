@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -19,11 +18,12 @@ import (
 // lookups lets Helm's engine read through a [bundle.Lookup], for one render.
 // It asks each question once, so that a second pass sees the same cluster.
 type lookups struct {
-	ctx      context.Context // the engine passes none
-	lookup   bundle.Lookup
-	expected []definition // kinds that will exist, and so have no objects yet
-	apis     *apis
-	answers  map[query][]*unstructured.Unstructured
+	ctx        context.Context // the engine passes none
+	lookup     bundle.Lookup
+	expected   []definition // kinds that will exist, and so have no objects yet
+	apis       *apis
+	namespaced func(schema.GroupKind) (namespaced, known bool)
+	answers    map[query][]*unstructured.Unstructured
 	// err is kept because the engine reduces it to text, and because it is no
 	// fault of the chart's.
 	err error
@@ -56,6 +56,10 @@ func (l *lookups) ask(q query) (_ []*unstructured.Unstructured, err error) {
 	defer recoverTo(&err)
 	if err := l.ctx.Err(); err != nil {
 		return nil, err
+	}
+	// Helm sends such a request, and the server has no such path.
+	if namespaced, _ := (scopes{cluster: l.namespaced}).of(q.kind.GroupKind()); namespaced && q.namespace == "" && q.name != "" {
+		return nil, nil
 	}
 	found, err := l.lookup(l.ctx, q.kind, q.namespace, q.name)
 	if meta.IsNoMatchError(err) && l.findsNothing(q.kind) {
@@ -99,7 +103,7 @@ func (c lookupClient) Get(_ context.Context, name string, _ metav1.GetOptions, _
 		return nil, err
 	}
 	if len(found) == 0 {
-		return nil, apierrors.NewNotFound(schema.GroupResource{}, name)
+		return &unstructured.Unstructured{}, nil // Helm 4 would log a NotFound error
 	}
 	return &found[0], nil
 }

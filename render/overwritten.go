@@ -4,17 +4,18 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/safehelm/safehelm/internal/engine"
 	"github.com/safehelm/safehelm/internal/separator"
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
 // overwritten returns the objects that the templates printed and docs lack,
 // because no "---" follows them.
-func overwritten(files map[string]string, docs []*document) []bundle.Key {
+func overwritten(e engine.Engine, files map[string]string, docs []*document) []bundle.Key {
 	var lost []bundle.Key
 	for template, text := range files {
 		if !strings.HasSuffix(template, "NOTES.txt") {
-			for _, part := range splitFile(text) {
+			for _, part := range e.Split(text) {
 				lost = append(lost, separator.Overwritten(part)...)
 			}
 		}

@@ -10,9 +10,8 @@ import (
 	"strings"
 	"text/template/parse"
 
-	helm "helm.sh/helm/v3/pkg/chart"
-
 	"github.com/safehelm/safehelm/internal/apilist"
+	"github.com/safehelm/safehelm/internal/charttree"
 	"github.com/safehelm/safehelm/internal/helmchart"
 	"github.com/safehelm/safehelm/render/bundle"
 )
@@ -99,18 +98,18 @@ type probe struct {
 	varies, asks bool
 	// shifted has the templates that call now, with the clock moved on.
 	// Recording also has those that give the list of APIs to the function has.
-	shifted, recording map[*helm.File]*helm.File
+	shifted, recording map[*charttree.File]*charttree.File
 }
 
 func probeOf(ctx context.Context, c *helmchart.Chart) (*probe, error) {
 	type key struct{}
 	return helmchart.Memo(ctx, c, key{}, func() (*probe, error) {
-		p := &probe{shifted: map[*helm.File]*helm.File{}, recording: map[*helm.File]*helm.File{}}
-		eachChart(c.Shared(), func(c *helm.Chart) {
+		p := &probe{shifted: map[*charttree.File]*charttree.File{}, recording: map[*charttree.File]*charttree.File{}}
+		for c := range c.Shared().All {
 			for _, f := range c.Templates {
 				p.scan(f)
 			}
-		})
+		}
 		return p, nil
 	})
 }
@@ -121,7 +120,7 @@ type edit struct {
 	text string
 }
 
-func (p *probe) scan(f *helm.File) {
+func (p *probe) scan(f *charttree.File) {
 	text := string(f.Data)
 	p.asks = p.asks || strings.Contains(text, "APIVersions") ||
 		strings.Count(text, "Capabilities") > strings.Count(text, "Capabilities.KubeVersion")
@@ -175,37 +174,30 @@ func apiTests(pipe *parse.PipeNode) []edit {
 	return edits
 }
 
-func edited(f *helm.File, edits []edit) *helm.File {
+func edited(f *charttree.File, edits []edit) *charttree.File {
 	text := string(f.Data)
 	slices.SortFunc(edits, func(a, b edit) int { return cmp.Compare(b.call.Pos, a.call.Pos) })
 	for _, e := range edits {
 		text = text[:e.call.Pos] + e.text + text[int(e.call.Pos)+len(e.call.Ident):]
 	}
-	return &helm.File{Name: f.Name, Data: []byte(text)}
+	return &charttree.File{Name: f.Name, Data: []byte(text)}
 }
 
 // replaceTemplates edits c, which is a copy of the chart that edits were made for.
-func replaceTemplates(c *helm.Chart, edits map[*helm.File]*helm.File) {
+func replaceTemplates(c *charttree.Chart, edits map[*charttree.File]*charttree.File) {
 	if len(edits) == 0 {
 		return
 	}
-	eachChart(c, func(c *helm.Chart) {
+	for c := range c.All {
 		c.Templates = slices.Clone(c.Templates)
 		for i, f := range c.Templates {
 			c.Templates[i] = cmp.Or(edits[f], f)
 		}
-	})
-}
-
-func eachChart(c *helm.Chart, visit func(*helm.Chart)) {
-	visit(c)
-	for _, sub := range c.Dependencies() {
-		eachChart(sub, visit)
 	}
 }
 
 // parseTemplate returns the trees of a file and of the templates that it defines.
-func parseTemplate(f *helm.File) (map[string]*parse.Tree, error) {
+func parseTemplate(f *charttree.File) (map[string]*parse.Tree, error) {
 	tree, trees := parse.New(f.Name), map[string]*parse.Tree{}
 	tree.Mode = parse.SkipFuncCheck
 	_, err := tree.Parse(string(f.Data), "", "", trees)

@@ -11,8 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	helm "helm.sh/helm/v3/pkg/chart"
-
+	"github.com/safehelm/safehelm/internal/charttree"
 	"github.com/safehelm/safehelm/internal/printable"
 	"github.com/safehelm/safehelm/internal/valuetree"
 	"github.com/safehelm/safehelm/render/bundle"
@@ -90,7 +89,7 @@ func (r redactor) add(text, name string) {
 }
 
 // clean returns what may be shown of an error of c's templates.
-func (r redactor) clean(message string, c *helm.Chart) string {
+func (r redactor) clean(message string, c *charttree.Chart) string {
 	message = tplParse.ReplaceAllStringFunc(message, func(s string) string {
 		return "its text is not a valid template at line " + cmp.Or(tplParse.FindStringSubmatch(s)[1], "1")
 	})
@@ -120,9 +119,9 @@ func (r redactor) clean(message string, c *helm.Chart) string {
 	return elide(printable.Text(b.String()))
 }
 
-func inTemplates(c *helm.Chart, text string) bool {
-	return slices.ContainsFunc(c.Templates, func(f *helm.File) bool { return strings.Contains(string(f.Data), text) }) ||
-		slices.ContainsFunc(c.Dependencies(), func(sub *helm.Chart) bool { return inTemplates(sub, text) })
+func inTemplates(c *charttree.Chart, text string) bool {
+	return slices.ContainsFunc(c.Templates, func(f *charttree.File) bool { return strings.Contains(string(f.Data), text) }) ||
+		slices.ContainsFunc(c.Dependencies(), func(sub *charttree.Chart) bool { return inTemplates(sub, text) })
 }
 
 // elide shortens the middle, since a chain of includes ends with its cause.

@@ -6,19 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path"
-	"path/filepath"
-	"slices"
 	"sync"
 
-	helm "helm.sh/helm/v3/pkg/chart"
-	"helm.sh/helm/v3/pkg/chartutil"
-	"helm.sh/helm/v3/pkg/engine"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/safehelm/safehelm/internal/charttree"
 	"github.com/safehelm/safehelm/internal/coalesce"
+	"github.com/safehelm/safehelm/internal/engine"
 	"github.com/safehelm/safehelm/internal/invalid"
 	"github.com/safehelm/safehelm/render/bundle"
+	"github.com/safehelm/safehelm/render/chart"
 )
 
 const maxOutputSize = 64 << 20
@@ -50,6 +47,10 @@ func (in *input) content(ctx context.Context, env bundle.Environment) (bundle.Co
 	c := bundle.Content{
 		Name: in.name, Namespace: in.namespace, Input: in.digest, Values: in.values.Map(),
 		Offline: env.Lookup == nil, KubeVersion: in.kube.Version,
+		EngineChosen: in.options.Engine != chart.Engine{},
+	}
+	if name := in.engine.Name(); name != bundle.Helm3 {
+		c.Engine = name
 	}
 	var warn warnings
 	if err := in.checkChart(&warn); err != nil {
@@ -85,14 +86,14 @@ func (in *input) content(ctx context.Context, env bundle.Environment) (bundle.Co
 		}
 	}
 	c.CRDs, c.APIs = r.crds, r.apis.answers()
-	c.Overwritten = overwritten(first, docs)
-	c.Notes = first[path.Join(c.Chart.Name, "templates", "NOTES.txt")]
+	c.Overwritten = overwritten(in.engine, first, docs)
+	c.Notes = notesOf(first, c.Chart.Name, in.options.SubchartNotes)
 	c.Warnings = append(c.Warnings, warn.all()...)
 	return c, nil
 }
 
 func (in *input) start(ctx context.Context, env bundle.Environment, user map[string]any) (*run, error) {
-	resolved, err := coalesce.Preview(in.chart.Shared(), user)
+	resolved, err := coalesce.Resolve(in.chart.Shared(), user, in.engine.Rules())
 	if err != nil {
 		return nil, invalid.Mark(err)
 	}
@@ -100,8 +101,9 @@ func (in *input) start(ctx context.Context, env bundle.Environment, user map[str
 		return nil, err
 	}
 	r := &run{input: in, env: env, resolved: resolved}
-	for _, crd := range resolved.Chart.CRDObjects() {
-		r.crds = append(r.crds, bundle.Document{Template: filepath.ToSlash(crd.Filename), YAML: string(crd.File.Data)})
+	resolved.Chart.Metadata.Version = keptVersion(resolved.Chart.Metadata.Version, env.ChartVersion)
+	for _, crd := range resolved.Chart.CRDs() {
+		r.crds = append(r.crds, bundle.Document{Template: crd.Name, YAML: string(crd.Data)})
 	}
 	r.crdDefinitions = sync.OnceValue(func() []definition {
 		var found []definition
@@ -116,7 +118,7 @@ func (in *input) start(ctx context.Context, env bundle.Environment, user map[str
 		r.lookups.expected = r.crdDefinitions()
 	}
 	r.apis = newAPIs(env, r.lookups.expected)
-	r.lookups.apis = r.apis
+	r.lookups.apis, r.lookups.namespaced = r.apis, env.Namespaced
 	return r, nil
 }
 
@@ -128,7 +130,7 @@ func (r *run) record() (bundle.Chart, error) {
 		return bundle.Chart{}, invalid.Errorf("Chart.yaml: %w", err)
 	}
 	return bundle.Chart{
-		Name: c.Name(), Version: c.Metadata.Version, AppVersion: c.AppVersion(),
+		Name: c.Name(), Version: c.Metadata.Version, AppVersion: c.Metadata.AppVersion,
 		Digest: r.chart.Digest(), Metadata: metadata, Defaults: c.Values,
 	}, nil
 }
@@ -136,43 +138,28 @@ func (r *run) record() (bundle.Chart, error) {
 // A variation says how a pass of the engine differs from Helm's own.
 type variation struct {
 	// edits replace templates.
-	edits map[*helm.File]*helm.File
-	// recordAPIs puts an [apiRecorder] in place of the list of APIs.
+	edits map[*charttree.File]*charttree.File
+	// recordAPIs puts an [engine.Recorder] in place of the list of APIs.
 	recordAPIs bool
 }
 
-// execute runs Helm's engine, and returns the text of each template.
+// execute runs the engine, and returns the text of each template.
 func (r *run) execute(ctx context.Context, v variation) (map[string]string, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	private, err := coalesce.Resolve(r.chart.Copy(), r.values.Map())
+	in, err := r.engineInput(v)
 	if err != nil {
-		return nil, invalid.Mark(err)
+		return nil, err
 	}
-	replaceTemplates(private.Chart, v.edits)
-	top := chartutil.Values{
-		"Values":       chartutil.Values(private.Values),
-		"Capabilities": r.capabilities(v),
-		"Release": map[string]any{
-			"Name": r.name, "Namespace": r.namespace, "Service": "Helm",
-			"Revision": max(r.env.Revision, 1), "IsUpgrade": r.env.Upgrade, "IsInstall": !r.env.Upgrade,
-		},
-	}
-
-	var files map[string]string
-	if r.env.Lookup == nil {
-		files, err = engine.Render(private.Chart, top)
-	} else {
-		files, err = engine.RenderWithClientProvider(private.Chart, top, r.lookups)
-	}
+	files, err := r.engine.Render(in)
 	switch {
 	case r.lookups.err != nil:
 		return nil, r.lookups.err
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case err != nil:
-		return nil, r.templateError(err, private.Chart)
+		return nil, r.templateError(err, in.Chart)
 	}
 	size := 0
 	for _, text := range files {
@@ -183,25 +170,44 @@ func (r *run) execute(ctx context.Context, v variation) (map[string]string, erro
 	return files, nil
 }
 
+// engineInput resolves the values anew, because templates change them.
+func (r *run) engineInput(v variation) (engine.Input, error) {
+	private, err := coalesce.Resolve(r.chart.Shared(), r.values.Map(), r.engine.Rules())
+	if err != nil {
+		return engine.Input{}, invalid.Mark(err)
+	}
+	private.Chart.Metadata.Version = r.resolved.Chart.Metadata.Version
+	replaceTemplates(private.Chart, v.edits)
+	in := engine.Input{
+		Chart: private.Chart, Values: private.Values, Kube: r.kube, APIVersions: r.apis.visible,
+		Release: map[string]any{
+			"Name": r.name, "Namespace": r.namespace, "Service": "Helm",
+			"Revision": max(r.env.Revision, 1), "IsUpgrade": r.env.Upgrade, "IsInstall": !r.env.Upgrade,
+		},
+	}
+	if r.env.KubeMinor != "" {
+		in.Kube.Minor, in.Kube.Reported = r.env.KubeMinor, true
+	}
+	if v.recordAPIs {
+		in.Recorder = r.apis.ask
+	}
+	if r.env.Lookup != nil {
+		in.Clients = r.lookups
+	}
+	return in, nil
+}
+
 // templateError does not wrap err, whose text may hold secrets.
-func (r *run) templateError(err error, c *helm.Chart) error {
+func (r *run) templateError(err error, c *charttree.Chart) error {
 	secrets := redactor{}
 	secrets.addValues(r.values.Map())
 	secrets.addSecrets(r.lookups)
 	return invalid.Errorf("%s", secrets.clean(err.Error(), c))
 }
 
-func (r *run) capabilities(v variation) any {
-	version := chartutil.DefaultCapabilities.HelmVersion
-	if v.recordAPIs {
-		return recording(r.kube, r.apis.ask, version)
-	}
-	return &chartutil.Capabilities{KubeVersion: r.kube, APIVersions: slices.Clone(r.apis.visible), HelmVersion: version}
-}
-
 // assemble turns the engine's output into the release's documents, in install order.
 func (r *run) assemble(ctx context.Context, files map[string]string, warn *warnings) ([]*document, error) {
-	docs, err := split(files, warn)
+	docs, err := split(r.engine, files, warn)
 	if err != nil {
 		return nil, err
 	}
@@ -209,7 +215,7 @@ func (r *run) assemble(ctx context.Context, files map[string]string, warn *warni
 	if docs, err = r.postRender(ctx, docs, warn); err != nil {
 		return nil, err
 	}
-	return sortByKind(docs), nil
+	return sortByKind(r.engine, docs), nil
 }
 
 // findUnstable compares the second pass, if there was one, with the first.

@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
-	"helm.sh/helm/v3/pkg/chartutil"
-
+	"github.com/safehelm/safehelm/internal/engine"
 	"github.com/safehelm/safehelm/internal/envelope"
 	"github.com/safehelm/safehelm/internal/helmchart"
 	"github.com/safehelm/safehelm/internal/invalid"
@@ -18,9 +16,6 @@ import (
 	"github.com/safehelm/safehelm/render/values"
 	"github.com/safehelm/safehelm/schema"
 )
-
-// defaultKubeVersion is client-go's. A test holds it to go.mod.
-const defaultKubeVersion = "v1.37.0"
 
 // Options change how a chart is rendered. The zero value checks the values and
 // leaves the output as Helm renders it.
@@ -32,6 +27,18 @@ type Options struct {
 	// StepsSkipHooks keeps hooks from the steps, as Helm 3 keeps them from a
 	// post-renderer.
 	StepsSkipHooks bool
+	// SubchartNotes adds the notes of the subcharts to the chart's own. Changing
+	// it upgrades no release.
+	SubchartNotes bool
+
+	// Engines are the versions of Helm to choose from. A release keeps the one
+	// that last rendered it, and a new release gets the first. So does a release
+	// whose engine is not listed, and its plan is held if the output differs.
+	// The default is Helm 3 alone.
+	Engines []chart.Engine
+	// Engine, if set, renders the release whichever rendered it before. A change
+	// of engine is then an ordinary upgrade.
+	Engine chart.Engine
 }
 
 // Source returns c with layers of values, each overriding those before it.
@@ -43,7 +50,7 @@ func Source(c *chart.Chart, layers ...values.Layer) bundle.Source {
 
 // SourceWith is [Source] with options.
 func SourceWith(c *chart.Chart, opts Options, layers ...values.Layer) bundle.Source {
-	opts.Steps = slices.Clone(opts.Steps)
+	opts.Steps, opts.Engines = slices.Clone(opts.Steps), slices.Clone(opts.Engines)
 	return &source{chart: (*helmchart.Chart)(c), options: opts, layers: slices.Clone(layers)}
 }
 
@@ -71,9 +78,12 @@ type source struct {
 type input struct {
 	*source
 	name, namespace string
-	kube            chartutil.KubeVersion
-	values          *values.Values
-	digest          string
+	engine          engine.Engine
+	// chart is the source's, as the engine loads it.
+	chart  *helmchart.Chart
+	kube   engine.KubeVersion
+	values *values.Values
+	digest string
 }
 
 func (s *source) Prepare(ctx context.Context, req bundle.Request) (bundle.Input, error) {
@@ -93,6 +103,12 @@ func (s *source) prepare(ctx context.Context, req bundle.Request) (_ *input, err
 		return nil, invalid.Mark(err)
 	}
 	in := &input{source: s, name: req.Name, namespace: req.Namespace}
+	if in.engine, err = s.options.engineFor(req.Engine); err != nil {
+		return nil, err
+	}
+	if in.chart, err = s.chart.As(ctx, in.engine); err != nil {
+		return nil, err
+	}
 	if in.kube, err = parseKubeVersion(req.KubeVersion); err != nil {
 		return nil, err
 	}
@@ -133,18 +149,8 @@ func (in *input) computeDigest() (string, error) {
 	if len(in.options.Steps) > 0 {
 		field("hooks", strconv.FormatBool(!in.options.StepsSkipHooks))
 	}
+	if name := in.engine.Name(); name != bundle.Helm3 {
+		field("engine", name)
+	}
 	return envelope.Digest(text), nil
-}
-
-func parseKubeVersion(text string) (chartutil.KubeVersion, error) {
-	if text = strings.TrimSpace(text); text == "" {
-		text = defaultKubeVersion
-	}
-	version, err := chartutil.ParseKubeVersion(text)
-	if err != nil {
-		return chartutil.KubeVersion{}, invalid.Errorf(`the Kubernetes version %.80q is not of the form "v1.34.3"`, text)
-	}
-	// On a cluster Helm keeps a suffix such as "-gke.100", and charts test for it.
-	version.Version = "v" + strings.TrimPrefix(text, "v")
-	return *version, nil
 }

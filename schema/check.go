@@ -64,7 +64,7 @@ func (s *Schema) finish(found Findings) Findings {
 }
 
 func (c *check) resolve() (ok bool) {
-	resolved, err := coalesce.Preview(c.chart, c.user)
+	resolved, err := coalesce.Resolve(c.chart, c.user, c.engine.Rules())
 	if refusal, refused := errors.AsType[*coalesce.SubchartError](err); refused {
 		c.scopes = []*scope{{chart: c.chart}}
 		c.add(refusal.Path, SeverityError, KindInvalid, "holds the values of a subchart, so it must be a map, not "+refusal.Kind).Expected = "a map"
@@ -167,7 +167,8 @@ func (c *check) reportUnknownKeys() {
 		if refused.covers(unknown.Path) || exempt.covers(unknown.Path) && len(unknown.Suggestions) == 0 {
 			continue
 		}
-		if c.removesDefault(unknown.Path) {
+		// The analysis applies every alias. Where Helm loses one, the subchart has its own name.
+		if c.removesDefault(unknown.Path) || c.owner(unknown.Path).path == unknown.Path {
 			continue
 		}
 		message := "is not read by the chart"

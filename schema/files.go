@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	helm "helm.sh/helm/v3/pkg/chart"
+	"github.com/safehelm/safehelm/internal/charttree"
 )
 
 const (
@@ -32,13 +32,13 @@ type identified struct {
 	name string
 }
 
-func newChartFiles(c *helm.Chart) *chartFiles {
+func newChartFiles(c *charttree.Chart) *chartFiles {
 	files := &chartFiles{byName: map[string][]byte{}}
 	files.add(c, "")
 	return files
 }
 
-func (f *chartFiles) add(c *helm.Chart, dir string) {
+func (f *chartFiles) add(c *charttree.Chart, dir string) {
 	for _, file := range c.Files {
 		f.byName[dir+file.Name] = file.Data
 	}

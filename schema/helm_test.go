@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"helm.sh/helm/v3/pkg/chartutil"
 
+	"github.com/safehelm/safehelm/internal/engine/helm3"
 	"github.com/safehelm/safehelm/internal/helmchart"
 	"github.com/safehelm/safehelm/internal/testenv/corpus"
 	"github.com/safehelm/safehelm/render/chart"
@@ -196,7 +197,7 @@ func BenchmarkCheck(b *testing.B) {
 		// Helm is timed on validation alone, with its values already coalesced.
 		b.Run(name+"/helm", func(b *testing.B) {
 			b.ReportAllocs()
-			private := (*helmchart.Chart)(c).Copy()
+			private := helm3.Export((*helmchart.Chart)(c).Shared())
 			coalesced, err := chartutil.CoalesceValues(private, merged().Map())
 			require.NoError(b, err)
 			for b.Loop() {

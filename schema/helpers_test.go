@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"helm.sh/helm/v3/pkg/chartutil"
 
+	"github.com/safehelm/safehelm/internal/engine/helm3"
 	"github.com/safehelm/safehelm/internal/helmchart"
 	"github.com/safehelm/safehelm/render/chart"
 	"github.com/safehelm/safehelm/render/values"
@@ -67,7 +68,7 @@ func (f files) check(t testing.TB, text string) schema.Findings {
 func helmVerdict(c *chart.Chart, v *values.Values) error {
 	defer log.SetOutput(log.Writer())
 	log.SetOutput(io.Discard)
-	private := (*helmchart.Chart)(c).Copy()
+	private := helm3.Export((*helmchart.Chart)(c).Shared())
 	if err := chartutil.ProcessDependenciesWithMerge(private, v.Map()); err != nil {
 		return err
 	}

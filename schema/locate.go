@@ -4,30 +4,22 @@ import (
 	"slices"
 	"sync"
 
-	helm "helm.sh/helm/v3/pkg/chart"
-
+	"github.com/safehelm/safehelm/internal/charttree"
 	"github.com/safehelm/safehelm/internal/coalesce"
 	"github.com/safehelm/safehelm/internal/valuetree"
 )
 
-const defaultsName = "values.yaml"
-
 // A defaultsFile is a chart's values.yaml.
 type defaultsFile struct {
 	outline func() *valuetree.Outline
+	// firstOnly says that the engine reads only the first document.
+	firstOnly bool
 	// flaws are what Helm drops from the file without a word.
 	flaws []valuetree.Remark
 }
 
-func valuesFile(c *helm.Chart) *helm.File {
-	if i := slices.IndexFunc(c.Raw, func(f *helm.File) bool { return f.Name == defaultsName }); i >= 0 {
-		return c.Raw[i]
-	}
-	return nil
-}
-
-func readDefaults(f *helm.File) *defaultsFile {
-	d := &defaultsFile{outline: sync.OnceValue(func() *valuetree.Outline { return valuetree.NewOutline(string(f.Data)) })}
+func readDefaults(f *charttree.File, firstOnly bool) *defaultsFile {
+	d := &defaultsFile{firstOnly: firstOnly, outline: sync.OnceValue(func() *valuetree.Outline { return valuetree.NewOutline(string(f.Data)) })}
 	if docs, err := valuetree.Parse(string(f.Data)); err == nil && len(docs) <= 1 {
 		return d
 	}
@@ -35,15 +27,22 @@ func readDefaults(f *helm.File) *defaultsFile {
 		repeat.Message += "; Helm keeps only the last"
 		d.flaws = append(d.flaws, repeat)
 	}
-	if lines := d.outline().DocumentLines(); len(lines) > 1 {
+	if lines := d.outline().DocumentLines(); len(lines) > 1 && firstOnly {
 		d.flaws = append(d.flaws, valuetree.Remark{Line: lines[1], Message: "Helm reads only the first document of a chart's defaults"})
 	}
 	return d
 }
 
+func (d *defaultsFile) line(pointer string) int {
+	if d.firstOnly {
+		return d.outline().LineIn(0, pointer)
+	}
+	return d.outline().Line(pointer)
+}
+
 // A scope is an enabled chart and its place in the values.
 type scope struct {
-	chart  *helm.Chart
+	chart  *charttree.Chart
 	parent *scope
 	// path is a JSON Pointer, and name the same with dots.
 	path, name string
@@ -121,12 +120,12 @@ func (c *check) locate(path string) Finding {
 	}
 	for _, spelling := range c.spellings(path) {
 		for _, sc := range c.owner(spelling).lineage() {
-			file := c.defaults[valuesFile(sc.chart)]
+			file := c.defaults[sc.chart.ValuesFile]
 			if file == nil {
 				continue
 			}
-			if f.Line = file.outline().LineIn(0, spelling[len(sc.path):]); f.Line > 0 {
-				f.Path, f.Source = spelling, sc.chart.ChartFullPath()+"/"+defaultsName
+			if f.Line = file.line(spelling[len(sc.path):]); f.Line > 0 {
+				f.Path, f.Source = spelling, sc.chart.ChartFullPath()+"/"+charttree.ValuesName
 				return f
 			}
 		}

@@ -7,10 +7,12 @@ import (
 	"slices"
 	"strings"
 
-	helm "helm.sh/helm/v3/pkg/chart"
-
+	"github.com/safehelm/safehelm/internal/charttree"
+	"github.com/safehelm/safehelm/internal/engine"
+	"github.com/safehelm/safehelm/internal/engine/helm3"
 	"github.com/safehelm/safehelm/internal/helmchart"
 	"github.com/safehelm/safehelm/internal/keys"
+	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/render/chart"
 )
 
@@ -28,12 +30,16 @@ type Options struct {
 	SkipAll bool
 	// Resolver supplies the documents that a $ref names and the chart lacks.
 	Resolver Resolver
+	// Engine is the version of Helm by whose rules the defaults are read and
+	// merged. The default is Helm 3. Package render sets it to its own choice.
+	Engine chart.Engine
 }
 
 // A Schema is a chart prepared for checking. It is safe for concurrent use.
 type Schema struct {
-	chart *helm.Chart
-	opts  Options
+	chart  *charttree.Chart
+	engine engine.Engine
+	opts   Options
 	*analysis
 	// validators are found by the first byte of their chart's schema, which is
 	// what a chart has in common with its copies and aliases.
@@ -44,12 +50,12 @@ type Schema struct {
 type analysis struct {
 	keys *keys.Index
 	// defaults are found by the file itself, for the same reason as validators.
-	defaults map[*helm.File]*defaultsFile
+	defaults map[*charttree.File]*defaultsFile
 }
 
 type (
 	analysisKey  struct{}
-	validatorKey struct{ chart *helm.Chart }
+	validatorKey struct{ chart *charttree.Chart }
 )
 
 // Compile prepares c and its subcharts for checking. The work is remembered by
@@ -66,8 +72,13 @@ func Compile(ctx context.Context, c *chart.Chart, opts Options) (*Schema, error)
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
+	e := cmp.Or[engine.Engine](engine.Handle(opts.Engine).Unwrap(), helm3.Engine{})
+	loaded, err := loaded.As(ctx, e)
+	if err != nil {
+		return nil, err
+	}
 	opts.Skip = slices.Clone(opts.Skip)
-	s := &Schema{chart: loaded.Shared(), opts: opts, validators: map[*byte]*validator{}}
+	s := &Schema{chart: loaded.Shared(), engine: e, opts: opts, validators: map[*byte]*validator{}}
 
 	remote := &fetcher{resolver: opts.Resolver}
 	var names []string
@@ -91,14 +102,13 @@ func Compile(ctx context.Context, c *chart.Chart, opts Options) (*Schema, error)
 		}
 	}
 
-	var err error
 	if s.analysis, err = helmchart.Memo(ctx, loaded, analysisKey{}, s.analyse); err != nil {
 		return nil, err
 	}
 	return s, nil
 }
 
-func validatorFor(ctx context.Context, loaded *helmchart.Chart, c *helm.Chart, remote *fetcher) (*validator, error) {
+func validatorFor(ctx context.Context, loaded *helmchart.Chart, c *charttree.Chart, remote *fetcher) (*validator, error) {
 	v, err := helmchart.Memo(ctx, loaded, validatorKey{c}, func() (*validator, error) {
 		return compileValidator(ctx, c, &fetcher{})
 	})
@@ -114,16 +124,16 @@ func (s *Schema) analyse() (a *analysis, err error) {
 			a, err = nil, fmt.Errorf("%w: reading the chart panicked: %v", ErrUnchecked, r)
 		}
 	}()
-	a = &analysis{keys: keys.Build(s.chart), defaults: map[*helm.File]*defaultsFile{}}
+	a = &analysis{keys: keys.Build(s.chart), defaults: map[*charttree.File]*defaultsFile{}}
 	for _, m := range members(s.chart, "") {
-		if f := valuesFile(m.chart); f != nil && a.defaults[f] == nil {
-			a.defaults[f] = readDefaults(f)
+		if f := m.chart.ValuesFile; f != nil && a.defaults[f] == nil {
+			a.defaults[f] = readDefaults(f, s.engine.Name() == bundle.Helm3)
 		}
 	}
 	return a, nil
 }
 
-func (s *Schema) validatorOf(c *helm.Chart) *validator {
+func (s *Schema) validatorOf(c *charttree.Chart) *validator {
 	if len(c.Schema) == 0 {
 		return nil
 	}
@@ -138,12 +148,12 @@ func (s *Schema) skips(name string) bool {
 
 // A member is a chart under one of the dotted names that it may be given.
 type member struct {
-	chart *helm.Chart
+	chart *charttree.Chart
 	name  string
 }
 
 // members lists c and all that could be enabled beneath it.
-func members(c *helm.Chart, name string) []member {
+func members(c *charttree.Chart, name string) []member {
 	all := []member{{c, name}}
 	for _, sub := range c.Dependencies() {
 		var aliases []string
@@ -165,7 +175,7 @@ func members(c *helm.Chart, name string) []member {
 func dotted(parent, name string) string { return strings.TrimPrefix(parent+"."+name, ".") }
 
 // unusable is the finding for a schema that did not compile.
-func unusable(c *helm.Chart, name, reason string) Finding {
+func unusable(c *charttree.Chart, name, reason string) Finding {
 	remedy := "set Options.SkipAll"
 	if name != "" {
 		remedy = fmt.Sprintf("add %q to Options.Skip", name)

@@ -7,18 +7,19 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v5"
 
+	"github.com/safehelm/safehelm/internal/charttree"
 	"github.com/safehelm/safehelm/internal/coalesce"
 	"github.com/safehelm/safehelm/internal/valuetree"
 )
 
 func (c *check) reportDefaults(sc *scope) {
-	file, chart := c.defaults[valuesFile(sc.chart)], sc.chart.ChartFullPath()
+	file, chart := c.defaults[sc.chart.ValuesFile], sc.chart.ChartFullPath()
 	if file == nil {
 		return
 	}
 	for _, flaw := range file.flaws {
 		c.found = append(c.found, Finding{Severity: SeverityWarning, Kind: KindSurprise, Chart: chart,
-			Path: sc.path + flaw.Path, Message: flaw.Message, Source: chart + "/" + defaultsName, Line: flaw.Line})
+			Path: sc.path + flaw.Path, Message: flaw.Message, Source: chart + "/" + charttree.ValuesName, Line: flaw.Line})
 	}
 }
 

@@ -12,8 +12,8 @@ import (
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v5"
-	helm "helm.sh/helm/v3/pkg/chart"
 
+	"github.com/safehelm/safehelm/internal/charttree"
 	"github.com/safehelm/safehelm/internal/printable"
 )
 
@@ -49,7 +49,7 @@ type loader struct {
 
 // compileValidator fails only if a retry may succeed. A schema that can never
 // compile gives a validator that says why.
-func compileValidator(ctx context.Context, c *helm.Chart, remote *fetcher) (v *validator, err error) {
+func compileValidator(ctx context.Context, c *charttree.Chart, remote *fetcher) (v *validator, err error) {
 	v = &validator{byLocation: map[string]*jsonschema.Schema{}, standIns: map[string]string{}}
 	defer func() {
 		if r := recover(); r != nil {

@@ -63,7 +63,7 @@ func leak(feature string) string {
 	switch {
 	case internalPackage.MatchString(feature):
 		return "programs cannot name an internal type"
-	case strings.Contains(feature, "helm.sh/helm") && !strings.HasPrefix(feature, "render/chart/helm3: "):
+	case strings.Contains(feature, "helm.sh/helm") && !strings.HasPrefix(feature, "render/chart/helm"):
 		return "Helm's types stay out of the API, so that its engine can change"
 	}
 	return ""

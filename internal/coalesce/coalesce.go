@@ -1,5 +1,5 @@
 // Package coalesce works out which subcharts are enabled and what values each
-// chart sees, with the results of Helm's ProcessDependenciesWithMerge and
+// chart sees, with the results of Helm's ProcessDependencies and
 // CoalesceValues.
 //
 // Those functions cannot be called: where a map meets a scalar they print the
@@ -13,8 +13,7 @@ import (
 	"maps"
 	"slices"
 
-	"helm.sh/helm/v3/pkg/chart"
-
+	"github.com/safehelm/safehelm/internal/charttree"
 	"github.com/safehelm/safehelm/internal/printable"
 	"github.com/safehelm/safehelm/internal/valuetree"
 )
@@ -22,10 +21,19 @@ import (
 // Global is the key whose values every subchart inherits.
 const Global = "global"
 
-// A Result is a chart and its values, ready for Helm's engine.
+// Rules are what differs between versions of Helm. The zero value is Helm 3.
+type Rules struct {
+	// DropNullDefaults leaves out each default that is null.
+	DropNullDefaults bool
+	// SeparateAliases gives each alias of a chart its own declared dependencies.
+	// Without it, only the first alias has the aliases within it applied.
+	SeparateAliases bool
+}
+
+// A Result is a chart and its values, ready for an engine.
 type Result struct {
-	// Chart has only its enabled subcharts, named by their aliases.
-	Chart *chart.Chart
+	// Chart has only its enabled subcharts, named by their aliases. It is for reading.
+	Chart *charttree.Chart
 	// Values is what the top chart's templates see as .Values. It shares nothing
 	// with the chart or the user's values.
 	Values map[string]any
@@ -33,6 +41,8 @@ type Result struct {
 	Conditions []string
 	// Oddities may repeat, and come in no particular order.
 	Oddities []Oddity
+
+	rules Rules
 }
 
 // An Oddity is something that Helm passes over with at most a log line.
@@ -56,42 +66,26 @@ func (e *SubchartError) Error() string {
 	return printable.Line(fmt.Sprintf("%s: the values of a subchart must be a map, not %s", e.Path, e.Kind))
 }
 
-// Resolve applies aliases, tags, conditions and import-values to c, which it
-// changes and must be the caller's own copy, and lays user over the defaults.
-// It does not change user. Its only error is a [*SubchartError].
-func Resolve(c *chart.Chart, user map[string]any) (*Result, error) {
-	r := &Result{Chart: c}
-	if err := r.selectSubcharts(c, user, nil); err != nil {
+// Resolve applies aliases, tags, conditions and import-values to a copy of c, and
+// lays user over the defaults. It changes neither argument. Its only error is
+// a [*SubchartError].
+func Resolve(c *charttree.Chart, user map[string]any, rules Rules) (*Result, error) {
+	r := &Result{Chart: c.Skeleton(), rules: rules}
+	if err := r.selectSubcharts(r.Chart, user, nil); err != nil {
 		return nil, err
 	}
-	if err := r.importValues(c, ""); err != nil {
+	if err := r.importValues(r.Chart, ""); err != nil {
 		return nil, err
 	}
 	r.Values = valuetree.Clone(user)
-	if err := (merger{report: r.report}).chart(c, r.Values, ""); err != nil {
+	if err := r.merger(r.report).chart(r.Chart, r.Values, ""); err != nil {
 		return nil, err
 	}
 	return r, nil
 }
 
-// Preview is [Resolve] for a chart that must not change. It copies only what
-// Resolve writes to, so the result's chart is for reading, not for rendering.
-func Preview(shared *chart.Chart, user map[string]any) (*Result, error) {
-	return Resolve(skeleton(shared), user)
-}
-
-func skeleton(c *chart.Chart) *chart.Chart {
-	out := *c
-	out.Metadata = new(*c.Metadata)
-	out.Metadata.Dependencies = slices.Clone(c.Metadata.Dependencies)
-	for i, dep := range out.Metadata.Dependencies {
-		out.Metadata.Dependencies[i] = new(*dep)
-	}
-	out.SetDependencies()
-	for _, sub := range c.Dependencies() {
-		out.AddDependency(skeleton(sub))
-	}
-	return &out
+func (r *Result) merger(report func(Oddity)) merger {
+	return merger{dropNullDefaults: r.rules.DropNullDefaults, report: report}
 }
 
 func (r *Result) report(o Oddity) { r.Oddities = append(r.Oddities, o) }
@@ -101,7 +95,9 @@ type merger struct {
 	// keepNulls leaves a null in place for a later pass, instead of letting it
 	// remove the value beneath it.
 	keepNulls bool
-	report    func(Oddity)
+	// dropNullDefaults has no effect while nulls are kept.
+	dropNullDefaults bool
+	report           func(Oddity)
 }
 
 func ignore(Oddity) {}
@@ -109,9 +105,14 @@ func ignore(Oddity) {}
 func (m merger) keepingNulls() merger { return merger{keepNulls: true, report: m.report} }
 
 // chart fills values, which are at path, from the defaults of c and its subcharts.
-func (m merger) chart(c *chart.Chart, values map[string]any, path string) error {
+func (m merger) chart(c *charttree.Chart, values map[string]any, path string) error {
+	dropNulls := m.dropNullDefaults && !m.keepNulls
 	for key, fallback := range valuetree.Clone(c.Values) {
 		switch value, set := values[key]; {
+		case !set && dropNulls:
+			if fallback != nil {
+				values[key] = withoutNulls(fallback)
+			}
 		case !set:
 			values[key] = fallback
 		case value == nil && !m.keepNulls:
@@ -119,6 +120,8 @@ func (m merger) chart(c *chart.Chart, values map[string]any, path string) error 
 			delete(values, key)
 		case hasSubchart(c, key):
 			m.keepingNulls().value(value, fallback, path, key)
+		case dropNulls && isTable(value):
+			m.value(value, withoutNulls(fallback), path, key)
 		default:
 			m.value(value, fallback, path, key)
 		}
@@ -224,6 +227,18 @@ func tableOrNew(values map[string]any, key string) (map[string]any, bool) {
 	return table, ok || !set
 }
 
-func hasSubchart(c *chart.Chart, name string) bool {
-	return slices.ContainsFunc(c.Dependencies(), func(sub *chart.Chart) bool { return sub.Name() == name })
+func isTable(value any) bool {
+	_, ok := value.(map[string]any)
+	return ok
+}
+
+// withoutNulls deletes the nulls from a map and the maps in it, but not from lists.
+func withoutNulls(value any) any {
+	table, _ := value.(map[string]any)
+	maps.DeleteFunc(table, func(_ string, member any) bool { return withoutNulls(member) == nil })
+	return value
+}
+
+func hasSubchart(c *charttree.Chart, name string) bool {
+	return slices.ContainsFunc(c.Dependencies(), func(sub *charttree.Chart) bool { return sub.Name() == name })
 }

@@ -5,22 +5,21 @@ import (
 	"slices"
 	"strings"
 
-	"helm.sh/helm/v3/pkg/chart"
-	"helm.sh/helm/v3/pkg/chartutil"
-
+	"github.com/safehelm/safehelm/internal/charttree"
 	"github.com/safehelm/safehelm/internal/valuetree"
 )
 
 // selectSubcharts leaves c, whose values are at path, with its enabled
 // subcharts. As in Helm, each level lays its defaults at the root of what the
 // level above worked out, which is how a subchart's own tags take effect.
-func (r *Result) selectSubcharts(c *chart.Chart, above map[string]any, path []string) error {
+func (r *Result) selectSubcharts(c *charttree.Chart, above map[string]any, path []string) error {
 	if c.Metadata.Dependencies == nil {
 		return nil
 	}
-	applyAliases(c)
+	r.reportLostAliases(c, path)
+	r.applyAliases(c)
 	values := valuetree.Clone(above)
-	if err := (merger{report: ignore}).chart(c, values, ""); err != nil {
+	if err := r.merger(ignore).chart(c, values, ""); err != nil {
 		return err
 	}
 
@@ -32,14 +31,14 @@ func (r *Result) selectSubcharts(c *chart.Chart, above map[string]any, path []st
 		}
 		disabled[dep.Name] = disabled[dep.Name] || !dep.Enabled
 	}
-	var subs []*chart.Chart
+	var subs []*charttree.Chart
 	for _, sub := range c.Dependencies() {
 		if !disabled[sub.Name()] {
 			subs = append(subs, sub)
 		}
 	}
 	// With none left this is nil, which later steps take to mean "declares none".
-	var deps []*chart.Dependency
+	var deps []*charttree.Dependency
 	for _, dep := range c.Metadata.Dependencies {
 		if !disabled[dep.Name] {
 			deps = append(deps, dep)
@@ -57,31 +56,53 @@ func (r *Result) selectSubcharts(c *chart.Chart, above map[string]any, path []st
 
 // applyAliases gives c one subchart for each declared dependency, after those
 // that lie in charts/ undeclared.
-func applyAliases(c *chart.Chart) {
-	satisfies := func(sub *chart.Chart, dep *chart.Dependency) bool {
-		return sub.Name() == dep.Name && chartutil.IsCompatibleRange(dep.Version, sub.Metadata.Version)
-	}
+func (r *Result) applyAliases(c *charttree.Chart) {
 	present := c.Dependencies()
-	subs := slices.DeleteFunc(slices.Clone(present), func(sub *chart.Chart) bool {
-		return slices.ContainsFunc(c.Metadata.Dependencies, func(dep *chart.Dependency) bool { return satisfies(sub, dep) })
+	subs := slices.DeleteFunc(slices.Clone(present), func(sub *charttree.Chart) bool {
+		return slices.ContainsFunc(c.Metadata.Dependencies, func(dep *charttree.Dependency) bool { return dep.SatisfiedBy(sub) })
 	})
 	for _, dep := range c.Metadata.Dependencies {
-		i := slices.IndexFunc(present, func(sub *chart.Chart) bool { return satisfies(sub, dep) })
+		i := slices.IndexFunc(present, dep.SatisfiedBy)
 		if dep.Alias != "" {
 			dep.Name = dep.Alias
 		}
 		if i >= 0 {
-			sub := *present[i]
-			sub.Metadata = new(*sub.Metadata)
-			sub.Metadata.Name = dep.Name
-			subs = append(subs, &sub)
+			subs = append(subs, r.renamed(present[i], dep.Name))
 		}
 	}
 	c.SetDependencies(subs...)
 }
 
+// renamed copies just as much of c as Helm does, since what stays shared shows in the output.
+func (r *Result) renamed(c *charttree.Chart, name string) *charttree.Chart {
+	out := *c
+	out.Metadata = new(*c.Metadata)
+	if r.rules.SeparateAliases {
+		out.Metadata = c.Metadata.Detach()
+		out.SetDependencies()
+		for _, sub := range c.Dependencies() {
+			out.AddDependency(new(*sub))
+		}
+	}
+	out.Metadata.Name = name
+	return &out
+}
+
+// reportLostAliases finds the dependencies of c that another alias of c has
+// already renamed, so that they no longer match their subchart.
+func (r *Result) reportLostAliases(c *charttree.Chart, path []string) {
+	for _, dep := range c.Metadata.Dependencies {
+		if len(path) > 0 && dep.Name == dep.Alias && !hasSubchart(c, dep.Name) {
+			r.report(Oddity{
+				Path:    valuetree.Child(valuetree.Pointer(path...), dep.Alias),
+				Message: "reaches no subchart, because this version of Helm applies an alias only within the first alias of its parent",
+			})
+		}
+	}
+}
+
 // enabledByTags is false if some tag of dep is false and none is true.
-func (r *Result) enabledByTags(dep *chart.Dependency, values map[string]any) bool {
+func (r *Result) enabledByTags(dep *charttree.Dependency, values map[string]any) bool {
 	var on, off bool
 	for _, tag := range dep.Tags {
 		if enabled, ok := r.readSwitch(dep, values, []string{"tags", tag}); ok {
@@ -92,7 +113,7 @@ func (r *Result) enabledByTags(dep *chart.Dependency, values map[string]any) boo
 }
 
 // enabledByCondition returns the first condition of dep that is a boolean.
-func (r *Result) enabledByCondition(dep *chart.Dependency, values map[string]any, path []string) (enabled, decided bool) {
+func (r *Result) enabledByCondition(dep *charttree.Dependency, values map[string]any, path []string) (enabled, decided bool) {
 	for condition := range strings.SplitSeq(strings.TrimSpace(dep.Condition), ",") {
 		if condition == "" {
 			continue
@@ -106,7 +127,7 @@ func (r *Result) enabledByCondition(dep *chart.Dependency, values map[string]any
 	return enabled, decided
 }
 
-func (r *Result) readSwitch(dep *chart.Dependency, values map[string]any, keys []string) (enabled, ok bool) {
+func (r *Result) readSwitch(dep *charttree.Dependency, values map[string]any, keys []string) (enabled, ok bool) {
 	value := tableAt(values, keys[:len(keys)-1])[keys[len(keys)-1]]
 	enabled, ok = value.(bool)
 	if !ok && value != nil {
@@ -125,7 +146,7 @@ func tableAt(values map[string]any, keys []string) map[string]any {
 
 // importValues replaces the defaults of c, innermost chart first, with those
 // of its whole tree, filled in from what it imports.
-func (r *Result) importValues(c *chart.Chart, path string) error {
+func (r *Result) importValues(c *charttree.Chart, path string) error {
 	for _, sub := range c.Dependencies() {
 		if err := r.importValues(sub, valuetree.Child(path, sub.Name())); err != nil {
 			return err

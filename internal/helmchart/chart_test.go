@@ -9,7 +9,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"helm.sh/helm/v3/pkg/chartutil"
 )
 
 func load(t *testing.T, name, metadata string) *Chart {
@@ -38,22 +37,7 @@ func TestWithSubcharts(t *testing.T) {
 	assert.Len(t, whole.Shared().Dependencies(), 1)
 	assert.NotEqual(t, bare.Digest(), whole.Digest())
 	assert.Len(t, bare.Missing(), 2)
-	assert.True(t, db.Shared().IsRoot())
-}
-
-func TestCopyIsPrivate(t *testing.T) {
-	c, err := load(t, "web", dependencies).WithSubcharts(load(t, "db", ""))
-	require.NoError(t, err)
-
-	private := c.Copy()
-	private.Metadata.Keywords[0] = "x"
-	private.Values["exports"].(map[string]any)["data"].(map[string]any)["list"].([]any)[0].(map[string]any)["a"] = 2
-	require.NoError(t, chartutil.ProcessDependenciesWithMerge(private, map[string]any{"two": map[string]any{"enabled": false}}))
-	require.Equal(t, "one", private.Dependencies()[0].Name())
-
-	digest, err := digestOf(c.Shared())
-	require.NoError(t, err)
-	assert.Equal(t, c.Digest(), digest)
+	assert.Nil(t, db.Shared().Parent())
 }
 
 func TestMemo(t *testing.T) {

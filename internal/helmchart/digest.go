@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"slices"
 
-	"helm.sh/helm/v3/pkg/chart"
+	"github.com/safehelm/safehelm/internal/charttree"
 )
 
 // digestOf hashes the chart as loaded, not as packed: `helm package` rewrites
 // Chart.yaml, unpacks subcharts and reorders files, and none of that should
 // upgrade a release. The encoding is frozen, since input digests include it.
-func digestOf(c *chart.Chart) (string, error) {
+func digestOf(c *charttree.Chart) (string, error) {
 	h := sha256.New()
 	field := func(kind, name string, data []byte) {
 		fmt.Fprintf(h, "%s %d:%s %d:", kind, len(name), name, len(data))
@@ -49,7 +49,7 @@ func digestOf(c *chart.Chart) (string, error) {
 	return fmt.Sprintf("sha256:%x", h.Sum(nil)), nil
 }
 
-// sortedJSON keeps the order of Helm's struct fields out of the digest.
+// sortedJSON keeps the order of struct fields out of the digest.
 func sortedJSON(v any) ([]byte, error) {
 	data, err := json.Marshal(v)
 	if err != nil {
@@ -62,6 +62,6 @@ func sortedJSON(v any) ([]byte, error) {
 	return json.Marshal(fields)
 }
 
-func byName(files []*chart.File) []*chart.File {
-	return slices.SortedStableFunc(slices.Values(files), func(a, b *chart.File) int { return cmp.Compare(a.Name, b.Name) })
+func byName(files []*charttree.File) []*charttree.File {
+	return slices.SortedStableFunc(slices.Values(files), func(a, b *charttree.File) int { return cmp.Compare(a.Name, b.Name) })
 }

@@ -8,10 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"helm.sh/helm/v3/pkg/chart"
-	"helm.sh/helm/v3/pkg/chart/loader"
-	"sigs.k8s.io/yaml"
-
+	"github.com/safehelm/safehelm/internal/charttree"
+	"github.com/safehelm/safehelm/internal/engine/helm3"
 	"github.com/safehelm/safehelm/internal/invalid"
 )
 
@@ -20,7 +18,7 @@ const (
 	MaxSize     = 300 << 20
 	MaxFileSize = 5 << 20
 	MaxFiles    = 50_000
-	MaxDepth    = 32 // of subcharts within subcharts
+	MaxDepth    = charttree.MaxDepth
 )
 
 // A budget applies the limits to a whole tree. Helm starts afresh in each
@@ -46,16 +44,16 @@ func (b *budget) spend(name string, size int64) error {
 
 var (
 	errTooLarge = invalid.Errorf("it is larger than %d MiB unpacked", MaxSize>>20)
-	errTooDeep  = invalid.Errorf("its subcharts nest more than %d deep", MaxDepth)
+	errTooDeep  = invalid.Mark(charttree.ErrTooDeep)
 )
 
 // load is Helm's LoadFiles, one chart at a time.
-func (b *budget) load(files []*loader.BufferedFile, depth int) (*chart.Chart, error) {
+func (b *budget) load(files []*charttree.File, depth int) (*charttree.Chart, error) {
 	if depth > MaxDepth {
 		return nil, errTooDeep
 	}
-	var own []*loader.BufferedFile
-	subcharts := map[string][]*loader.BufferedFile{}
+	var own []*charttree.File
+	subcharts := map[string][]*charttree.File{}
 	for _, f := range files {
 		rest, ok := strings.CutPrefix(f.Name, "charts/")
 		if !ok || path.Ext(rest) == ".prov" {
@@ -63,10 +61,10 @@ func (b *budget) load(files []*loader.BufferedFile, depth int) (*chart.Chart, er
 			continue
 		}
 		if name, inner, _ := strings.Cut(rest, "/"); strings.IndexAny(name, "_.") != 0 {
-			subcharts[name] = append(subcharts[name], &loader.BufferedFile{Name: inner, Data: f.Data})
+			subcharts[name] = append(subcharts[name], &charttree.File{Name: inner, Data: f.Data})
 		}
 	}
-	c, err := loadOwn(own)
+	c, err := helm3.Load(own)
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +78,7 @@ func (b *budget) load(files []*loader.BufferedFile, depth int) (*chart.Chart, er
 	return c, nil
 }
 
-func (b *budget) loadSubchart(name string, files []*loader.BufferedFile, depth int) (*chart.Chart, error) {
+func (b *budget) loadSubchart(name string, files []*charttree.File, depth int) (*charttree.Chart, error) {
 	if path.Ext(name) != ".tgz" {
 		return b.load(files, depth)
 	}
@@ -91,82 +89,58 @@ func (b *budget) loadSubchart(name string, files []*loader.BufferedFile, depth i
 	return b.load(files, depth)
 }
 
-// loadOwn loads a chart without its subcharts. Helm logs when a v2 chart has
-// the requirements files of v1, so those are read here instead.
-func loadOwn(files []*loader.BufferedFile) (*chart.Chart, error) {
-	var header struct{ APIVersion string }
-	var kept, legacy []*loader.BufferedFile
-	for _, f := range files {
-		if f.Name == "Chart.yaml" {
-			_ = yaml.Unmarshal(f.Data, &header) // LoadFiles reports the error
-		}
+// snapshot copies a chart that a caller built or loaded, files included.
+func (b *budget) snapshot(c *charttree.Chart) (*charttree.Chart, error) {
+	if c.Metadata == nil {
+		return nil, ErrNotLoaded
 	}
-	for _, f := range files {
-		if header.APIVersion != "" && header.APIVersion != chart.APIVersionV1 &&
-			(f.Name == "requirements.yaml" || f.Name == "requirements.lock") {
-			legacy = append(legacy, f)
-		} else {
-			kept = append(kept, f)
-		}
-	}
-	c, err := loader.LoadFiles(kept)
-	if err != nil {
+	if err := b.spendOn(c); err != nil {
 		return nil, err
 	}
-	for _, f := range legacy {
-		var into any = c.Metadata
-		if f.Name == "requirements.lock" {
-			into = &c.Lock
-		}
-		if err := yaml.Unmarshal(f.Data, into); err != nil {
-			return nil, fmt.Errorf("cannot load %s: %w", f.Name, err)
-		}
+	out := &charttree.Chart{
+		Lock: c.Lock, Schema: slices.Clone(c.Schema), ValuesGiven: true,
+		Templates: cloneFiles(c.Templates...), Files: cloneFiles(c.Files...),
 	}
-	return c, c.Validate()
-}
-
-// snapshot copies a chart that a caller built or loaded, files included.
-func (b *budget) snapshot(c *chart.Chart, depth int) (*chart.Chart, error) {
-	switch {
-	case c == nil || c.Metadata == nil:
-		return nil, ErrNotLoaded
-	case depth > MaxDepth:
-		return nil, errTooDeep
-	}
-	for _, f := range slices.Concat(c.Templates, c.Files) {
-		if f == nil {
-			return nil, fmt.Errorf("%q has a nil file", c.Name())
-		}
-		if err := b.spend(f.Name, int64(len(f.Data))); err != nil {
-			return nil, err
-		}
-	}
-	cloneData := func(f *chart.File) { f.Data = slices.Clone(f.Data) }
-	raw := slices.DeleteFunc(slices.Clone(c.Raw), func(f *chart.File) bool {
-		return f == nil || strings.HasPrefix(f.Name, "charts/") || strings.HasPrefix(f.Name, "templates/")
-	})
-	out := &chart.Chart{
-		Metadata:  copyMetadata(c.Metadata),
-		Schema:    slices.Clone(c.Schema),
-		Raw:       clonePointers(raw, cloneData),
-		Templates: clonePointers(c.Templates, cloneData),
-		Files:     clonePointers(c.Files, cloneData),
+	if c.ValuesFile != nil {
+		out.ValuesFile = cloneFiles(c.ValuesFile)[0]
 	}
 	// Through JSON, values get the types that they would have in values.yaml.
-	if err := reencode(c.Values, &out.Values); err != nil {
+	err := reencode(c.Values, &out.Values)
+	if err != nil {
 		return nil, fmt.Errorf("the values of %q: %w", c.Name(), err)
 	}
-	if err := reencode(c.Lock, &out.Lock); err != nil {
-		return nil, fmt.Errorf("the lock of %q: %w", c.Name(), err)
+	if out.Metadata, err = helm3.Validate(c.Metadata); err != nil {
+		return nil, err
 	}
 	for _, sub := range c.Dependencies() {
-		sub, err := b.snapshot(sub, depth+1)
+		sub, err := b.snapshot(sub)
 		if err != nil {
 			return nil, err
 		}
 		out.AddDependency(sub)
 	}
-	return out, out.Validate()
+	return out, nil
+}
+
+// spendOn counts the files of c, but not of its subcharts.
+func (b *budget) spendOn(c *charttree.Chart) error {
+	for _, f := range slices.Concat(c.Templates, c.Files) {
+		if f == nil {
+			return fmt.Errorf("%q has a nil file", c.Name())
+		}
+		if err := b.spend(f.Name, int64(len(f.Data))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func cloneFiles(files ...*charttree.File) []*charttree.File {
+	var clones []*charttree.File
+	for _, f := range files {
+		clones = append(clones, &charttree.File{Name: f.Name, Data: slices.Clone(f.Data)})
+	}
+	return clones
 }
 
 func reencode(from, to any) error {

@@ -9,9 +9,10 @@ import (
 	"io/fs"
 	"path"
 
-	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/ignore"
 
+	"github.com/safehelm/safehelm/internal/charttree"
+	"github.com/safehelm/safehelm/internal/engine/helm3"
 	"github.com/safehelm/safehelm/internal/invalid"
 )
 
@@ -51,7 +52,7 @@ func FromFS(fsys fs.FS) (_ *Chart, err error) {
 }
 
 // finish reads nothing more, so any fault is the chart's own.
-func (b *budget) finish(files []*loader.BufferedFile) (_ *Chart, err error) {
+func (b *budget) finish(files []*charttree.File) (_ *Chart, err error) {
 	defer func() { err = invalid.Mark(err) }()
 	defer recoverTo(&err)
 	c, err := b.load(files, 0)
@@ -61,11 +62,11 @@ func (b *budget) finish(files []*loader.BufferedFile) (_ *Chart, err error) {
 	return freeze(c)
 }
 
-func (b *budget) unpack(archive []byte) ([]*loader.BufferedFile, error) {
+func (b *budget) unpack(archive []byte) ([]*charttree.File, error) {
 	if err := verify(archive); err != nil {
 		return nil, err
 	}
-	files, err := loader.LoadArchiveFiles(bytes.NewReader(archive))
+	files, err := helm3.Unpack(archive)
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +102,7 @@ type walker struct {
 	budget
 	fsys  fs.FS
 	rules *ignore.Rules
-	found []*loader.BufferedFile
+	found []*charttree.File
 }
 
 func (w *walker) ignoreRules() (*ignore.Rules, error) {
@@ -162,6 +163,6 @@ func (w *walker) read(name string, size int64) error {
 	if err != nil {
 		return err
 	}
-	w.found = append(w.found, &loader.BufferedFile{Name: name, Data: bytes.TrimPrefix(data, []byte("\ufeff"))})
+	w.found = append(w.found, &charttree.File{Name: name, Data: bytes.TrimPrefix(data, []byte("\ufeff"))})
 	return nil
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"text/template/parse"
 
-	"helm.sh/helm/v3/pkg/chartutil"
+	"github.com/safehelm/safehelm/internal/coalesce"
 )
 
 // The limits of one analysis, and of one run of one template apart from those it
@@ -195,8 +195,8 @@ func (a *analysis) runValues(s *scope, values map[string]any) {
 	for _, sub := range s.subs {
 		given, _ := values[sub.name].(map[string]any)
 		a.runValues(sub, given)
-		if global, ok := values[chartutil.GlobalKey]; ok {
-			a.runValues(sub, map[string]any{chartutil.GlobalKey: global})
+		if global, ok := values[coalesce.Global]; ok {
+			a.runValues(sub, map[string]any{coalesce.Global: global})
 		}
 		delete(own, sub.name)
 	}

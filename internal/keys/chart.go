@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"strings"
 
-	"helm.sh/helm/v3/pkg/chart"
-	"helm.sh/helm/v3/pkg/chartutil"
+	"github.com/safehelm/safehelm/internal/charttree"
+	"github.com/safehelm/safehelm/internal/coalesce"
 )
 
 // maxDepth bounds every descent into values and schemas.
@@ -14,7 +14,7 @@ const maxDepth = 64
 // A scope is a chart at one place in the values. A chart that is depended on
 // under two aliases has two.
 type scope struct {
-	chart     *chart.Chart
+	chart     *charttree.Chart
 	name      string // the alias, if it has one
 	dir       string // what Helm puts before the names of its templates
 	subs      []*scope
@@ -26,17 +26,17 @@ type file struct{ name, content string }
 
 // newScope resolves aliases as Helm does. Conditions and tags are not applied:
 // values for a subchart that is switched off are dormant, not mistaken.
-func newScope(c *chart.Chart, name, dir string) *scope {
+func newScope(c *charttree.Chart, name, dir string) *scope {
 	s := &scope{chart: c, name: name, dir: dir}
 	for _, f := range c.Files {
 		if f != nil && bytes.Contains(f.Data, []byte("{{")) {
 			s.templated = append(s.templated, &file{f.Name, string(f.Data)})
 		}
 	}
-	add := func(sub *chart.Chart, name string) {
+	add := func(sub *charttree.Chart, name string) {
 		s.subs = append(s.subs, newScope(sub, name, dir+"/charts/"+name))
 	}
-	claimed := map[*chart.Chart]bool{}
+	claimed := map[*charttree.Chart]bool{}
 	for _, dep := range dependencies(c) {
 		sub := findDependency(c, dep)
 		if sub == nil {
@@ -54,7 +54,7 @@ func newScope(c *chart.Chart, name, dir string) *scope {
 	return s
 }
 
-func dependencies(c *chart.Chart) (deps []*chart.Dependency) {
+func dependencies(c *charttree.Chart) (deps []*charttree.Dependency) {
 	if c.Metadata == nil {
 		return nil
 	}
@@ -66,17 +66,16 @@ func dependencies(c *chart.Chart) (deps []*chart.Dependency) {
 	return deps
 }
 
-func findDependency(c *chart.Chart, dep *chart.Dependency) *chart.Chart {
+func findDependency(c *charttree.Chart, dep *charttree.Dependency) *charttree.Chart {
 	for _, sub := range c.Dependencies() {
-		if sub != nil && sub.Metadata != nil && sub.Name() == dep.Name &&
-			chartutil.IsCompatibleRange(dep.Version, sub.Metadata.Version) {
+		if sub != nil && sub.Metadata != nil && dep.SatisfiedBy(sub) {
 			return sub
 		}
 	}
 	return nil
 }
 
-func valuesKey(dep *chart.Dependency) string {
+func valuesKey(dep *charttree.Dependency) string {
 	if dep.Alias != "" {
 		return dep.Alias
 	}
@@ -109,10 +108,10 @@ func newTree(top *scope) *tree {
 	top.visit(t, t.node(nil, ""), func(s *scope, values *node) {
 		values.facts |= chartRoot | declared | defaulted
 		values.kinds |= kindMap
-		global := t.child(values, chartutil.GlobalKey)
+		global := t.child(values, coalesce.Global)
 		global.facts |= globals
 		for _, sub := range s.subs {
-			global.reach(t.child(t.child(values, sub.name), chartutil.GlobalKey))
+			global.reach(t.child(t.child(values, sub.name), coalesce.Global))
 		}
 	})
 	return t
@@ -123,7 +122,7 @@ func (t *tree) declareChart(s *scope, values *node) {
 	t.declare(values, s.chart.Values, 0)
 	for _, name := range s.missing {
 		t.child(values, name).facts |= whole
-		t.child(values, chartutil.GlobalKey).facts |= whole
+		t.child(values, coalesce.Global).facts |= whole
 	}
 	for _, dep := range dependencies(s.chart) {
 		for path := range strings.SplitSeq(dep.Condition, ",") {

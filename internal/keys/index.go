@@ -12,8 +12,7 @@ import (
 	"slices"
 	"sync"
 
-	"helm.sh/helm/v3/pkg/chart"
-
+	"github.com/safehelm/safehelm/internal/charttree"
 	"github.com/safehelm/safehelm/internal/valuetree"
 )
 
@@ -41,7 +40,7 @@ type Unknown struct {
 // Build indexes a chart as it was loaded, before Helm has processed its
 // dependencies. It does not change the chart, and neither may the caller while
 // the index is in use.
-func Build(c *chart.Chart) *Index {
+func Build(c *charttree.Chart) *Index {
 	top := newScope(c, c.Name(), c.Name())
 	t := newTree(top)
 	top.visit(t, t.root(), func(s *scope, values *node) {

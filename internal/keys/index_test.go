@@ -2,16 +2,19 @@ package keys_test
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/engine"
 
+	"github.com/safehelm/safehelm/internal/charttree"
+	"github.com/safehelm/safehelm/internal/engine/helm3"
+	"github.com/safehelm/safehelm/internal/helmchart"
 	"github.com/safehelm/safehelm/internal/keys"
 	"github.com/safehelm/safehelm/internal/testenv/corpus"
 )
@@ -21,7 +24,7 @@ type files map[string]string
 
 const header = "apiVersion: v2\nversion: 1.0.0\n"
 
-func (f files) load(t testing.TB) *chart.Chart {
+func (f files) load(t testing.TB) *charttree.Chart {
 	t.Helper()
 	var all []*loader.BufferedFile
 	if f["Chart.yaml"] == "" {
@@ -32,7 +35,9 @@ func (f files) load(t testing.TB) *chart.Chart {
 	}
 	c, err := loader.LoadFiles(all)
 	require.NoError(t, err)
-	return c
+	tree, err := helm3.Import(c)
+	require.NoError(t, err)
+	return tree
 }
 
 func parse(t testing.TB, text string) map[string]any {
@@ -87,7 +92,7 @@ func TestEveryWayOfReadingAKey(t *testing.T) {
 			const text = "db: {host: used, hots: unused}"
 			assert.Equal(t, "/db/hots>/db/host", unknown(keys.Build(c), parse(t, text)))
 
-			out, err := engine.Render(c, chartutil.Values{"Values": chartutil.Values(parse(t, text))})
+			out, err := engine.Render(helm3.Export(c), chartutil.Values{"Values": chartutil.Values(parse(t, text))})
 			require.NoError(t, err)
 			assert.Contains(t, out["app/templates/a.yaml"], "used")
 			assert.NotContains(t, out["app/templates/a.yaml"], "unused")
@@ -260,11 +265,11 @@ func FuzzBuild(f *testing.F) {
 
 func BenchmarkBuild(b *testing.B) {
 	for _, public := range corpus.All(b) {
-		c, err := loader.Load(public.Dir)
+		c, err := helmchart.FromFS(os.DirFS(public.Dir))
 		require.NoError(b, err)
 		b.Run(public.Name, func(b *testing.B) {
 			for b.Loop() {
-				keys.Build(c)
+				keys.Build(c.Shared())
 			}
 		})
 	}

@@ -26,6 +26,17 @@ func Compare(a, b string) int {
 	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a, b))
 }
 
+// CompareHelm4 is [Compare] for Helm 4, which puts webhooks before the unlisted kinds.
+func CompareHelm4(a, b string) int {
+	unlisted := func(kind string) int {
+		if Listed(kind) || kind == "MutatingWebhookConfiguration" || kind == "ValidatingWebhookConfiguration" {
+			return 0
+		}
+		return 1
+	}
+	return cmp.Or(unlisted(a)-unlisted(b), Compare(a, b))
+}
+
 // Listed reports whether Helm gives a kind a place of its own.
 func Listed(kind string) bool { return rank(kind) < len(order) }
 

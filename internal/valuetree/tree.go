@@ -166,3 +166,21 @@ func Empty(value any) bool {
 	}
 	return value == "" || value == false
 }
+
+// Overlay lays upper over values. It copies the maps that it takes from upper,
+// so that values can be changed again, but shares the lists.
+func Overlay(values, upper map[string]any) {
+	for key, value := range upper {
+		table, ok := value.(map[string]any)
+		if !ok {
+			values[key] = value
+			continue
+		}
+		lower, ok := values[key].(map[string]any)
+		if !ok {
+			lower = make(map[string]any, len(table))
+			values[key] = lower
+		}
+		Overlay(lower, table)
+	}
+}

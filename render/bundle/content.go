@@ -34,6 +34,11 @@ type Content struct {
 	Unstable []Fields `json:"unstable,omitempty"`
 	// Offline is set when there was no cluster for lookup to read.
 	Offline bool `json:"offline,omitempty"`
+	// Engine names the engine that rendered it, and is empty for [Helm3].
+	Engine string `json:"engine,omitempty"`
+	// EngineChosen says that the caller asked for this engine, whichever
+	// rendered the release before.
+	EngineChosen bool `json:"engineChosen,omitempty"`
 	// KubeVersion is the version of Kubernetes that it was rendered for.
 	KubeVersion string `json:"kubeVersion,omitempty"`
 	// APIs are those that the chart asks about, each with whether

@@ -30,6 +30,9 @@ type Request struct {
 	// KubeVersion is the cluster's, as in "v1.34.3". Empty means the version
 	// that this library's client-go was released with.
 	KubeVersion string
+	// Engine names the engine that last rendered the release, such as [Helm4].
+	// It is empty for a new release.
+	Engine string
 }
 
 // An Input is a source's inputs, read and ready to render.
@@ -63,6 +66,12 @@ type Environment struct {
 	// Revision is .Release.Revision. Zero means 1.
 	Revision int
 	Upgrade  bool
+	// KubeMinor is the minor version as the server reports it, such as "34+".
+	// Empty means that of [Request.KubeVersion].
+	KubeMinor string
+	// ChartVersion is that of the deployed revision. If it is the chart's version
+	// with the digest that Flux appends, the render keeps it.
+	ChartVersion string
 	// APIVersions are the served APIs, both as "apps/v1" and as
 	// "apps/v1/Deployment". Nil means Helm's built-in list.
 	APIVersions []string

@@ -5,8 +5,7 @@ import (
 	"io/fs"
 	"os"
 
-	helm "helm.sh/helm/v3/pkg/chart"
-
+	"github.com/safehelm/safehelm/internal/charttree"
 	"github.com/safehelm/safehelm/internal/helmchart"
 )
 
@@ -61,9 +60,9 @@ func (c *Chart) Digest() string { return (*helmchart.Chart)(c).Digest() }
 // String returns the name and version, as in "web-1.4.0".
 func (c *Chart) String() string { return c.Name() + "-" + c.Version() }
 
-func (c *Chart) metadata() *helm.Metadata {
+func (c *Chart) metadata() *charttree.Metadata {
 	if shared := (*helmchart.Chart)(c).Shared(); shared != nil {
 		return shared.Metadata
 	}
-	return &helm.Metadata{}
+	return &charttree.Metadata{}
 }

@@ -256,7 +256,7 @@ func TestConvertTakesASnapshot(t *testing.T) {
 	original.Metadata.Dependencies[0].Name = "x"
 	original.Dependencies()[0].Metadata.Name = "x"
 
-	now, err := helm3.Convert((*helmchart.Chart)(c).Shared())
+	now, err := helmchart.Snapshot((*helmchart.Chart)(c).Shared(), nil)
 	require.NoError(t, err)
 	assert.Equal(t, web().load(t).Digest(), now.Digest())
 }

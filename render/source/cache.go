@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	helm "helm.sh/helm/v3/pkg/chart"
+	"github.com/safehelm/safehelm/internal/charttree"
 )
 
 // A Cache keeps charts, listings and registry tokens in memory, and drops the
@@ -143,18 +143,16 @@ func (l *loader) fresh() time.Time {
 }
 
 // weigh estimates the memory that c holds.
-func weigh(c *helm.Chart) int64 {
+func weigh(c *charttree.Chart) int64 {
 	const perFile, parsedValues = 128, 3 // the second is a multiple of the text
 	total := int64(cap(c.Schema))
-	for _, files := range [][]*helm.File{c.Templates, c.Files} {
+	for _, files := range [][]*charttree.File{c.Templates, c.Files} {
 		for _, f := range files {
 			total += int64(cap(f.Data)+len(f.Name)) + perFile
 		}
 	}
-	for _, f := range c.Raw {
-		if f.Name == "values.yaml" || f.Name == "Chart.yaml" {
-			total += int64(cap(f.Data) + len(f.Data)*parsedValues)
-		}
+	if f := c.ValuesFile; f != nil {
+		total += int64(cap(f.Data) + len(f.Data)*parsedValues)
 	}
 	for _, sub := range c.Dependencies() {
 		total += weigh(sub)

@@ -7,8 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	helm "helm.sh/helm/v3/pkg/chart"
-
+	"github.com/safehelm/safehelm/internal/charttree"
 	"github.com/safehelm/safehelm/internal/helmchart"
 	"github.com/safehelm/safehelm/internal/invalid"
 )
@@ -56,7 +55,7 @@ func (l *loader) complete(ctx context.Context, c loaded, dir *place) (loaded, er
 // missing returns the indexes of the declared dependencies that charts/ lacks.
 // Helm renders a subchart whose version suits no declaration, so that stands in
 // for its name. One that suits an alias stands in for that alias alone.
-func missing(c *helm.Chart) []int {
+func missing(c *charttree.Chart) []int {
 	declared := c.Metadata.Dependencies
 	met := make([]bool, len(declared))
 	for _, sub := range c.Dependencies() {
@@ -85,7 +84,7 @@ func missing(c *helm.Chart) []int {
 	return lacking
 }
 
-func (l *loader) dependency(ctx context.Context, parent *helm.Chart, i int, dir *place) (loaded, error) {
+func (l *loader) dependency(ctx context.Context, parent *charttree.Chart, i int, dir *place) (loaded, error) {
 	if l.added++; l.added > maxDependencies {
 		return loaded{}, fmt.Errorf("%w: more than %d dependencies are missing", ErrTooLarge, maxDependencies)
 	}
@@ -130,9 +129,9 @@ func (l *loader) dependency(ctx context.Context, parent *helm.Chart, i int, dir 
 
 // locked returns the lock's entry for dep, the i-th declared. Entries have no
 // alias, so their order tells two of one chart apart.
-func locked(lock *helm.Lock, dep *helm.Dependency, i int) *helm.Dependency {
+func locked(lock *charttree.Lock, dep *charttree.Dependency, i int) *charttree.Dependency {
 	_, named := repositoryName(dep.Repository)
-	fits := func(e *helm.Dependency) bool {
+	fits := func(e *charttree.Dependency) bool {
 		return e != nil && e.Name == dep.Name &&
 			(named || strings.TrimSuffix(e.Repository, "/") == strings.TrimSuffix(dep.Repository, "/")) &&
 			(e.Version == dep.Version || satisfies(e.Version, dep.Version))

@@ -110,21 +110,3 @@ func place(value any, target string) any {
 	}
 	return value
 }
-
-// overlay lays upper over values. It copies the maps that it takes from upper,
-// so that values can be changed again, but shares the lists.
-func overlay(values, upper map[string]any) {
-	for key, value := range upper {
-		table, ok := value.(map[string]any)
-		if !ok {
-			values[key] = value
-			continue
-		}
-		lower, ok := values[key].(map[string]any)
-		if !ok {
-			lower = make(map[string]any, len(table))
-			values[key] = lower
-		}
-		overlay(lower, table)
-	}
-}

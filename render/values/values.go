@@ -40,7 +40,7 @@ func Merge(ctx context.Context, layers ...Layer) (*Values, error) {
 	for _, p := range parts {
 		if p.set == nil {
 			for _, upper := range p.trees {
-				overlay(tree, upper)
+				valuetree.Overlay(tree, upper)
 			}
 			sharesLists = true
 			continue

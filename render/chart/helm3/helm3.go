@@ -1,18 +1,21 @@
-// Package helm3 is for programs that already hold a chart of Helm 3's SDK,
-// because they loaded it with Helm's loader or built it in Go. [Convert] turns
-// it into the chart that the rest of this library takes.
+// Package helm3 names Helm 3's engine, and converts a chart of Helm 3's SDK
+// into the chart that the rest of this library takes.
 //
-// No other package has a type of Helm's in its API, so a program that does not
-// import this one is not tied to a version of Helm. To load a chart from files
-// or a server, use package render/chart or render/source.
+// Only this package and helm4 have a type of Helm's in their API. To load a
+// chart from files or a server, use package render/chart or render/source.
 package helm3
 
 import (
 	helm "helm.sh/helm/v3/pkg/chart"
 
+	"github.com/safehelm/safehelm/internal/engine"
+	"github.com/safehelm/safehelm/internal/engine/helm3"
 	"github.com/safehelm/safehelm/internal/helmchart"
 	"github.com/safehelm/safehelm/render/chart"
 )
+
+// Engine returns Helm 3's engine, which is the default.
+func Engine() chart.Engine { return chart.Engine(engine.Wrap(helm3.Engine{})) }
 
 // Convert copies c with its subcharts, so later changes to c have no effect.
 // Pass a chart that no Helm action has run on: actions drop disabled subcharts
@@ -21,7 +24,7 @@ import (
 //
 // Every error matches ErrInvalid of package render/bundle.
 func Convert(c *helm.Chart) (*chart.Chart, error) {
-	snapshot, err := helmchart.FromHelm(c)
+	snapshot, err := helmchart.Snapshot(helm3.Import(c))
 	if err != nil {
 		return nil, &helmchart.LoadError{What: "chart", Cause: err}
 	}
