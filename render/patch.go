@@ -119,15 +119,23 @@ func placed(release Release, obj Object) *unstructured.Unstructured {
 	return view
 }
 
-func parseJSONPatch(data []byte) (patcher, drift.Target, error) {
+func decodeOperations(data []byte) (jsonpatch.Patch, error) {
 	operations, err := jsonpatch.DecodePatch(data)
 	if err != nil { // which quotes the operation, value included
-		return nil, drift.Target{}, errors.New("the patch must be a list of operations, each with a known op, a path, and the value or from that it needs")
+		return nil, errors.New("the patch must be a list of operations, each with a known op, a path, and the value or from that it needs")
+	}
+	return operations, nil
+}
+
+func parseJSONPatch(data []byte) (patcher, drift.Target, error) {
+	operations, err := decodeOperations(data)
+	if err != nil {
+		return nil, drift.Target{}, err
 	}
 	options := jsonpatch.NewApplyOptions()
 	options.AccumulatedCopySizeLimit = maxOutputSize
 	return func(obj Object) (map[string]any, error) {
-		return throughJSON(obj, func(doc []byte) ([]byte, error) {
+		return throughJSON(obj.Object, func(doc []byte) ([]byte, error) {
 			patched, err := operations.ApplyWithOptions(doc, options)
 			if err != nil {
 				return nil, blame(operations, doc, options)
@@ -137,28 +145,32 @@ func parseJSONPatch(data []byte) (patcher, drift.Target, error) {
 	}, drift.Target{}, nil
 }
 
-// blame finds the operation that fails, and says why without quoting a value.
+// blame finds the operation that fails.
 func blame(operations jsonpatch.Patch, doc []byte, options *jsonpatch.ApplyOptions) error {
 	for i, op := range operations {
-		_, err := operations[:i+1].ApplyWithOptions(doc, options)
-		reason := "it does not apply"
-		switch {
-		case err == nil:
-			continue
-		case errors.Is(err, jsonpatch.ErrMissing), errors.Is(err, jsonpatch.ErrInvalidIndex):
-			reason = "the path is missing"
-		case errors.Is(err, jsonpatch.ErrTestFailed):
-			reason = "the test failed"
-		case errors.As(err, new(*jsonpatch.AccumulatedCopySizeError)):
-			reason = errOutputSize.Error()
+		if _, err := operations[:i+1].ApplyWithOptions(doc, options); err != nil {
+			return operationError(i, op, err)
 		}
-		path, _ := op.Path()
-		if from, err := op.From(); err == nil {
-			path = from + " to " + path
-		}
-		return fmt.Errorf("operation %d (%s %s): %s", i+1, op.Kind(), printable.Line(path), reason)
 	}
 	return errors.New("the patch does not apply")
+}
+
+// operationError says why the operation at index i failed, without quoting a value.
+func operationError(i int, op jsonpatch.Operation, err error) error {
+	reason := "it does not apply"
+	switch {
+	case errors.Is(err, jsonpatch.ErrMissing), errors.Is(err, jsonpatch.ErrInvalidIndex):
+		reason = "the path is missing"
+	case errors.Is(err, jsonpatch.ErrTestFailed):
+		reason = "the test failed"
+	case errors.As(err, new(*jsonpatch.AccumulatedCopySizeError)):
+		reason = errOutputSize.Error()
+	}
+	path, _ := op.Path()
+	if from, err := op.From(); err == nil {
+		path = from + " to " + path
+	}
+	return fmt.Errorf("operation %d (%s %s): %s", i+1, op.Kind(), printable.Line(path), reason)
 }
 
 func mergeParser(merge func(obj Object, patch []byte) (map[string]any, error)) patchParser {
@@ -186,7 +198,7 @@ func mergeInto(obj Object, patch []byte) (map[string]any, error) {
 	if directive.Match(patch) {
 		return nil, errors.New(`directives such as "$patch" need a strategic merge patch and one of Kubernetes' own kinds`)
 	}
-	return throughJSON(obj, func(doc []byte) ([]byte, error) { return jsonpatch.MergePatch(doc, patch) })
+	return throughJSON(obj.Object, func(doc []byte) ([]byte, error) { return jsonpatch.MergePatch(doc, patch) })
 }
 
 func strategicMergeInto(obj Object, data []byte) (map[string]any, error) {
@@ -212,8 +224,8 @@ func strategicMergeInto(obj Object, data []byte) (map[string]any, error) {
 	return merged, nil
 }
 
-func throughJSON(obj Object, edit func([]byte) ([]byte, error)) (map[string]any, error) {
-	doc, err := json.Marshal(obj.Object)
+func throughJSON(obj map[string]any, edit func([]byte) ([]byte, error)) (map[string]any, error) {
+	doc, err := json.Marshal(obj)
 	if err != nil {
 		return nil, err
 	}

@@ -13,8 +13,10 @@ import (
 
 	"github.com/safehelm/safehelm/internal/charttree"
 	"github.com/safehelm/safehelm/internal/printable"
+	"github.com/safehelm/safehelm/internal/redact"
 	"github.com/safehelm/safehelm/internal/valuetree"
 	"github.com/safehelm/safehelm/render/bundle"
+	"github.com/safehelm/safehelm/render/values"
 )
 
 const goString = `"(?:[^"\\]|\\.)*"`
@@ -39,8 +41,12 @@ const (
 // secret, so each is replaced by its name.
 type redactor map[string]string
 
-func (r redactor) addValues(values map[string]any) {
-	valuetree.Walk(values, "", func(path string, leaf any) {
+func (r redactor) addValues(user *values.Values) {
+	valuetree.Walk(user.Map(), "", func(path string, leaf any) {
+		if keys := valuetree.Keys(path); user.Fragment(path) {
+			r.add(keys[len(keys)-1], redact.Mask)
+			path = valuetree.Child(valuetree.Parent(path), redact.Mask)
+		}
 		name := "[value of " + path + "]"
 		switch v := leaf.(type) {
 		case string:
@@ -107,15 +113,16 @@ func (r redactor) clean(message string, c *charttree.Chart) string {
 			pairs = append(pairs, text, r[text])
 		}
 	}
-	mask := strings.NewReplacer(pairs...)
+	named, encoded := strings.NewReplacer(pairs...), redact.Exactly(maps.Keys(r))
+	mask := func(s string) string { return encoded.ReplaceEncoded(named.Replace(s)) }
 
 	var b strings.Builder
 	end := 0
 	for _, at := range frame.FindAllStringIndex(message, -1) {
-		b.WriteString(mask.Replace(message[end:at[0]]) + message[at[0]:at[1]])
+		b.WriteString(mask(message[end:at[0]]) + message[at[0]:at[1]])
 		end = at[1]
 	}
-	b.WriteString(mask.Replace(message[end:]))
+	b.WriteString(mask(message[end:]))
 	return elide(printable.Text(b.String()))
 }
 

@@ -74,6 +74,9 @@ func (in *input) content(ctx context.Context, env bundle.Environment) (bundle.Co
 	if err != nil {
 		return bundle.Content{}, err
 	}
+	if err := r.checkGarbled(docs, &warn); err != nil {
+		return bundle.Content{}, err
+	}
 	if c.Unstable, err = r.findUnstable(ctx, first, second, docs, &warn); err != nil {
 		return bundle.Content{}, err
 	}
@@ -200,7 +203,7 @@ func (r *run) engineInput(v variation) (engine.Input, error) {
 // templateError does not wrap err, whose text may hold secrets.
 func (r *run) templateError(err error, c *charttree.Chart) error {
 	secrets := redactor{}
-	secrets.addValues(r.values.Map())
+	secrets.addValues(r.values)
 	secrets.addSecrets(r.lookups)
 	return invalid.Errorf("%s", secrets.clean(err.Error(), c))
 }

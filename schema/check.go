@@ -51,6 +51,9 @@ func (s *Schema) Check(v *values.Values) (found Findings) {
 		f.Chart = c.owner(f.Path).chart.ChartFullPath()
 		c.found = append(c.found, f)
 	}
+	for i := range c.found {
+		c.conceal(&c.found[i])
+	}
 	return s.finish(c.found)
 }
 

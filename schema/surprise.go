@@ -46,8 +46,20 @@ func (c *check) reportSurprises() {
 				"has nothing after it, so it is null and removes the chart's default; delete the key, or write null if that is meant")
 		} else if message := c.misreading(path, value, fallback); message != "" {
 			report(path, SeverityWarning, message)
+		} else if _, isList := fallback.([]any); isList && !restates(value, fallback) && c.values.Indexed(path) {
+			report(path, SeverityWarning, "is set by index, which discards the rest of the chart's default list; give the whole list")
 		}
 	})
+}
+
+// restates reports whether value has something in every place that fallback does.
+func restates(value, fallback any) bool {
+	complete := true
+	valuetree.Walk(fallback, "", func(path string, lost any) {
+		own, _ := valuetree.Lookup(value, path)
+		complete = complete && (own != nil || lost == nil || valuetree.Empty(lost))
+	})
+	return complete
 }
 
 // eachOverride visits the user's values that stand in place of a default.

@@ -68,6 +68,29 @@ func TestText(t *testing.T) {
 	}
 }
 
+func TestEncodedCopies(t *testing.T) {
+	const password = "Tr0ub4dor &3/z+?>~"
+	encode := func(s string) string { return base64.StdEncoding.EncodeToString([]byte(s)) }
+	for _, escaped := range []string{
+		url.QueryEscape(password), url.PathEscape(password), strings.TrimPrefix(url.UserPassword("", password).String(), ":"),
+		"Tr0ub4dor%20%263%2fz%2b%3f%3e%7e", url.QueryEscape(url.QueryEscape(password)),
+	} {
+		assert.Equal(t, "pg://u:(redacted)@db", redact.Text("pg://u:"+escaped+"@db", holding(password)))
+	}
+	for n := range 4 {
+		user := strings.Repeat("u", n) + ":"
+		for _, encoded := range []string{
+			encode(user + password), encode(user + password + "@db"), encode(user + url.QueryEscape(password)), encode(encode(user + password)),
+			base64.RawURLEncoding.EncodeToString([]byte(user + password)), strings.Repeat("x", n) + encode(user+password),
+		} {
+			assert.Regexp(t, `^Basic \(redacted\)=* end$`, redact.Text("Basic "+encoded+" end", holding(password)))
+		}
+	}
+	assert.Equal(t, "(redacted)", redact.Text(encode("admin:abc"), holding("abc")))
+	const plain = "Deployment kube-system/ingress-nginx-controller is 100% unavailable: PersistentVolumeClaim a+b"
+	assert.Equal(t, plain, redact.Text(plain, secret("stringData", fields{"a": "e", "b": "1", "c": password})))
+}
+
 func TestErrorKeepsItsClassAndLosesTheValue(t *testing.T) {
 	invalid := apierrors.NewInvalid(schema.GroupKind{Kind: "Secret"}, "db",
 		field.ErrorList{field.Invalid(field.NewPath("data").Key("hunter2"), "hunter2", "bad")})

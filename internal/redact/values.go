@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"iter"
 	"slices"
 	"strings"
 )
@@ -21,6 +22,15 @@ type Values struct {
 	// lengths has the lengths of the values that start with each prefix.
 	lengths map[string][]int
 	long    []string
+}
+
+// Exactly returns the given texts as values, in no other spelling.
+func Exactly(texts iter.Seq[string]) *Values {
+	v := new(Values)
+	for text := range texts {
+		v.insert(text)
+	}
+	return v
 }
 
 // Empty reports whether there is nothing to hide.
@@ -45,9 +55,24 @@ func (v *Values) insert(value string) {
 
 // Replace returns s with a [Mask] for each stretch that values cover.
 func (v *Values) Replace(s string) string {
+	return v.mask(s, func(found span) {
+		v.find(s, found)
+		v.findEncoded(s, maxEncodings, found)
+	})
+}
+
+// ReplaceEncoded is [Values.Replace] for only the copies that are URL-encoded or in base64.
+func (v *Values) ReplaceEncoded(s string) string {
+	return v.mask(s, func(found span) { v.findEncoded(s, maxEncodings, found) })
+}
+
+func (v *Values) mask(s string, search func(found span)) string {
+	if v.Empty() {
+		return s
+	}
 	// Mark first and replace after, so that values which overlap leave no ends.
 	var hidden []bool
-	v.find(s, func(start, end int) {
+	search(func(start, end int) {
 		if hidden == nil {
 			hidden = make([]bool, len(s))
 		}
@@ -69,7 +94,7 @@ func (v *Values) Replace(s string) string {
 	return b.String()
 }
 
-func (v *Values) find(s string, found func(start, end int)) {
+func (v *Values) find(s string, found span) {
 	check := func(start, end int) {
 		if _, ok := v.all[s[start:end]]; ok {
 			found(start, end)
@@ -104,6 +129,7 @@ func (v *Values) find(s string, found func(start, end int)) {
 
 // inWord reports whether there is a letter or digit on both sides of offset i.
 func inWord(s string, i int) bool {
-	word := func(c byte) bool { return '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'z' }
-	return i > 0 && i < len(s) && word(s[i-1]) && word(s[i])
+	return i > 0 && i < len(s) && isAlphanumeric(s[i-1]) && isAlphanumeric(s[i])
 }
+
+func isAlphanumeric(c byte) bool { return '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'z' }

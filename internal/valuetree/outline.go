@@ -74,6 +74,18 @@ func (o *Outline) Blank(pointer string) bool {
 	return value != nil && value.Tag == "!!null" && value.Value == ""
 }
 
+// InBraces reports whether the key at pointer is written in a map of the form {a: b},
+// in the last document that has it.
+func (o *Outline) InBraces(pointer string) bool {
+	for doc := range slices.Backward(o.docs) {
+		if o.find(doc, pointer).key != nil {
+			parent := target(o.find(doc, Parent(pointer)).value)
+			return parent.Kind == yaml.MappingNode && parent.Style&yaml.FlowStyle != 0
+		}
+	}
+	return false
+}
+
 func (e entry) line() int {
 	if e.key == nil {
 		return 0

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/safehelm/safehelm/internal/printable"
+	"github.com/safehelm/safehelm/internal/redact"
 	"github.com/safehelm/safehelm/internal/valuetree"
 )
 
@@ -64,7 +65,12 @@ func attribute(layer, target string, err error) error {
 		return errors.Join(errs...)
 	}
 	if remark, ok := errors.AsType[*valuetree.Remark](err); ok {
-		return new(problemOf(layer, target, *remark))
+		problem := problemOf(layer, target, *remark)
+		// The text did not parse, so what looks like a key of a password may be part of it.
+		if parent := valuetree.Parent(problem.Path); namesCredential(parent) {
+			problem.Path = valuetree.Child(parent, redact.Mask)
+		}
+		return &problem
 	}
 	return err
 }

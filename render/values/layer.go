@@ -36,6 +36,8 @@ type part struct {
 	// set, if not nil, edits the values in place instead, and trees only
 	// says which keys it names.
 	set func(map[string]any) error
+	// expr is the text of set.
+	expr string
 	// outline is nil unless the part is YAML, whose root then lies at target.
 	outline func() *valuetree.Outline
 	target  string

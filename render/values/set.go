@@ -31,7 +31,7 @@ func setLayer(name, expr string, parse func(string, map[string]any) error) Layer
 			return nil, attribute(name, "", valuetree.TooLarge())
 		}
 		alone := map[string]any{}
-		return &part{name: name, set: set, trees: []map[string]any{alone}}, set(alone)
+		return &part{name: name, set: set, expr: expr, trees: []map[string]any{alone}}, set(alone)
 	})
 }
 
