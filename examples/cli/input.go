@@ -22,7 +22,7 @@ import (
 type inputFlags struct {
 	repo, version, username, password  string
 	caFile, certFile, keyFile, keyring string
-	devel, plainHTTP, verify           bool
+	devel, plainHTTP, insecure, verify bool
 
 	files, set, setString []string
 	schema                schema.Options
@@ -40,6 +40,7 @@ func (in *inputFlags) bind(cmd *cobra.Command) {
 	f.StringVar(&in.caFile, "ca-file", "", "PEM certificates to trust for the download")
 	f.StringVar(&in.certFile, "cert-file", "", "client certificate for the download")
 	f.StringVar(&in.keyFile, "key-file", "", "key of the client certificate")
+	f.BoolVar(&in.insecure, "insecure-skip-tls-verify", false, "accept any certificate for the download")
 	f.BoolVar(&in.plainHTTP, "plain-http", false, "reach the registry without TLS")
 	f.BoolVar(&in.verify, "verify", false, "require a provenance file signed by a key in --keyring")
 	f.StringVar(&in.keyring, "keyring", "", "OpenPGP public keys for --verify")
@@ -74,7 +75,7 @@ func (a *app) load(ctx context.Context, ref string, flags *inputFlags) (input, e
 	}
 	// Not values.File, which reads on every reconcile: a pipe is empty the second time.
 	for _, path := range flags.files {
-		data, err := a.read(path, maxValues)
+		data, err := a.read(path, values.MaxSize)
 		if err != nil {
 			return in, err
 		}
@@ -92,7 +93,7 @@ func (a *app) load(ctx context.Context, ref string, flags *inputFlags) (input, e
 }
 
 func (a *app) loadChart(ctx context.Context, ref string, flags *inputFlags) (*chart.Chart, error) {
-	opts := source.Options{Version: flags.version, PlainHTTP: flags.plainHTTP}
+	opts := source.Options{Version: flags.version, PlainHTTP: flags.plainHTTP, InsecureSkipTLSVerify: flags.insecure}
 	if flags.repo != "" {
 		ref, opts.Chart = flags.repo, ref
 	}
@@ -132,9 +133,6 @@ func (a *app) loadChart(ctx context.Context, ref string, flags *inputFlags) (*ch
 	}
 	return nil, badInput{err}
 }
-
-// maxValues is the most that package values takes in one layer.
-const maxValues = 8 << 20
 
 // maxFile is the most that a bundle may hold, and bounds every file but values.
 const maxFile = 256 << 20

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"regexp"
 	"strings"
 
@@ -43,17 +42,14 @@ func final(err error) error {
 	return invalid.Mark(err)
 }
 
-// A loadError is safe to print, whatever a chart or a server has named things.
-type loadError struct {
-	ref   string
-	cause error
+// A redactedError is short and shows no URL's login or query.
+type redactedError struct{ cause error }
+
+func (e redactedError) Error() string {
+	return printable.Clip(printable.Line(redact(e.cause.Error())), 1536)
 }
 
-func (e *loadError) Error() string {
-	return printable.Clip(printable.Line(fmt.Sprintf("load %s: %s", e.ref, redact(e.cause.Error()))), 2048)
-}
-
-func (e *loadError) Unwrap() error { return e.cause }
+func (e redactedError) Unwrap() error { return e.cause }
 
 // display returns ref as an error may show it.
 func display(ref string) string {
@@ -64,7 +60,7 @@ func display(ref string) string {
 		}
 		ref = bare(u).String()
 	}
-	return cmp.Or(redact(ref), "chart")
+	return printable.Clip(printable.Line(cmp.Or(redact(ref), "chart")), 500)
 }
 
 var (

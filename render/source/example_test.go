@@ -74,7 +74,7 @@ func exampleRepository(versions ...string) (url string, stop func()) {
 	for _, version := range versions {
 		path, err := chartutil.Save(&helm.Chart{Metadata: &helm.Metadata{APIVersion: "v2", Name: "web", Version: version}}, dir)
 		must(err)
-		index += fmt.Sprintf("  - {version: %s, urls: [%s]}\n", version, filepath.Base(path))
+		index += fmt.Sprintf("  - {name: web, version: %s, urls: [%s]}\n", version, filepath.Base(path))
 	}
 	must(os.WriteFile(filepath.Join(dir, "index.yaml"), []byte(index), 0o600))
 	server := httptest.NewServer(http.FileServer(http.Dir(dir)))

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	helm "helm.sh/helm/v3/pkg/chart"
 )
 
 // A release is one version of a chart in a repository's index.
@@ -28,7 +29,7 @@ func (rs releases) size() (total int64) {
 // range outlives newer releases.
 func (rs releases) choose(req request) (release, error) {
 	if len(rs) == 0 {
-		return release{}, fmt.Errorf("%w: the index has no chart %q", ErrNotFound, req.name)
+		return release{}, fmt.Errorf("%w: the index has no chart %q, or no entry for it that Helm accepts", ErrNotFound, req.name)
 	}
 	versions := make([]string, len(rs))
 	for i, r := range rs {
@@ -51,10 +52,25 @@ func (rs releases) choose(req request) (release, error) {
 // An index is the little of index.yaml that finding a chart needs.
 type index struct {
 	APIVersion string `yaml:"apiVersion"`
-	Entries    map[string][]struct {
-		Version, Digest string
-		URLs            []string
+	Entries    map[string][]indexEntry
+}
+
+type indexEntry struct {
+	Name, Version, Type, Digest string
+	URLs                        []string
+	Maintainers                 []*struct{}
+	Dependencies                []*struct{ Alias string }
+}
+
+// valid reports whether Helm would keep e when it loads the index.
+func (e indexEntry) valid() bool {
+	meta := helm.Metadata{APIVersion: helm.APIVersionV1, Name: e.Name, Version: e.Version, Type: e.Type}
+	for _, d := range e.Dependencies { // one by one, since an index may repeat a name
+		if d == nil || (&helm.Dependency{Alias: d.Alias}).Validate() != nil {
+			return false
+		}
 	}
+	return meta.Validate() == nil && !slices.Contains(e.Maintainers, nil)
 }
 
 // parseIndex returns the releases of one chart.
@@ -81,7 +97,7 @@ func parseIndex(data []byte, name string) (releases, error) {
 		if !digestFormat.MatchString(digest) {
 			digest = ""
 		}
-		if len(e.URLs) > 0 {
+		if len(e.URLs) > 0 && e.valid() {
 			found = append(found, release{e.Version, e.URLs[0], digest})
 		}
 	}

@@ -23,6 +23,7 @@ entries:
     - web.tgz
 
 # a comment
+    name: web
     version: 1.10
   - null
   - version: 2.0.0
@@ -43,8 +44,8 @@ generated: "2020-01-01T00:00:00Z"
 		"narrow":     replace("\n  ", "\n "),
 		"indented":   replace("\n  -", "\n    -", "\n    ", "\n      "),
 		"anchor":     replace("db.tgz", "web.tgz", "- urls:\n    - web.tgz", "- urls: *shared"),
-		"JSON":       `{"apiVersion": "v1", "entries": {"web": [{"version": "1.10", "urls": ["web.tgz"], "description": "\ud83d\ude00"}]}}`,
-		"JSON, mark": "\ufeff" + `{"apiVersion": "v1", "entries": {"web": [{"version": "1.10", "urls": ["web.tgz"]}]}}`,
+		"JSON":       `{"apiVersion": "v1", "entries": {"web": [{"name": "web", "version": "1.10", "urls": ["web.tgz"], "description": "\ud83d\ude00"}]}}`,
+		"JSON, mark": "\ufeff" + `{"apiVersion": "v1", "entries": {"web": [{"name": "web", "version": "1.10", "urls": ["web.tgz"]}]}}`,
 	} {
 		found, err := parseIndex([]byte(text), "web")
 		require.NoError(t, err, name)

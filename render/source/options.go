@@ -41,6 +41,11 @@ type Options struct {
 	Credentials Credentials
 	// CA holds PEM certificates to trust beside the system's.
 	CA []byte
+	// InsecureSkipTLSVerify accepts any certificate from the reference's server,
+	// and from the token service and redirects that it names. Whoever is on the
+	// network path can then read the login and replace the chart, so prefer CA.
+	// For a local chart it applies to the servers of all its dependencies.
+	InsecureSkipTLSVerify bool
 	// PlainHTTP reaches the reference's registry without TLS. For a local chart
 	// it applies to the servers of all its dependencies.
 	PlainHTTP bool
@@ -61,9 +66,11 @@ type Options struct {
 	Cache *Cache
 	// Timeout bounds the whole load. Zero means two minutes.
 	Timeout time.Duration
-	// MaxArchiveBytes bounds a packed chart. Zero means 32 MiB.
+	// MaxArchiveBytes bounds a packed chart. Zero means 320 MiB, which is
+	// more than any chart takes that Helm will unpack.
 	MaxArchiveBytes int64
-	// MaxIndexBytes bounds an index.yaml or a list of tags. Zero means 64 MiB.
+	// MaxIndexBytes bounds an index.yaml or a list of tags. Zero means 100 MiB,
+	// as in Helm.
 	MaxIndexBytes int64
 }
 
@@ -94,8 +101,8 @@ func (o Options) withDefaults() (Options, error) {
 		return o, invalid.Errorf("a timeout or a size limit is negative")
 	}
 	o.Timeout = cmp.Or(o.Timeout, 2*time.Minute)
-	o.MaxArchiveBytes = cmp.Or(o.MaxArchiveBytes, 32<<20)
-	o.MaxIndexBytes = cmp.Or(o.MaxIndexBytes, 64<<20)
+	o.MaxArchiveBytes = cmp.Or(o.MaxArchiveBytes, 320<<20)
+	o.MaxIndexBytes = cmp.Or(o.MaxIndexBytes, 100<<20)
 	o.Chart, o.Version, o.Digest = strings.TrimSpace(o.Chart), strings.TrimSpace(o.Version), strings.TrimSpace(o.Digest)
 	if o.Cache == nil {
 		o.Cache = new(Cache) // dependencies often share an index

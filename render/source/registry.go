@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,7 +21,7 @@ import (
 )
 
 const (
-	// An image's types are accepted too, to tell its user that it is no chart.
+	// Docker's type is accepted too, to tell its user that an image is no chart.
 	manifestTypes = "application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json, application/vnd.docker.distribution.manifest.v2+json"
 
 	chartType       = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
@@ -37,6 +38,8 @@ func manifestLimit() limit { return limit{4 << 20, "a manifest"} }
 type ociRef struct {
 	registry.Reference
 	tag, digest string
+	// fromVersion says that the tag is Options.Version, which may lack its "v".
+	fromVersion bool
 }
 
 func parseOCI(u *url.URL, req request) (ociRef, error) {
@@ -45,7 +48,7 @@ func parseOCI(u *url.URL, req request) (ociRef, error) {
 	if req.name != "" {
 		name = strings.TrimPrefix(name+"/"+req.name, "/")
 	}
-	ref := ociRef{registry.Reference{Registry: u.Host, Repository: name}, tagToVersion(tag), cmp.Or(digest, req.digest)}
+	ref := ociRef{Reference: registry.Reference{Registry: u.Host, Repository: name}, tag: tagToVersion(tag), digest: cmp.Or(digest, req.digest)}
 	switch {
 	case ref.ValidateRepository() != nil:
 		return ref, invalid.Errorf("%q is not a valid name in a registry", name)
@@ -57,7 +60,7 @@ func parseOCI(u *url.URL, req request) (ociRef, error) {
 		return ref, invalid.Errorf("the reference's tag %q is not the version wanted, %q", tag, req.version)
 	}
 	if _, err := semver.NewVersion(tagToVersion(req.version)); err == nil && !tagged {
-		ref.tag, tagged = tagToVersion(req.version), true // as in Helm, even "1.4" is a tag here
+		ref.tag, ref.fromVersion, tagged = tagToVersion(req.version), true, true // as in Helm, even "1.4" is a tag here
 	}
 	if tagged && (registry.Reference{Reference: versionToTag(ref.tag)}).ValidateReferenceAsTag() != nil {
 		return ref, invalid.Errorf("%q is not a valid tag; a range goes in Options.Version", ref.tag)
@@ -70,6 +73,14 @@ func tagToVersion(tag string) string {
 		return v.Original()
 	}
 	return tag
+}
+
+// otherSpelling adds or removes a version's leading "v".
+func otherSpelling(version string) string {
+	if plain, ok := strings.CutPrefix(version, "v"); ok {
+		return plain
+	}
+	return "v" + version
 }
 
 func versionToTag(version string) string { return strings.ReplaceAll(version, "+", "_") }
@@ -94,17 +105,34 @@ func (l *loader) connectRegistry(ctx context.Context, u *url.URL, ref ociRef) (o
 	}
 	base := &url.URL{Scheme: at.Scheme, Host: ref.Host(), Path: "/v2/" + ref.Repository}
 	s.origin = origin(base) // Docker Hub's API is not on the host that names it
+	r := ociRepository{s, base}
 	s.do = func(req *http.Request) (*http.Response, error) {
-		known, err := cached(req.Context(), l.Cache, key{s.partition, "tokens", ref.Repository}, forever, func(tokens) (tokens, error) {
-			return tokens{auth.NewCache()}, nil
-		})
-		if err != nil {
-			return nil, &refusal{err}
+		sent := time.Now()
+		resp, reused, err := r.authorized(req, ref, forever)
+		// oras renews a token after a 401, but some registries refuse an expired one otherwise.
+		if err == nil && reused && (resp.StatusCode == http.StatusBadRequest || resp.StatusCode == http.StatusForbidden) {
+			resp.Body.Close()
+			resp, _, err = r.authorized(req, ref, sent)
 		}
-		client := auth.Client{Client: s.client(), Cache: known.Cache, ClientID: userAgent, Credential: auth.StaticCredential(base.Host, s.login)}
-		return client.Do(req.WithContext(auth.AppendRepositoryScope(req.Context(), ref.Reference, auth.ActionPull)))
+		return resp, err
 	}
-	return ociRepository{s, base}, nil
+	return r, nil
+}
+
+// authorized sends req with tokens that are no older than since, and reports
+// whether an earlier request had left them.
+func (r ociRepository) authorized(req *http.Request, ref ociRef, since time.Time) (_ *http.Response, reused bool, _ error) {
+	reused = true
+	known, err := cached(req.Context(), r.loader.Cache, key{r.partition, "tokens", ref.Repository}, since, func(tokens) (tokens, error) {
+		reused = false
+		return tokens{auth.NewCache()}, nil
+	})
+	if err != nil {
+		return nil, false, &refusal{err}
+	}
+	client := auth.Client{Client: r.client(), Cache: known.Cache, ClientID: userAgent, Credential: auth.StaticCredential(r.base.Host, r.login)}
+	resp, err := client.Do(req.WithContext(auth.AppendRepositoryScope(req.Context(), ref.Reference, auth.ActionPull)))
+	return resp, reused, err
 }
 
 func (l *loader) findInRegistry(ctx context.Context, u *url.URL, req request, since time.Time) (archive, error) {
@@ -120,7 +148,7 @@ func (l *loader) findInRegistry(ctx context.Context, u *url.URL, req request, si
 	if err != nil {
 		return archive{}, err
 	}
-	a, err := r.archive(manifest)
+	a, err := r.archive(ctx, manifest)
 	a.name = path.Base(ref.Repository)
 	a.Artifact = Artifact{Location: "oci://" + ref.Registry + "/" + ref.Repository, Version: version, Digest: manifest.digest}
 	return a, err
@@ -134,14 +162,17 @@ func (r ociRepository) resolve(ctx context.Context, ref ociRef, want string, sin
 		if err != nil {
 			return "", document{}, err
 		}
-		i, err := choose(versions, want)
-		if err != nil {
+		if version, err = versions.choose(want); err != nil {
 			return "", document{}, err
 		}
-		version = versions[i]
 	}
 	if version != "" {
 		manifest, err := r.manifest(ctx, versionToTag(version), since)
+		if other := otherSpelling(version); ref.fromVersion && errors.Is(err, ErrNotFound) {
+			if found, otherErr := r.manifest(ctx, versionToTag(other), since); !errors.Is(otherErr, ErrNotFound) {
+				version, manifest, err = other, found, otherErr
+			}
+		}
 		// As in Helm, a pin outlives its tag, but must agree with it while it lasts.
 		if ref.digest == "" || !errors.Is(err, ErrNotFound) {
 			if err == nil && ref.digest != "" && manifest.digest != ref.digest {
@@ -176,40 +207,6 @@ func (r ociRepository) manifest(ctx context.Context, reference string, since tim
 	})
 }
 
-type layer struct {
-	MediaType, Digest string
-	Size              int64
-}
-
-// archive finds the chart and its provenance among a manifest's layers.
-func (r ociRepository) archive(manifest document) (archive, error) {
-	var parsed struct{ Layers []layer }
-	if err := json.Unmarshal(manifest.data, &parsed); err != nil {
-		return archive{}, errors.New("the registry's answer is not a manifest")
-	}
-	a := archive{partition: r.partition}
-	a.provenance = func(context.Context) ([]byte, error) { return nil, ErrNotFound }
-	for _, layer := range parsed.Layers {
-		if !digestFormat.MatchString(layer.Digest) {
-			continue
-		}
-		u := r.base.JoinPath("blobs", layer.Digest)
-		switch layer.MediaType {
-		case chartType, legacyChartType:
-			if err := r.loader.archiveLimit().check(layer.Size); err != nil {
-				return archive{}, err
-			}
-			a.sum, a.content = layer.Digest, r.download(u, r.loader.archiveLimit())
-		case provenanceType:
-			a.provenance = r.download(u, provenanceLimit())
-		}
-	}
-	if a.content == nil {
-		return archive{}, invalid.Errorf("the manifest has no Helm chart among its layers; it may be an image's")
-	}
-	return a, nil
-}
-
 type versionList []string
 
 func (vs versionList) size() (total int64) {
@@ -219,7 +216,21 @@ func (vs versionList) size() (total int64) {
 	return total
 }
 
-// versions lists the tags that Helm counts: those that are strictly versions.
+// choose picks as Helm does, which ignores tags with a leading "v". Those count
+// only where Helm would find nothing.
+func (vs versionList) choose(want string) (string, error) {
+	plain := slices.DeleteFunc(slices.Clone(vs), func(v string) bool { return strings.HasPrefix(v, "v") })
+	if i, err := choose(plain, want); err == nil {
+		return plain[i], nil
+	}
+	i, err := choose(vs, want)
+	if err != nil {
+		return "", err
+	}
+	return vs[i], nil
+}
+
+// versions lists the tags that are strictly versions, but for a leading "v".
 func (r ociRepository) versions(ctx context.Context, since time.Time) (versionList, error) {
 	return cached(ctx, r.loader.Cache, key{r.partition, "tags", r.base.Path}, since, func(versionList) (versionList, error) {
 		var found versionList
@@ -236,7 +247,7 @@ func (r ociRepository) versions(ctx context.Context, since time.Time) (versionLi
 				return nil, errors.New("the registry's answer is not a list of tags")
 			}
 			for _, tag := range page.Tags {
-				if _, err := semver.StrictNewVersion(tagToVersion(tag)); err == nil {
+				if _, err := semver.StrictNewVersion(strings.TrimPrefix(tagToVersion(tag), "v")); err == nil {
 					found = append(found, tagToVersion(tag))
 				}
 			}

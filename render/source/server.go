@@ -9,6 +9,8 @@ import (
 	"net/url"
 	"strconv"
 	"time"
+
+	"oras.land/oras-go/v2/registry/remote/retry"
 )
 
 // A server is one origin, as one identity sees it.
@@ -17,6 +19,7 @@ type server struct {
 	loader    *loader
 	origin    string
 	partition partition
+	insecure  bool // its certificate is not verified
 	// do sends a request with the login. A registry replaces it.
 	do func(*http.Request) (*http.Response, error)
 }
@@ -31,9 +34,10 @@ func (l *loader) connect(ctx context.Context, u *url.URL) (*server, error) {
 		return nil, err
 	}
 	s := &server{identity: id, loader: l, origin: origin(u)}
+	s.insecure = l.InsecureSkipTLSVerify && (l.home == nil || s.origin == origin(l.endpoint(l.home)))
 	s.partition = partition(hashOf(
 		s.origin, u.RawQuery, id.login.Username, id.login.Password, id.login.AccessToken, id.login.RefreshToken,
-		id.certificate.chain, id.certificate.key, string(l.CA),
+		id.certificate.chain, id.certificate.key, string(l.CA), strconv.FormatBool(s.insecure),
 		strconv.FormatInt(l.MaxArchiveBytes, 10), strconv.FormatInt(l.MaxIndexBytes, 10),
 	))
 	s.do = func(req *http.Request) (*http.Response, error) {
@@ -49,7 +53,7 @@ func (l *loader) connect(ctx context.Context, u *url.URL) (*server, error) {
 }
 
 func (s *server) client() *http.Client {
-	return &http.Client{Transport: s, CheckRedirect: checkRedirect}
+	return &http.Client{Transport: &retry.Transport{Base: s, Policy: rateLimitPolicy}, CheckRedirect: checkRedirect}
 }
 
 // A document is the body of a response.

@@ -25,8 +25,8 @@ import (
 //	https://charts.example                   a repository, with Options.Chart
 //	oci://registry.example/charts/web        a registry; may end in :TAG, @DIGEST or both
 //
-// It does not retry: the caller's loop should, unless the error matches
-// ErrInvalid of package render/bundle.
+// It waits out a short rate limit, and retries nothing else: the caller's loop
+// should, unless the error matches ErrInvalid of package render/bundle.
 func Load(ctx context.Context, ref string, opts Options) (*chart.Chart, error) {
 	ref = strings.TrimSpace(ref)
 	return run(ctx, ref, opts, func(ctx context.Context, l *loader) (loaded, error) {
@@ -63,7 +63,7 @@ type loader struct {
 	Options
 	started    time.Time
 	home       *url.URL // the caller's reference; nil if that is local
-	transports map[certificate]*http.Transport
+	transports map[tlsSettings]*http.Transport
 	within     []string // the ids of the directories being completed
 	added      int      // dependencies so far
 	addedBytes int64    // and their weight
@@ -93,7 +93,7 @@ func run(ctx context.Context, ref string, opts Options, load func(context.Contex
 			err = fmt.Errorf("panic: %v", r)
 		}
 		if err != nil {
-			err = &loadError{ref: display(ref), cause: err}
+			err = &helmchart.LoadError{What: display(ref), Cause: redactedError{err}}
 		}
 	}()
 	if err := ctx.Err(); err != nil {
@@ -102,7 +102,7 @@ func run(ctx context.Context, ref string, opts Options, load func(context.Contex
 	if opts, err = opts.withDefaults(); err != nil {
 		return nil, err
 	}
-	l := &loader{Options: opts, started: time.Now(), transports: map[certificate]*http.Transport{}}
+	l := &loader{Options: opts, started: time.Now(), transports: map[tlsSettings]*http.Transport{}}
 	defer l.hangUp()
 
 	limited, cancel := context.WithTimeout(ctx, opts.Timeout)

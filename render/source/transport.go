@@ -10,24 +10,43 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"oras.land/oras-go/v2/registry/remote/auth"
 	"oras.land/oras-go/v2/registry/remote/errcode"
+	"oras.land/oras-go/v2/registry/remote/retry"
 
 	"github.com/safehelm/safehelm/internal/invalid"
 )
 
 const maxRedirects = 10
 
+// rateLimitPolicy repeats a request that was answered with 429, unless the
+// server asks for a longer pause than a load should take.
+func rateLimitPolicy() retry.Policy {
+	const maxWaitSeconds = 10
+	return &retry.GenericPolicy{
+		Retryable: func(resp *http.Response, err error) (bool, error) {
+			if err != nil || resp.StatusCode != http.StatusTooManyRequests {
+				return false, err
+			}
+			seconds, _ := strconv.Atoi(resp.Header.Get("Retry-After"))
+			return seconds <= maxWaitSeconds, nil
+		},
+		Backoff: retry.DefaultBackoff, MaxWait: maxWaitSeconds * time.Second, MaxRetry: 3,
+	}
+}
+
 // RoundTrip sends one request, which may be a redirect or for a token. Only
 // the server itself is shown the client certificate.
 func (s *server) RoundTrip(req *http.Request) (*http.Response, error) {
-	var cert certificate
+	settings := tlsSettings{insecure: s.insecure}
 	if origin(req.URL) == s.origin {
-		cert = s.certificate
+		settings.cert = s.certificate
 	}
-	transport, err := s.loader.transport(cert)
+	transport, err := s.loader.transport(settings)
 	if err == nil {
 		err = s.loader.allow(req.URL)
 	}
@@ -57,13 +76,19 @@ func checkRedirect(req *http.Request, via []*http.Request) error {
 	return nil
 }
 
+// tlsSettings are what two connections of one load can differ in.
+type tlsSettings struct {
+	cert     certificate
+	insecure bool
+}
+
 // transport returns this call's own connections, so that none outlives it and
 // none that was opened with one tenant's certificate serves another.
-func (l *loader) transport(cert certificate) (*http.Transport, error) {
-	if t := l.transports[cert]; t != nil {
+func (l *loader) transport(settings tlsSettings) (*http.Transport, error) {
+	if t := l.transports[settings]; t != nil {
 		return t, nil
 	}
-	config := &tls.Config{}
+	config := &tls.Config{InsecureSkipVerify: settings.insecure}
 	if len(l.CA) > 0 {
 		roots, err := x509.SystemCertPool()
 		if err != nil {
@@ -74,20 +99,20 @@ func (l *loader) transport(cert certificate) (*http.Transport, error) {
 		}
 		config.RootCAs = roots
 	}
-	if cert != (certificate{}) {
+	if cert := settings.cert; cert != (certificate{}) {
 		pair, err := tls.X509KeyPair([]byte(cert.chain), []byte(cert.key))
 		if err != nil {
 			return nil, fmt.Errorf("the client certificate: %w", err)
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}
-	l.transports[cert] = &http.Transport{
+	l.transports[settings] = &http.Transport{
 		Proxy:                  http.ProxyFromEnvironment,
 		DialContext:            l.Dial,
 		TLSClientConfig:        config,
 		MaxResponseHeaderBytes: 1 << 20,
 	}
-	return l.transports[cert], nil
+	return l.transports[settings], nil
 }
 
 func (l *loader) hangUp() {

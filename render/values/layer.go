@@ -14,6 +14,9 @@ import (
 	"github.com/safehelm/safehelm/internal/valuetree"
 )
 
+// MaxSize is the most bytes that one layer may have.
+const MaxSize = valuetree.MaxSize
+
 // A Layer is one source of values. It is immutable, and can be merged any
 // number of times from any goroutine. [Merge] refuses the zero Layer.
 type Layer struct {

@@ -92,6 +92,10 @@ func TestVersionsResolveAsInHelm(t *testing.T) {
 	} {
 		for ref, oracle := range map[string]func(string) (string, error){charts.URL: helmRepository, oci.ref(""): helmRegistry} {
 			expected, helmErr := oracle(want)
+			// Helm finds no tag whose leading "v" differs.
+			if other, ok := map[string]string{"v1.4.0": "1.4.0", "2.1.0": "v2.1.0"}[want]; ok && helmErr != nil {
+				expected, helmErr = oracle(other)
+			}
 			c, err := source.Load(t.Context(), ref, source.Options{Chart: "web", Version: want, PlainHTTP: true, Cache: cache})
 			if assert.Equal(t, helmErr == nil, err == nil, "%s %q: Helm: %v; ours: %v", ref, want, helmErr, err) {
 				assert.Equal(t, expected, c.Version(), "%s %q", ref, want)
