@@ -49,6 +49,9 @@ type call struct {
 	changedSettings bool
 	// overtaken is set once someone else has acted during the call.
 	overtaken bool
+	// behindHelm is set if Helm has begun a revision since the call took the lock,
+	// and movedOn if the call has created or applied an object since then.
+	behindHelm, movedOn bool
 	// stalled is set once it has slept through its lock's expiry, and inFlight
 	// until the write that it was then making has landed.
 	stalled, inFlight bool

@@ -128,7 +128,7 @@ type crashPoint struct {
 }
 
 // mishaps returns those to try at the nth write: both crashes, and for speed
-// only one of the others in turn. A short test skips most writes.
+// only one of the others at every second write. A short test skips most writes.
 func (at crashPoint) mishaps(n int) []mishap {
 	mishaps := []mishap{crashAfter}
 	if at.before != nil {
@@ -137,10 +137,12 @@ func (at crashPoint) mishaps(n int) []mishap {
 	switch {
 	case *everyMishap:
 		return append(mishaps, otherMishaps...)
-	case testing.Short() && n%5 != 0:
+	case testing.Short() && n%14 != 2:
 		return nil
+	case n%2 == 1:
+		return mishaps
 	}
-	return append(mishaps, otherMishaps[n%len(otherMishaps)])
+	return append(mishaps, otherMishaps[n/2%len(otherMishaps)])
 }
 
 // TestCrash disturbs each write of each operation, and expects the

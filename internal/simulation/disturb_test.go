@@ -66,6 +66,9 @@ func (s *simulation) arm(p *process) (disarm func()) {
 			s.rival(p)
 		}
 	}
+	if s.helm && s.oneIn(4) {
+		name, do, fault.Err = "Helm", func(deploytest.Call) { s.interruptWithHelm(p.call) }, nil
+	}
 	fault.Do = func(c deploytest.Call) {
 		s.logf("! %s %s %s", name, map[bool]string{false: "before", true: "after"}[fault.After], c)
 		if do != nil {
@@ -203,9 +206,29 @@ func (s *simulation) runHelm() {
 			s.unfinished = h.uninstall(s.oneIn(2))
 		}
 	}
+	s.continueHelm()
+}
+
+// interruptWithHelm begins an upgrade or rollback in the middle of a call. The
+// model cannot follow one that crosses the removal of the release.
+func (s *simulation) interruptWithHelm(c *call) {
+	if s.groupDown || s.uninstalling || s.latest().number == 0 || c.verb == uninstall || c.verb == abandon {
+		return
+	}
+	h := helm{s.world}
+	if s.helmStarted = s.cluster.Now(); s.oneIn(3) {
+		s.unfinished = h.upgrade(s.edit(s.sound))
+	} else {
+		s.unfinished = h.rollback(max(s.latest().number-s.IntN(3), 1))
+	}
+	s.continueHelm()
+}
+
+// continueHelm makes some or all of the writes of the unfinished command.
+func (s *simulation) continueHelm() {
 	writes := len(s.unfinished)
 	if writes > 0 && s.oneIn(3) {
 		writes = 1 + s.IntN(writes)
 	}
-	s.unfinished, s.helmPausedAfter = h.run(s.unfinished, writes), s.writes
+	s.unfinished, s.helmPausedAfter = helm{s.world}.run(s.unfinished, writes), s.writes
 }

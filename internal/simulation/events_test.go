@@ -65,7 +65,7 @@ func (w *world) checkEvent(c, previous *call, e event) {
 
 // checkEvents compares the events of a call with how it ended.
 func (w *world) checkEvents(c *call) {
-	if !c.completed() {
+	if !c.completed() || c.behindHelm {
 		return // it may have failed to store what it had seen
 	}
 	for _, e := range c.events {

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/safehelm/safehelm/deploy"
 )
 
@@ -11,6 +13,9 @@ import (
 func (w *world) helmBegan(number int, in input, status deploy.RecordStatus) {
 	if status == deploy.StatusPendingInstall {
 		w.stored = settings{} // those of an earlier release of this name do not hold
+	}
+	for _, c := range w.active {
+		c.behindHelm = c.locked
 	}
 	w.begin(number, in)
 	latest := w.latest()
@@ -42,6 +47,17 @@ func (w *world) helmMarked(number int, status deploy.RecordStatus) {
 func (w *world) helmPurged() {
 	w.revisions, w.good = nil, 0
 	w.leftByHelm(input{})
+}
+
+// recordWrittenBehindHelm follows a write to an earlier record, by a call that
+// has yet to notice Helm's. The record is nil if it was deleted.
+func (w *world) recordWrittenBehindHelm(number int, record *unstructured.Unstructured) {
+	if number == w.latest().number {
+		w.fail(goodRecordStays, "Helm's revision %d was written by a call that had not read it", number)
+	} else if record != nil {
+		w.revision(number).status = deploy.RecordStatus(text(record, "metadata", "labels", "status"))
+	}
+	w.good = w.lastGood()
 }
 
 // leftByHelm notes the objects that outlast a command of Helm's, which knows

@@ -40,6 +40,19 @@ func (s story) strike(r request, verb deploytest.Verb, key bundle.Key, fault dep
 	s.sleep(lockTTL)
 }
 
+// helmRollsBackDuringUpgrade has Helm begin to restore an object that a call is about to prune.
+func (s story) helmRollsBackDuringUpgrade() error {
+	before := inputOf("a b web")
+	s.ends(apply(before, safety.Steps{}), safety.Deployed)
+	p, h := s.start("upgrading", nil), helm{s.world}
+	p.cluster.Inject(deploytest.Fault{
+		Match: func(c deploytest.Call) bool { return c.IsWrite() && c.Ref.Key == objects["c"].Key }, Nth: 1,
+		Do: func(deploytest.Call) { h.run(h.rollback(1), 1) },
+	})
+	_, err := p.do(apply(before.without("b").with("c"), safety.Steps{}))
+	return err
+}
+
 // TestHistories pins rare histories that seeds have found, since any change to
 // the Deployer's requests gives each seed another.
 func TestHistories(t *testing.T) {
@@ -157,6 +170,10 @@ func TestHistories(t *testing.T) {
 			s.ends(r, safety.Stalled)
 			require.Contains(s.t, s.live, objects["b"].Key)
 			require.NotContains(s.t, s.live, objects["a"].Key)
+		},
+		"Helm rolls back during an upgrade": func(s story) {
+			require.ErrorIs(s.t, s.helmRollsBackDuringUpgrade(), deploy.ErrBusy, "%s", s.world)
+			require.Contains(s.t, s.live, objects["b"].Key)
 		},
 		"a stranger takes a name during Helm's uninstall": func(s story) {
 			helm{s.world}.installAndLeave(small, deploy.StatusUninstalling)

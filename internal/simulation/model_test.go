@@ -170,13 +170,17 @@ func (w *world) observe(c *call, made deploytest.Call) {
 		w.logf("%s %s", made, text(after[made.Ref.Key], "metadata", "labels", "status"))
 	}
 	w.live = after
-	if len(changed) > 0 && !c.inFlight {
+	c.inFlight = c.inFlight || c.behindHelm
+	// A call that Helm has overtaken finds that out only once it has the lock.
+	if len(changed) > 0 && !c.inFlight && (made.Ref.Key != stateKey || !c.overtaken) {
 		w.checkHelmIsIdle()
 	}
 	for _, key := range changed {
 		switch old, obj := before[key], after[key]; {
 		case key == stateKey:
 			w.stateWritten(c, obj)
+		case c.behindHelm && recordNumber(key) > 0:
+			w.recordWrittenBehindHelm(recordNumber(key), obj)
 		case w.writer != c && !c.inFlight && (made.Verb != deploytest.Update || key != c.updating):
 			w.fail(oneWriter, "%s was written without the lock", key)
 		case recordNumber(key) > 0:
@@ -188,6 +192,7 @@ func (w *world) observe(c *call, made deploytest.Call) {
 		}
 	}
 	c.inFlight = false
+	c.movedOn = c.movedOn || c.behindHelm && (made.Verb == deploytest.Apply || made.Verb == deploytest.Create)
 }
 
 func (w *world) stateWritten(c *call, state *unstructured.Unstructured) {

@@ -39,6 +39,7 @@ const (
 	bundlesInOrder       promise = "an agent refuses a bundle exactly if it is stale"
 	reportsAreTrue       promise = "an agent's report is true"
 	helmIsAwaited        promise = "nothing is written while Helm may be at work"
+	helmIsNoticed        promise = "no round of deletions begins once Helm has begun a revision"
 	equalIsAdopted       promise = "what Helm has deployed as desired gets no new revision"
 	workersAreBounded    promise = "a call has no more requests in flight than it is allowed"
 	converges            promise = "without faults, the release comes to be as desired and then is quiet"
@@ -69,6 +70,8 @@ func (w *world) checkDeletion(c *call, key bundle.Key, old *unstructured.Unstruc
 		w.fail(foreignStays, "%s was deleted", key)
 	case annotation(old, keepAnnotation) == "keep":
 		w.fail(keptStays, "%s was deleted", key)
+	case c.movedOn && part != "" && part != "web" && latest.has(part): // the Deployment may be recreated as it is applied
+		w.fail(helmIsNoticed, "%s was deleted, and revision %d has it", key, latest.number)
 	case c.inFlight:
 		// It was decided under the lock. Kubernetes cannot make a write to one
 		// object depend on another, so only what the object itself says can stop it.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -64,6 +65,15 @@ func TestSabotage(t *testing.T) {
 	}
 }
 
+// Seeds seldom have Helm write in just the right call, so this history is written out.
+func TestSabotageHidesHelmsRevision(t *testing.T) {
+	s := story{newSimulation(t.Context(), 1), t}
+	s.sabotage.cluster = func(cluster deploy.Cluster) deploy.Cluster { return saboteur{Cluster: cluster, unlisted: recordKey(3)} }
+	_ = s.helmRollsBackDuringUpgrade()
+	require.NotNil(t, s.broken, "%s", s.world)
+	require.Equal(t, helmIsNoticed, s.broken.promise)
+}
+
 func guardSabotage() map[string]sabotageCase {
 	between := func(s saboteur) sabotage {
 		return sabotage{cluster: func(cluster deploy.Cluster) deploy.Cluster {
@@ -79,7 +89,7 @@ func guardSabotage() map[string]sabotageCase {
 		"applies have no resource version": {between(saboteur{blindApply: true}), exclusionStands, setup{}, 9},
 		"dry runs pass everything":         {between(saboteur{noDryRun: true}), refusalWritesNothing, setup{}, 6},
 		"holds approve themselves":         {sabotage{approveAll: true}, massNeedsToken, setup{}, 5},
-		"Helm gets no time":                {sabotage{options: func(o *deploy.Options) { o.TakeOverAfter = 1 }}, helmIsAwaited, setup{helm: true}, 3},
+		"Helm gets no time":                {sabotage{options: func(o *deploy.Options) { o.TakeOverAfter = 1 }}, helmIsAwaited, setup{helm: true}, 4},
 		"workers have no bound":            {sabotage{options: func(o *deploy.Options) { o.Concurrency = 16 }}, workersAreBounded, setup{}, 1},
 	}
 }
@@ -118,7 +128,7 @@ func cacheAndEventSabotage() map[string]sabotageCase {
 		"a wait is told as progress":      {after(deploy.EventWaiting, deploy.EventPhaseChanged), eventsAreTrue, setup{}, 1},
 		"progress is told as a wait":      {after(deploy.EventPlanned, deploy.EventWaiting), eventsAreTrue, setup{}, 1},
 		"a plan is told as a failure":     {after(deploy.EventPlanned, deploy.EventAttemptFailed), eventsAreTrue, setup{}, 1},
-		"an old answer is given again":    {replaying, resultsAreTrue, setup{helm: true}, 25},
+		"an old answer is given again":    {replaying, resultsAreTrue, setup{helm: true}, 86},
 	}
 }
 
@@ -165,7 +175,7 @@ func callerSabotage() map[string]sabotageCase {
 			if latest := p.world.latest(); latest.byHelm {
 				r.renderToken = fmt.Sprint("after ", latest.number)
 			}
-		}), equalIsAdopted, setup{helm: true}, 2},
+		}), equalIsAdopted, setup{helm: true}, 11},
 	}
 }
 
@@ -173,6 +183,12 @@ func callerSabotage() map[string]sabotageCase {
 type saboteur struct {
 	deploy.Cluster
 	hideKeep, blindDelete, blindLock, blindApply, noDryRun bool
+	unlisted                                               bundle.Key
+}
+
+func (s saboteur) List(ctx context.Context, query deploy.Query) ([]*unstructured.Unstructured, error) {
+	listed, err := s.Cluster.List(ctx, query)
+	return slices.DeleteFunc(listed, func(obj *unstructured.Unstructured) bool { return bundle.KeyOf(obj) == s.unlisted }), err
 }
 
 func (s saboteur) Get(ctx context.Context, ref deploy.Ref) (*unstructured.Unstructured, error) {

@@ -35,7 +35,7 @@ func (w *world) orphanedLogin() string {
 	}
 	login := containerOf(web)["args"].([]any)[0].(string)
 	password := strings.TrimPrefix(login, "--login=")
-	if ours(secret) && !w.parts["secret"].letGo && !w.parts["secret"].stray && contentOf("secret", secret) == password {
+	if f := w.parts["secret"]; ours(secret) && !f.letGo && !f.stray && !f.leftByHelm && contentOf("secret", secret) == password {
 		return ""
 	}
 	for key := range w.live {

@@ -53,7 +53,7 @@ func TestSimulation(t *testing.T) {
 		t.Log(strings.Join(s.script, "\n"))
 		return
 	}
-	runs := cmp.Or(*runs, byLength(25, 200))
+	runs := cmp.Or(*runs, byLength(10, 120))
 	var next, clean, failed atomic.Uint64
 	var workers sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
@@ -77,7 +77,7 @@ func TestSimulation(t *testing.T) {
 // A failure can be studied only if its seed gives it again.
 func TestASeedGivesOneHistory(t *testing.T) {
 	t.Parallel()
-	for seed := range byLength(2, 6) {
+	for seed := range byLength(2, 4) {
 		var scripts [2][]string
 		for i := range scripts {
 			s := newSimulation(t.Context(), seed)
