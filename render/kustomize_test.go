@@ -13,7 +13,7 @@ import (
 func TestKustomizePatch(t *testing.T) {
 	c := files{"templates/a.yaml": "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {affinity: null, containers: [{name: a}, {name: b}]}}"}.chart(t)
 	for patch, want := range map[string]string{
-		"{kind: Pod, metadata: {name: any}, spec: {containers: [{name: b, image: x}]}}": "  - name: a\n  - image: x\n",
+		"{kind: Pod, metadata: {name: any}, spec: {containers: [{name: b, image: x}]}}": "  - image: x\n    name: b\n  - name: a\n",
 		"- {op: add, path: /spec/affinity/a/b, value: x}":                               "    a:\n      b: x\n",
 		"- {op: add, path: /spec/containers/-1/args/-, value: x}":                       "    - x\n    name: b\n",
 		`[{"op": "replace", "path": "/spec/hostname", "value": "x"}]`:                   "  hostname: x\n",

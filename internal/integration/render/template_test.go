@@ -231,19 +231,24 @@ func oneDocumentEach(t *testing.T, valueFiles []string) []string {
 	return paths
 }
 
+// examples returns the values files of each case: the defaults, and each file of ci/.
+func examples(t *testing.T, c corpus.Chart) map[string][]string {
+	cases := map[string][]string{"defaults": c.Needs(t)}
+	found, err := filepath.Glob(filepath.Join(c.Dir, "ci", "*.y*ml"))
+	require.NoError(t, err)
+	for _, path := range found {
+		cases[filepath.Base(path)] = append(slices.Clip(c.Needs(t)), path)
+	}
+	return cases
+}
+
 func TestCorpus(t *testing.T) {
 	for _, c := range corpus.All(t) {
 		t.Run(c.Name, func(t *testing.T) {
 			loaded, err := chart.FromDir(c.Dir)
 			require.NoError(t, err)
 			assertPackagingKeepsDigest(t, c.Dir, loaded)
-			cases := map[string][]string{"defaults": c.Needs(t)}
-			examples, err := filepath.Glob(filepath.Join(c.Dir, "ci", "*.y*ml"))
-			require.NoError(t, err)
-			for _, path := range examples {
-				cases[filepath.Base(path)] = append(slices.Clip(c.Needs(t)), path)
-			}
-			for name, valueFiles := range cases {
+			for name, valueFiles := range examples(t, c) {
 				t.Run(name, func(t *testing.T) {
 					want, helmErr := helmTemplate(c.Dir, oneDocumentEach(t, valueFiles))
 					got, err := offline(t, unchecked(loaded, valueFiles))

@@ -35,11 +35,14 @@ func All(t testing.TB) []Chart {
 	return charts
 }
 
-// HelmsOwn returns the charts that Helm tests itself with, from the module
-// cache. The Dir of some is an archive.
-func HelmsOwn(t testing.TB) (charts []Chart) {
+// HelmsOwn returns the charts that Helm 3 tests itself with.
+func HelmsOwn(t testing.TB) []Chart { return InModule(t, "helm.sh/helm/v3") }
+
+// InModule returns the charts in a module, from the module cache. The Dir of
+// some is an archive.
+func InModule(t testing.TB, name string) (charts []Chart) {
 	t.Helper()
-	out, err := exec.CommandContext(t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "helm.sh/helm/v3").Output()
+	out, err := exec.CommandContext(t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", name).Output()
 	require.NoError(t, err)
 	module := strings.TrimSpace(string(out))
 	require.NoError(t, filepath.WalkDir(module, func(path string, entry fs.DirEntry, err error) error {
