@@ -2,16 +2,12 @@ package render
 
 import (
 	"context"
-	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/safehelm/safehelm/internal/charttree"
 	"github.com/safehelm/safehelm/internal/engine"
 	"github.com/safehelm/safehelm/internal/invalid"
 	"github.com/safehelm/safehelm/internal/printable"
-	"github.com/safehelm/safehelm/internal/valuetree"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/render/chart"
 	"github.com/safehelm/safehelm/schema"
@@ -68,65 +64,4 @@ func (in *input) checkValues(ctx context.Context, c *bundle.Content) error {
 	}
 	c.Warnings = warn.all()
 	return nil
-}
-
-// tplOfValue matches an action that starts by running a value as a template.
-var tplOfValue = regexp.MustCompile(`\{\{-?\s*tpl\s+\(?\s*(?:toYaml\s+)?\$?\.Values((?:\.\w+)+)`)
-
-// checkRecursion refuses a value that passes itself to tpl, directly or through
-// others. Helm bounds the depth of include but not of tpl, and Go cannot recover
-// from a stack overflow. Values are those of c, which lie at path.
-func checkRecursion(c *charttree.Chart, values map[string]any, path string) error {
-	own := maps.Clone(values)
-	for _, sub := range c.Dependencies() {
-		inner, _ := own[sub.Name()].(map[string]any)
-		delete(own, sub.Name()) // in there, .Values means something else
-		if err := checkRecursion(sub, inner, valuetree.Child(path, sub.Name())); err != nil {
-			return err
-		}
-	}
-	runs := map[string][]string{}
-	valuetree.Walk(own, "", func(at string, leaf any) {
-		if text, _ := leaf.(string); strings.Contains(text, "tpl") {
-			for _, match := range tplOfValue.FindAllStringSubmatch(text, -1) {
-				runs[at] = append(runs[at], strings.ReplaceAll(match[1], ".", "/"))
-			}
-		}
-	})
-	if at, found := findCycle(runs); found {
-		return invalid.Errorf("the value of %s passes itself to tpl, which would never end", printable.Line(path+at))
-	}
-	return nil
-}
-
-// findCycle returns a pointer that leads back to itself. An edge to a map leads
-// to all that lies in it.
-func findCycle(edges map[string][]string) (string, bool) {
-	within := map[string][]string{}
-	nodes := slices.Sorted(maps.Keys(edges))
-	for _, node := range nodes {
-		for at := node; at != ""; at = valuetree.Parent(at) {
-			within[at] = append(within[at], node)
-		}
-	}
-	open := map[string]bool{} // false once all that a node leads to has been seen
-	var visit func(nodes []string) (string, bool)
-	visit = func(nodes []string) (string, bool) {
-		for _, node := range nodes {
-			if isOpen, seen := open[node]; isOpen {
-				return node, true
-			} else if seen {
-				continue
-			}
-			open[node] = true
-			for _, target := range edges[node] {
-				if at, found := visit(within[target]); found {
-					return at, true
-				}
-			}
-			open[node] = false
-		}
-		return "", false
-	}
-	return visit(nodes)
 }

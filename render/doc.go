@@ -7,7 +7,7 @@
 //	b, err := render.Offline(ctx, src, bundle.Request{Name: "web", Namespace: "shop"})
 //
 // Either way there is one path. The values are checked by package schema, Helm's
-// engine runs the templates, each post-render [Step] has its turn, and a second
+// engine runs the templates, and each post-render [Step] has its turn. A trial
 // render finds the fields that change by themselves. The result is a complete
 // bundle or an error, never a part of one.
 //
@@ -20,6 +20,7 @@
 //
 // # Limits
 //
-// A render may produce 64 MiB. A chart is a program, and Helm's engine cannot be
-// interrupted: the context is heeded between stages and at each lookup.
+// A render may produce 64 MiB. A metered trial pass refuses values that would
+// exhaust the process, such as a huge count or a value that passes itself to
+// tpl. It is no sandbox for a hostile chart. docs/render.md lists the limits.
 package render

@@ -78,6 +78,23 @@ func (l *lookups) findsNothing(kind schema.GroupVersionKind) bool {
 	return slices.Contains(l.apis.visible, version) && !l.apis.ask(version+"/"+kind.Kind)
 }
 
+// call is the template function, as Helm builds it from [lookups.GetClientFor].
+func (l *lookups) call(apiVersion, kind, namespace, name string) (map[string]any, error) {
+	if l.lookup == nil {
+		return map[string]any{}, nil
+	}
+	client := lookupClient{from: l, query: query{kind: schema.FromAPIVersionAndKind(apiVersion, kind), namespace: namespace}}
+	if name == "" {
+		list, err := client.List(l.ctx, metav1.ListOptions{})
+		return list.UnstructuredContent(), err
+	}
+	obj, err := client.Get(l.ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return obj.UnstructuredContent(), nil
+}
+
 // GetClientFor implements Helm's engine.ClientProvider. It calls every kind
 // namespaced, which only has the engine pass the namespace on.
 func (l *lookups) GetClientFor(apiVersion, kind string) (dynamic.NamespaceableResourceInterface, bool, error) {

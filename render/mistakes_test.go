@@ -22,7 +22,7 @@ func TestOutputThatCannotBeMeant(t *testing.T) {
 	inSecret := "{apiVersion: v1, kind: Secret, metadata: {name: a}, data: {v: %s } }"
 	for template, want := range map[string]string{
 		configMap("a", `v: {{ printf "web:%s" .Values.absent }}`):     "ConfigMap a has %!s(<nil>) in its field /data/v",
-		configMap("a", `v: x{{ printf "%d" .Values.word }}`):           "has %!d(string=…) in",
+		configMap("a", `v: x{{ printf "%d" .Values.word }}`):          "has %!d(string=…) in",
 		configMap("a", `v: web:{{ toString .Values.absent }}`):        "has <nil> in",
 		configMap("a", `v: {{ include "url" . | toJson }}`):           "has <no value> in",
 		fmt.Sprintf(inSecret, `{{ include "url" . | b64enc }}`):       "Secret a has <no value> in its field /data/v",

@@ -10,7 +10,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/safehelm/safehelm/internal/charttree"
 	"github.com/safehelm/safehelm/internal/coalesce"
 	"github.com/safehelm/safehelm/internal/engine"
 	"github.com/safehelm/safehelm/internal/invalid"
@@ -66,7 +65,7 @@ func (in *input) content(ctx context.Context, env bundle.Environment) (bundle.Co
 	if c.Chart, err = r.record(); err != nil {
 		return bundle.Content{}, err
 	}
-	first, second, err := r.executeTwice(ctx)
+	first, trial, err := r.executeTwice(ctx)
 	if err != nil {
 		return bundle.Content{}, err
 	}
@@ -77,7 +76,7 @@ func (in *input) content(ctx context.Context, env bundle.Environment) (bundle.Co
 	if err := r.checkGarbled(docs, &warn); err != nil {
 		return bundle.Content{}, err
 	}
-	if c.Unstable, err = r.findUnstable(ctx, first, second, docs, &warn); err != nil {
+	if c.Unstable, err = r.findUnstable(ctx, first, trial, docs, &warn); err != nil {
 		return bundle.Content{}, err
 	}
 
@@ -99,9 +98,6 @@ func (in *input) start(ctx context.Context, env bundle.Environment, user map[str
 	resolved, err := coalesce.Resolve(in.chart.Shared(), user, in.engine.Rules())
 	if err != nil {
 		return nil, invalid.Mark(err)
-	}
-	if err := checkRecursion(resolved.Chart, resolved.Values, ""); err != nil {
-		return nil, err
 	}
 	r := &run{input: in, env: env, resolved: resolved}
 	resolved.Chart.Metadata.Version = keptVersion(resolved.Chart.Metadata.Version, env.ChartVersion)
@@ -138,21 +134,17 @@ func (r *run) record() (bundle.Chart, error) {
 	}, nil
 }
 
-// A variation says how a pass of the engine differs from Helm's own.
-type variation struct {
-	// edits replace templates.
-	edits map[*charttree.File]*charttree.File
-	// recordAPIs puts an [engine.Recorder] in place of the list of APIs.
-	recordAPIs bool
-}
-
-// execute runs the engine, and returns the text of each template.
-func (r *run) execute(ctx context.Context, v variation) (map[string]string, error) {
-	if err := ctx.Err(); err != nil {
+// execute runs the templates as Helm does, and returns the text of each.
+func (r *run) execute(ctx context.Context) (map[string]string, error) {
+	in, err := r.engineInput()
+	if err != nil {
 		return nil, err
 	}
-	in, err := r.engineInput(v)
-	if err != nil {
+	return r.runEngine(ctx, in)
+}
+
+func (r *run) runEngine(ctx context.Context, in engine.Input) (map[string]string, error) {
+	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	files, err := r.engine.Render(in)
@@ -162,7 +154,7 @@ func (r *run) execute(ctx context.Context, v variation) (map[string]string, erro
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case err != nil:
-		return nil, r.templateError(err, in.Chart)
+		return nil, r.templateError(err)
 	}
 	size := 0
 	for _, text := range files {
@@ -174,13 +166,12 @@ func (r *run) execute(ctx context.Context, v variation) (map[string]string, erro
 }
 
 // engineInput resolves the values anew, because templates change them.
-func (r *run) engineInput(v variation) (engine.Input, error) {
+func (r *run) engineInput() (engine.Input, error) {
 	private, err := coalesce.Resolve(r.chart.Shared(), r.values.Map(), r.engine.Rules())
 	if err != nil {
 		return engine.Input{}, invalid.Mark(err)
 	}
 	private.Chart.Metadata.Version = r.resolved.Chart.Metadata.Version
-	replaceTemplates(private.Chart, v.edits)
 	in := engine.Input{
 		Chart: private.Chart, Values: private.Values, Kube: r.kube, APIVersions: r.apis.visible,
 		Release: map[string]any{
@@ -191,9 +182,6 @@ func (r *run) engineInput(v variation) (engine.Input, error) {
 	if r.env.KubeMinor != "" {
 		in.Kube.Minor, in.Kube.Reported = r.env.KubeMinor, true
 	}
-	if v.recordAPIs {
-		in.Recorder = r.apis.ask
-	}
 	if r.env.Lookup != nil {
 		in.Clients = r.lookups
 	}
@@ -201,11 +189,11 @@ func (r *run) engineInput(v variation) (engine.Input, error) {
 }
 
 // templateError does not wrap err, whose text may hold secrets.
-func (r *run) templateError(err error, c *charttree.Chart) error {
+func (r *run) templateError(err error) error {
 	secrets := redactor{}
 	secrets.addValues(r.values)
 	secrets.addSecrets(r.lookups)
-	return invalid.Errorf("%s", secrets.clean(err.Error(), c))
+	return invalid.Errorf("%s", secrets.clean(err.Error(), r.resolved.Chart))
 }
 
 // assemble turns the engine's output into the release's documents, in install order.
@@ -221,7 +209,7 @@ func (r *run) assemble(ctx context.Context, files map[string]string, warn *warni
 	return sortByKind(r.engine, docs), nil
 }
 
-// findUnstable compares the second pass, if there was one, with the first.
+// findUnstable compares the output with a second render, if there was one.
 func (r *run) findUnstable(ctx context.Context, first map[string]string, second *pass, docs []*document, warn *warnings) ([]bundle.Fields, error) {
 	if second == nil || second.err == nil && maps.Equal(first, second.files) {
 		return nil, nil

@@ -217,16 +217,17 @@ func TestErrorsQuoteNoValues(t *testing.T) {
 
 func TestValuesThatRunThemselves(t *testing.T) {
 	c := files{
-		"templates/a.yaml":     configMap("a", `a: {{ tpl .Values.a . | quote }}`),
-		"charts/db/Chart.yaml": header("db"),
+		"templates/a.yaml":              configMap("a", `a: {{ tpl .Values.a . | quote }}`),
+		"charts/db/Chart.yaml":          header("db"),
+		"charts/db/templates/NOTES.txt": `{{ tpl (.Values.b | default "") . }}`,
 	}.chart(t)
 	for text, path := range map[string]string{
-		`a: "{{ tpl .Values.a . }}"`:                                  "/a",
-		`{a: "{{ tpl .Values.b $ }}", b: "x{{- tpl $.Values.a . }}"}`: "/a",
-		`{a: "", m: {k: ["{{ tpl (toYaml .Values.m) . }}"]}}`:         "/m/k/0",
-		`{a: "", db: {b: "{{ tpl .Values.b . }}"}}`:                   "/db/b",
+		`a: "{{ tpl .Values.a . }}"`:                                                        "/a",
+		`{a: "{{ tpl .Values.b $ }}", b: "x{{- tpl $.Values.a . }}"}`:                       "/b",
+		`{a: "{{ tpl (toYaml .Values.m) . }}", m: {k: ["{{ tpl (toYaml .Values.m) . }}"]}}`: "/m/k/0",
+		`{a: "", db: {b: "{{ tpl .Values.b . }}"}}`:                                         "/db/b",
 	} {
-		assert.Contains(t, refusal(t, render.Source(c, yamlLayer(text))), "the value of "+path+" passes itself to tpl")
+		assert.Regexp(t, "may never end; see the value of .*"+path, refusal(t, render.Source(c, yamlLayer(text))))
 	}
 	chain := yamlLayer(`{a: "{{ tpl .Values.b . }}{{ tpl .Values.b . }}", b: "{{ tpl .Values.bc . }}", bc: end}`)
 	assert.Equal(t, "endend", data(t, mustRender(t, render.Source(c, chain)), "a")["a"])

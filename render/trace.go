@@ -17,7 +17,7 @@ func (t tracer) Origin(pointer string) (source string, line int) {
 	return origin.Layer, origin.Line
 }
 
-// RenderWith runs the engine once. It skips the schema, because values that are
+// RenderWith skips the schema, because values that are
 // partly one revision's and partly another's need not fit it.
 func (t tracer) RenderWith(ctx context.Context, env bundle.Environment, user map[string]any) (_ bundle.Manifest, err error) {
 	defer recoverTo(&err)
@@ -29,7 +29,7 @@ func (t tracer) RenderWith(ctx context.Context, env bundle.Environment, user map
 	if err != nil {
 		return nil, err
 	}
-	files, err := r.execute(ctx, variation{})
+	files, _, err := r.executeTwice(ctx)
 	if err != nil {
 		return nil, err
 	}

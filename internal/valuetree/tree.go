@@ -184,3 +184,17 @@ func Overlay(values, upper map[string]any) {
 		Overlay(lower, table)
 	}
 }
+
+// Number is what a template's "int" makes of value.
+func Number(value any) float64 {
+	switch v := value.(type) {
+	case float64:
+		return v
+	case int64:
+		return float64(v)
+	case string:
+		n, _ := strconv.ParseInt(v, 0, 64)
+		return float64(n)
+	}
+	return 0
+}
