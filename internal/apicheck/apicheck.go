@@ -20,7 +20,7 @@ func Hold(t *testing.T, baseline string, features []string) {
 	t.Helper()
 	data, err := os.ReadFile(baseline)
 	require.NoError(t, err)
-	released := strings.FieldsFunc(string(data), func(r rune) bool { return r == '\n' || r == '\r' })
+	released := lines(data)
 	if gone := without(released, features); len(gone) > 0 {
 		t.Fatalf("this change breaks programs that use:\n%s", strings.Join(gone, "\n"))
 	}
@@ -29,6 +29,10 @@ func Hold(t *testing.T, baseline string, features []string) {
 	} else if added := without(features, released); len(added) > 0 {
 		t.Fatalf("run `make api` to commit to these for good:\n%s", strings.Join(added, "\n"))
 	}
+}
+
+func lines(data []byte) []string {
+	return strings.FieldsFunc(string(data), func(r rune) bool { return r == '\n' || r == '\r' })
 }
 
 func without(lines, others []string) []string {
