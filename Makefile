@@ -1,10 +1,11 @@
 # make quick         the tests that need only Go
 # make test          every test, on a real control plane and beside Helm's CLIs
-# make lint          go vet and golangci-lint
+# make lint          golangci-lint, which includes go vet
+# make tidy          go mod tidy, in every module
 # make race          the race detector, on the code that is concurrent
 # make bench         every benchmark; choose some with BENCH=regexp
 # make api           add new features to the baselines in api/
-# make controlplane  the tests' API server, until interrupted
+# make controlplane  the tests' control plane and its controllers, until interrupted
 #
 # Tools are installed into the user's cache folder as they are needed. Set
 # KUBEBUILDER_ASSETS, HELM3 or HELM4 to use binaries of your own.
@@ -27,16 +28,18 @@ HELM4      ?= $(CACHE)/helm/$(HELM4_VERSION)/bin/helm
 installed := $(CACHE)/control-plane/bin
 assets    := $(or $(KUBEBUILDER_ASSETS),$(installed))
 linter    := $(CACHE)/lint/bin/golangci-lint
-go_test   := KUBEBUILDER_ASSETS="$(assets)" HELM3="$(HELM3)" HELM4="$(HELM4)" SAFEHELM_REQUIRE_CONTROL_PLANE=1 go test -timeout 20m
+# Only conda-forge's control plane has kube-controller-manager.
+required  := SAFEHELM_REQUIRE_CONTROL_PLANE=1 $(if $(KUBEBUILDER_ASSETS),,$(if $(MICROMAMBA),SAFEHELM_REQUIRE_CONTROLLERS=1))
+go_test   := KUBEBUILDER_ASSETS="$(assets)" HELM3="$(HELM3)" HELM4="$(HELM4)" $(required) go test -vet=off -timeout 20m
 conda     := "$(MICROMAMBA)" create --quiet --yes --override-channels -c conda-forge -p
 
 # Runs a command in every module, and fails at the end if it failed in any.
 each_module = status=0; for m in $(MODULES); do (cd "$$m" && $(1)) || status=1; done; exit $$status
 
-.PHONY: quick test lint vet race bench api controlplane assets helm linter
+.PHONY: quick test tidy lint vet race race-build bench api controlplane assets helm linter
 
 quick:
-	KUBEBUILDER_ASSETS= HELM3= HELM4= go test -short $(TESTFLAGS) $(PACKAGES)
+	KUBEBUILDER_ASSETS= HELM3= HELM4= go test -vet=off -short $(TESTFLAGS) $(PACKAGES)
 
 test: assets helm
 	@$(call each_module,$(go_test) $(TESTFLAGS) $(PACKAGES))
@@ -44,18 +47,30 @@ test: assets helm
 vet:
 	@$(call each_module,go vet $(PACKAGES))
 
-lint: vet linter
-	@$(call each_module,"$(linter)" run --allow-serial-runners $(PACKAGES))
+# The slow linters analyze every dependency, which for internal/integration
+# would take minutes, and it holds only tests.
+lint: linter
+	@$(call each_module,"$(linter)" run --allow-serial-runners $$(test $$m != internal/integration || echo --fast-only) $(PACKAGES))
+
+tidy:
+	@$(call each_module,go mod tidy $(TIDYFLAGS))
 
 # The detector slows tests tenfold, so it gets the packages that start
 # goroutines, and elsewhere the tests that share a value between them.
 # For all of it: make test TESTFLAGS=-race
-concurrent := Concurren|Goroutine|Parallel|Race
+concurrent  := Concurren|Goroutine|Parallel|Race
+race_all    := ./deploy ./deploy/kube
+race_some    = $(filter-out $(addsuffix /,$(race_all)),$(sort $(dir $(shell \
+	grep -rlE --exclude-dir=integration '^func Test.*($(concurrent))' ./deploy ./drift ./internal ./render ./safety ./schema))))
+# Most of the build is generated Kubernetes code, which need not be optimized.
+race_flags  := -race -gcflags='all=-dwarf=false' $(foreach p,api client-go,-gcflags='k8s.io/$(p)/...=-dwarf=false -N -l')
 
 race: assets
-	$(go_test) -race -vet=off -short ./deploy/...
-	$(go_test) -race -vet=off -short -run '$(concurrent)' \
-		$(sort $(dir $(shell grep -rlE '^func Test.*($(concurrent))' ./drift ./internal ./render ./safety ./schema)))
+	$(go_test) $(race_flags) -short $(TESTFLAGS) $(race_all)
+	$(go_test) $(race_flags) -short $(TESTFLAGS) -run '$(concurrent)|ConformanceInMemory' $(race_some)
+
+race-build:
+	go list $(race_flags) -test -export $(race_all) $(race_some) >/dev/null
 
 # One package at a time, so that they do not disturb each other's figures.
 bench: assets
@@ -72,7 +87,7 @@ have_assets = test -x "$(assets)/etcd" && test -x "$(assets)/kube-apiserver"
 assets:
 ifeq ($(KUBEBUILDER_ASSETS),)
 ifneq ($(MICROMAMBA),)
-	@$(have_assets) || { rm -rf "$(CACHE)/control-plane" && \
+	@test -x "$(assets)/kube-controller-manager" || { rm -rf "$(CACHE)/control-plane" && \
 		$(conda) "$(CACHE)/control-plane" kubernetes-server=$(KUBERNETES) etcd; }
 else
 	@$(have_assets) || { \
@@ -82,6 +97,8 @@ else
 endif
 endif
 	@$(have_assets) || { echo "no etcd and kube-apiserver in $(assets): check KUBEBUILDER_ASSETS" >&2; exit 1; }
+	@test -x "$(assets)/kube-controller-manager" || \
+		echo "no kube-controller-manager in $(assets), so tests of rollouts are skipped: with micromamba, make installs it" >&2
 
 helm: $(HELM3) $(HELM4)
 

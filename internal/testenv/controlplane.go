@@ -1,47 +1,57 @@
 package testenv
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"time"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/keyutil"
+
+	"github.com/safehelm/safehelm/internal/testenv/kubelet"
 )
 
 // startTimeout is generous because test binaries start their servers at once.
 const startTimeout = 5 * time.Minute
 
-// An Env is a running control plane: etcd and kube-apiserver, on loopback,
-// with RBAC. No controller and no kubelet runs, so nothing becomes ready, is
-// garbage-collected or finishes terminating unless a test makes it so.
+const apiServer, controllerManager = "kube-apiserver", "kube-controller-manager"
+
+// Options say what a control plane runs beside etcd and kube-apiserver.
+type Options struct {
+	// Controllers adds kube-controller-manager, ServiceAccount admission and a
+	// stand-in for the kubelet. Without them nothing becomes ready, is
+	// garbage-collected or finishes terminating unless a test makes it so.
+	Controllers bool
+}
+
+// An Env is a running control plane, on loopback and with RBAC.
 type Env struct {
-	dir       string
-	config    *rest.Config
-	processes []*process
+	// Kubelet is nil without [Options.Controllers].
+	Kubelet *kubelet.Kubelet
+
+	opts        Options
+	assets, dir string
+	config      *rest.Config
+	serverArgs  []string
+	processes   []*process
 }
 
 // Start runs a control plane from the binaries in the directory assets.
-func Start(ctx context.Context, assets string) (env *Env, err error) {
+func Start(ctx context.Context, assets string, opts Options) (env *Env, err error) {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	// Another process can take a free port before the server has bound it.
 	for range 3 {
-		env = &Env{}
-		if err = env.start(ctx, assets); err == nil {
+		env = &Env{opts: opts, assets: assets}
+		if err = env.start(ctx); err == nil {
 			return env, nil
 		}
 		env.Stop()
@@ -52,7 +62,7 @@ func Start(ctx context.Context, assets string) (env *Env, err error) {
 	return nil, fmt.Errorf("starting the control plane in %s: %w", assets, err)
 }
 
-func (e *Env) start(ctx context.Context, assets string) (err error) {
+func (e *Env) start(ctx context.Context) (err error) {
 	if e.dir, err = os.MkdirTemp("", "safehelm-control-plane-"); err != nil {
 		return err
 	}
@@ -72,31 +82,80 @@ func (e *Env) start(ctx context.Context, assets string) (err error) {
 		return err
 	}
 	etcd, peer, server := "http://127.0.0.1:"+ports[0], "http://127.0.0.1:"+ports[1], "https://127.0.0.1:"+ports[2]
-	if err := e.run(filepath.Join(assets, "etcd"),
+	if err := e.run("etcd",
 		"--data-dir", filepath.Join(e.dir, "etcd"), "--unsafe-no-fsync", "--log-level", "error",
 		"--listen-client-urls", etcd, "--advertise-client-urls", etcd,
 		"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default="+peer,
 	); err != nil {
 		return err
 	}
-	if err := e.run(filepath.Join(assets, "kube-apiserver"),
+	disabled := "TaintNodesByCondition" // nothing would lift the taint of a new node
+	if !e.opts.Controllers {
+		disabled += ",ServiceAccount" // nor make the default account
+	}
+	e.serverArgs = []string{
 		"--etcd-servers", etcd, "--cert-dir", e.dir, "--secure-port", ports[2],
 		"--bind-address", "127.0.0.1", "--advertise-address", "127.0.0.1", "--endpoint-reconciler-type", "none",
 		// The server dials webhooks at their cluster IP, so that is loopback too.
 		"--service-cluster-ip-range", "127.77.0.0/16",
 		"--authorization-mode", "RBAC", "--token-auth-file", tokenFile, "--allow-privileged",
 		"--service-account-issuer", server, "--service-account-key-file", keyFile, "--service-account-signing-key-file", keyFile,
-		// No controller makes the default service account that this plugin wants.
-		"--disable-admission-plugins", "ServiceAccount",
+		"--disable-admission-plugins", disabled,
+	}
+	e.config = &rest.Config{Host: server, BearerToken: token, QPS: -1, WarningHandler: rest.NoWarnings{}}
+	if err := e.run(apiServer, e.serverArgs...); err != nil {
+		return err
+	}
+	if err := e.AwaitReady(ctx); err != nil || !e.opts.Controllers {
+		return err
+	}
+	return e.startControllers(ctx, keyFile)
+}
+
+func (e *Env) startControllers(ctx context.Context, keyFile string) (err error) {
+	kubeconfig := filepath.Join(e.dir, "kubeconfig")
+	if err := e.WriteKubeconfig(kubeconfig); err != nil {
+		return err
+	}
+	if e.Kubelet, err = kubelet.Start(ctx, e.config); err != nil {
+		return err
+	}
+	if err := e.run(controllerManager,
+		"--kubeconfig", kubeconfig, "--secure-port", "0", "--leader-elect=false", "--kube-api-qps", "1000", "--kube-api-burst", "1000",
+		"--service-account-private-key-file", keyFile, "--flex-volume-plugin-dir", filepath.Join(e.dir, "plugins"),
+		"--pvclaimbinder-sync-period", "2s",
+		// These would evict the pods of a node that sends no heartbeat.
+		"--controllers", "*,-node-lifecycle-controller,-taint-eviction-controller",
 	); err != nil {
 		return err
 	}
-	e.config = &rest.Config{Host: server, BearerToken: token, QPS: -1, WarningHandler: rest.NoWarnings{}}
-	return e.await(ctx)
+	return e.await(ctx, "/api/v1/namespaces/default/serviceaccounts/default")
 }
 
-func (e *Env) await(ctx context.Context) error {
-	for !e.ready(ctx) {
+// StopAPIServer kills kube-apiserver, and leaves the rest running. Only a test
+// that has a control plane of its [Own] may call it.
+func (e *Env) StopAPIServer() {
+	if i := slices.IndexFunc(e.processes, func(p *process) bool { return p.name == apiServer }); i >= 0 {
+		e.processes[i].kill()
+		e.processes = slices.Delete(e.processes, i, i+1)
+	}
+}
+
+// RestartAPIServer stops kube-apiserver if it runs, and starts it with the same
+// address and data. It returns at once: [Env.AwaitReady] waits for the server.
+func (e *Env) RestartAPIServer() error {
+	e.StopAPIServer()
+	return e.run(apiServer, e.serverArgs...)
+}
+
+// AwaitReady waits until the API server is ready.
+func (e *Env) AwaitReady(ctx context.Context) error {
+	return e.await(ctx, "/readyz", "/api/v1/namespaces/default")
+}
+
+// await waits until the server has every path.
+func (e *Env) await(ctx context.Context, paths ...string) error {
+	for !e.serves(ctx, paths) {
 		for _, p := range e.processes {
 			select {
 			case <-p.exited:
@@ -111,10 +170,13 @@ func (e *Env) await(ctx context.Context) error {
 	return nil
 }
 
-func (e *Env) ready(ctx context.Context) bool {
-	var err error
-	if e.config.CAData, err = os.ReadFile(filepath.Join(e.dir, "apiserver.crt")); err != nil {
-		return false
+func (e *Env) serves(ctx context.Context, paths []string) bool {
+	if e.config.CAData == nil {
+		// The server writes its certificate first, and then its key.
+		if _, err := os.Stat(filepath.Join(e.dir, "apiserver.key")); err != nil {
+			return false
+		}
+		e.config.CAData, _ = os.ReadFile(filepath.Join(e.dir, "apiserver.crt"))
 	}
 	client, err := rest.HTTPClientFor(e.config)
 	if err != nil {
@@ -122,7 +184,7 @@ func (e *Env) ready(ctx context.Context) bool {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	for _, path := range []string{"/readyz", "/api/v1/namespaces/default"} {
+	for _, path := range paths {
 		req, _ := http.NewRequestWithContext(ctx, http.MethodGet, e.config.Host+path, nil)
 		resp, err := client.Do(req)
 		if err != nil {
@@ -138,9 +200,11 @@ func (e *Env) ready(ctx context.Context) bool {
 
 // Stop ends the control plane and removes its files.
 func (e *Env) Stop() {
+	if e.Kubelet != nil {
+		e.Kubelet.Stop()
+	}
 	for _, p := range slices.Backward(e.processes) {
-		_ = p.lifeline.Close()
-		<-p.exited
+		p.kill()
 	}
 	_ = os.RemoveAll(e.dir)
 }
@@ -157,49 +221,4 @@ func (e *Env) WriteKubeconfig(path string) error {
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
 		CurrentContext: name,
 	}, path)
-}
-
-type process struct {
-	name     string
-	lifeline io.Closer
-	exited   chan struct{}
-	log      bytes.Buffer // to be read only once exited is closed
-}
-
-// tethered is a script that becomes the program in its arguments, beside a
-// watcher that ends it and removes the directory $0 when standard input closes.
-// The kernel closes that however the parent dies, on any Unix.
-const tethered = `exec 3<&0
-(trap '' HUP INT TERM; read -r _ <&3; kill -9 $$; rm -rf "$0") >/dev/null 2>&1 &
-exec "$@" 3<&-`
-
-func (e *Env) run(program string, args ...string) (err error) {
-	p := &process{name: filepath.Base(program), exited: make(chan struct{})}
-	cmd := exec.Command("sh", append([]string{"-c", tethered, e.dir, program}, args...)...)
-	cmd.Stdout, cmd.Stderr = &p.log, &p.log
-	if p.lifeline, err = cmd.StdinPipe(); err != nil {
-		return err
-	}
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	go func() {
-		_ = cmd.Wait()
-		close(p.exited)
-	}()
-	e.processes = append(e.processes, p)
-	return nil
-}
-
-func freePorts(n int) ([]string, error) {
-	var ports []string
-	for range n {
-		l, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-		if err != nil {
-			return nil, err
-		}
-		defer l.Close() // all stay open until the end, so that they differ
-		ports = append(ports, strconv.Itoa(l.Addr().(*net.TCPAddr).Port))
-	}
-	return ports, nil
 }

@@ -28,6 +28,10 @@ func (e *Env) Namespace(t testing.TB) string {
 	t.Helper()
 	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}
 	e.create(t, "/api/v1/namespaces", ns)
+	if e.opts.Controllers {
+		// No pod is admitted without it.
+		require.NoError(t, e.await(t.Context(), "/api/v1/namespaces/"+ns.Name+"/serviceaccounts/default"))
+	}
 	return ns.Name
 }
 
@@ -75,12 +79,24 @@ func (e *Env) Grant(t testing.TB, user, namespace string, rules ...rbacv1.Policy
 // create posts obj and replaces it with the server's answer.
 func (e *Env) create(t testing.TB, path string, obj runtime.Object) {
 	t.Helper()
+	require.NoError(t, e.clientFor(t, obj).Post().AbsPath(path).Body(obj).Do(t.Context()).Into(obj))
+}
+
+// read fills obj with what the server has at path.
+func (e *Env) read(t testing.TB, path string, obj runtime.Object) {
+	t.Helper()
+	require.NoError(t, e.clientFor(t, obj).Get().AbsPath(path).Do(t.Context()).Into(obj))
+}
+
+func (e *Env) clientFor(t testing.TB, obj runtime.Object) *rest.RESTClient {
+	t.Helper()
 	kinds, _, err := scheme.Scheme.ObjectKinds(obj)
 	require.NoError(t, err)
 	config := e.Config()
 	config.GroupVersion = new(kinds[0].GroupVersion())
+	config.ContentType = runtime.ContentTypeProtobuf
 	config.NegotiatedSerializer = scheme.Codecs.WithoutConversion()
 	client, err := rest.RESTClientFor(config)
 	require.NoError(t, err)
-	require.NoError(t, client.Post().AbsPath(path).Body(obj).Do(t.Context()).Into(obj))
+	return client
 }

@@ -26,7 +26,7 @@ func NewHelm(t testing.TB, major int, kubeconfig string) *Helm {
 	variable := fmt.Sprint("HELM", major)
 	path := os.Getenv(variable)
 	if path == "" {
-		missing(t, fmt.Sprintf("Helm %d", major), fmt.Errorf("%s is not set", variable))
+		missing(t, "SAFEHELM_REQUIRE_CONTROL_PLANE", fmt.Errorf("%s is not set", variable))
 	}
 	return &Helm{t: t, path: path, env: []string{"HOME=" + t.TempDir(), "KUBECONFIG=" + kubeconfig}}
 }

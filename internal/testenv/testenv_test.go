@@ -14,6 +14,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 )
@@ -83,6 +85,30 @@ func TestAFailedStartSaysWhy(t *testing.T) {
 	assets := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(assets, "etcd"), []byte("#!/bin/sh\necho disk full; exit 1\n"), 0o700))
 	require.NoError(t, os.WriteFile(filepath.Join(assets, "kube-apiserver"), []byte("#!/bin/sh\nexec sleep 600\n"), 0o700))
-	_, err := Start(t.Context(), assets)
+	_, err := Start(t.Context(), assets, Options{})
 	require.ErrorContains(t, err, "etcd exited:\ndisk full")
+}
+
+func TestPodsRunAcrossARestartOfTheAPIServer(t *testing.T) {
+	env := OwnWith(t, Options{Controllers: true})
+	namespace := env.Namespace(t)
+	pods := "/api/v1/namespaces/" + namespace + "/pods"
+	client := env.clientFor(t, &corev1.Pod{})
+
+	env.StopAPIServer()
+	require.ErrorContains(t, client.Get().AbsPath(pods).MaxRetries(0).Do(t.Context()).Error(), "connect")
+	require.NoError(t, env.RestartAPIServer())
+	require.NoError(t, env.AwaitReady(t.Context()))
+
+	env.Kubelet.SetLog(namespace, "web:crash", "starting\nno such table\n")
+	env.create(t, pods, &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: "web"}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "web:crash"}}},
+	})
+	env.Settler(namespace).Wait(t)
+	var pod corev1.Pod
+	env.read(t, pods+"/web", &pod)
+	assert.Equal(t, "CrashLoopBackOff", pod.Status.ContainerStatuses[0].State.Waiting.Reason)
+	log, err := client.Get().AbsPath(pods, "web", "log").Param("tailLines", "1").Param("previous", "true").DoRaw(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, "no such table\n", string(log))
 }

@@ -1,4 +1,5 @@
-// Controlplane runs the tests' API server until it is interrupted.
+// Controlplane runs the tests' control plane until it is interrupted, with its
+// controllers if there is a kube-controller-manager.
 //
 //	controlplane KUBECONFIG
 //
@@ -38,7 +39,8 @@ func run(args []string) error {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	env, err := testenv.Start(ctx, assets)
+	opts := testenv.Options{Controllers: testenv.HasControllers(assets)}
+	env, err := testenv.Start(ctx, assets, opts)
 	if err != nil {
 		return err
 	}
@@ -47,6 +49,11 @@ func run(args []string) error {
 		return err
 	}
 	fmt.Fprintf(os.Stderr, "%s is ready, with its kubeconfig in %s\n", env.Config().Host, kubeconfig)
+	if opts.Controllers {
+		fmt.Fprintln(os.Stderr, "No container runs, but pods become ready and Jobs succeed, unless an image's tag is hang, crash or missing.")
+	} else {
+		fmt.Fprintf(os.Stderr, "%s has no kube-controller-manager, so nothing becomes ready: use --wait=false and --no-hooks.\n", assets)
+	}
 	<-ctx.Done()
 	return os.Remove(kubeconfig)
 }

@@ -1,0 +1,62 @@
+package testenv
+
+import (
+	"bytes"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+)
+
+type process struct {
+	name     string
+	lifeline io.WriteCloser
+	exited   chan struct{}
+	log      bytes.Buffer // to be read only once exited is closed
+}
+
+// tethered is a script that becomes the program in its arguments, beside a
+// watcher that ends it when a line arrives on standard input. If that closes
+// instead, as it does however the parent dies, the directory $0 is removed too.
+const tethered = `exec 3<&0
+(trap '' HUP INT TERM; read -r line <&3; kill -9 $$; [ -n "$line" ] || rm -rf "$0") >/dev/null 2>&1 &
+exec "$@" 3<&-`
+
+func (e *Env) run(name string, args ...string) (err error) {
+	p := &process{name: name, exited: make(chan struct{})}
+	cmd := exec.Command("sh", append([]string{"-c", tethered, e.dir, filepath.Join(e.assets, name)}, args...)...)
+	cmd.Env = append(os.Environ(), "GOGC=300") // these servers are short of processor time, not of memory
+	cmd.Stdout, cmd.Stderr = &p.log, &p.log
+	if p.lifeline, err = cmd.StdinPipe(); err != nil {
+		return err
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	go func() {
+		_ = cmd.Wait()
+		close(p.exited)
+	}()
+	e.processes = append(e.processes, p)
+	return nil
+}
+
+func (p *process) kill() {
+	_, _ = io.WriteString(p.lifeline, "stop\n")
+	<-p.exited
+}
+
+func freePorts(n int) ([]string, error) {
+	var ports []string
+	for range n {
+		l, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+		if err != nil {
+			return nil, err
+		}
+		defer l.Close() // all stay open until the end, so that they differ
+		ports = append(ports, strconv.Itoa(l.Addr().(*net.TCPAddr).Port))
+	}
+	return ports, nil
+}
