@@ -14,7 +14,7 @@ func WithoutAdditions(desired, live *unstructured.Unstructured, opts Options) *u
 	if desired == nil || live == nil || opts.Manager == "" {
 		return nil
 	}
-	s, o := opts.scope(desired), ownersOf(live, opts.Manager)
+	s, o := opts.scope(desired, live), ownersOf(live, opts.Manager)
 	s.paths = append(s.paths, delegated(desired, live, o, opts.Autoscaled)...)
 	obj := copyOf(live.Object)
 	found, places := additions(rootOf(o, s.paths, desired, live), content(desired), obj.Object, s.managers)

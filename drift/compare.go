@@ -48,7 +48,7 @@ func compare(desired, dryRun, live *unstructured.Unstructured, opts Options) Res
 	if desired == nil {
 		return Result{}
 	}
-	s := opts.scope(desired)
+	s := opts.scope(desired, live)
 	switch {
 	case s.paths.covers():
 		return Result{Certain: true}

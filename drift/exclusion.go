@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/safehelm/safehelm/internal/helmmeta"
 	"github.com/safehelm/safehelm/internal/printable"
 	"github.com/safehelm/safehelm/internal/redact"
 )
@@ -120,7 +121,7 @@ func (m *Matcher) Unmatched(objects []*unstructured.Unstructured) []string {
 		}
 		for j, p := range r.paths {
 			if !slices.ContainsFunc(selected, func(obj *unstructured.Unstructured) bool {
-				return paths{p}.reach(obj.Object) || aliased(paths{p}, obj).reach(stored(obj))
+				return paths{p}.resolve(obj.Object).reach(obj.Object) || aliased(paths{p}, obj).reach(stored(obj))
 			}) {
 				lines = append(lines, fmt.Sprintf("exclusion %d: path %q is in no object that it selects", i+1, r.Paths[j]))
 			}
@@ -155,7 +156,7 @@ type Options struct {
 	// Autoscaled says that an autoscaler targets the object: see [Autoscales].
 	Autoscaled bool
 	// Upgrade says that this is an upgrade or a rollback, in which DriftOnly
-	// exclusions do not hold.
+	// exclusions and an object's own opt-out do not hold.
 	Upgrade bool
 }
 
@@ -166,14 +167,17 @@ type scope struct {
 	upgrade  bool
 }
 
-func (o Options) scope(desired *unstructured.Unstructured) scope {
+func (o Options) scope(desired, live *unstructured.Unstructured) scope {
 	s := scope{upgrade: o.Upgrade}
+	if !o.Upgrade && helmmeta.DriftDisabled(desired, live) {
+		s.paths = paths{{}}
+	}
 	if o.Exclusions == nil {
 		return s
 	}
 	for _, r := range o.Exclusions.rules {
 		if (!r.DriftOnly || !o.Upgrade) && r.selects(desired) {
-			s.paths = append(s.paths, aliased(r.paths, desired)...)
+			s.paths = append(s.paths, aliased(r.paths, desired).resolve(desired.Object)...)
 			s.managers = append(s.managers, r.Managers...)
 		}
 	}

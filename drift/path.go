@@ -18,9 +18,11 @@ type path []step
 // A step is one segment of a path. Whether it names a member or an item
 // depends on what it meets, as in any JSON Pointer.
 type step struct {
-	glob  []string          // the text around each *
-	index int               // -1 unless the segment is a list index
-	where map[string]string // the fields of [key=value,...]
+	glob  []string // the text around each *
+	index int      // -1 unless the segment is a list index
+	// fromEnd is 1 for the index -1, and so on. See [paths.resolve].
+	fromEnd int
+	where   map[string]string // the fields of [key=value,...]
 }
 
 var (
@@ -55,8 +57,8 @@ func parsePath(text string) (path, error) {
 
 func parseStep(text string) (step, error) {
 	s := step{glob: strings.Split(text, "*"), index: -1}
-	if n, err := strconv.Atoi(text); err == nil && n >= 0 && strconv.Itoa(n) == text {
-		s.index = n
+	if n, err := strconv.Atoi(text); err == nil && strconv.Itoa(n) == text {
+		s.index, s.fromEnd = max(n, -1), max(-n, 0)
 	}
 	if parts := gluedSelector.FindStringSubmatch(text); parts != nil {
 		return s, fmt.Errorf("a selector is a segment of its own: write %q", parts[1]+"/"+parts[2])

@@ -34,7 +34,7 @@ func Preserve(desired, live *unstructured.Unstructured, opts Options) Preserved 
 	if desired == nil {
 		return Preserved{}
 	}
-	s := opts.scope(desired)
+	s := opts.scope(desired, live)
 	whole := s.paths.covers()
 	if live == nil {
 		return Preserved{Object: copyOf(desired.Object), Whole: whole}
