@@ -48,6 +48,13 @@ func TestThreeWay(t *testing.T) {
 			widget, `spec: {dropped: 1, drifted: 1}`, `spec: {drifted: 1, big: 9007199254740993}`, `spec: {dropped: 1, drifted: 2, theirs: 1}`,
 			`{"dropped": null, "drifted": 1, "big": 9007199254740993}`,
 		},
+		"a repeated env variable is set once": {
+			pod, `spec: {containers: [{name: c}], initContainers: [{name: i, env: [{name: A, value: b}]}]}`,
+			`spec: {containers: [{name: c}], initContainers: [{name: i, env: [{name: A, value: a}]}]}`,
+			`spec: {containers: [{name: c}], initContainers: [{name: i, env: [{name: A, value: a}, {name: A, value: b}]}]}`,
+			`{"$setElementOrder/initContainers": [{name: i}], initContainers: [
+			  {name: i, env: [{name: A, value: a}, {name: A, $patch: delete}]}]}`,
+		},
 		"with no previous, nothing is removed": {widget, "", `spec: {a: 1}`, `spec: {a: 2, b: 2}`, `{"a": 1}`},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -57,7 +57,7 @@ func ThreeWay(previous, desired, live *unstructured.Unstructured) (patch []byte,
 	var changes unstructured.Unstructured
 	if meta, ok := PatchMeta(desired.GroupVersionKind()); ok {
 		patchType = types.StrategicMergePatchType
-		if changes.Object, err = strategic(previous, desired, live, meta); err != nil {
+		if changes.Object, err = strategicOnce(previous, desired, live, meta); err != nil {
 			return nil, "", withoutValues(err)
 		}
 	} else {
