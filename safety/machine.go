@@ -65,6 +65,8 @@ type Progress struct {
 	// Failure is why the last attempt failed. In a deployed release it is why
 	// a test failed that was not required to pass.
 	Failure string `json:"failure,omitempty"`
+	// RetryInterval is that of the steps when the last attempt failed.
+	RetryInterval time.Duration `json:"retryInterval,omitempty"`
 	// Automatic marks a rollback that a failure started.
 	Automatic bool `json:"automatic,omitempty"`
 	// EarlyPostHooks marks an attempt that went from applying to its post hooks.
@@ -81,6 +83,9 @@ func Start(action Action, now time.Time) Progress {
 
 // RetryAt returns when the next attempt is due, in [Backoff].
 func (p Progress) RetryAt() time.Time {
+	if p.RetryInterval > 0 {
+		return p.Since.Add(p.RetryInterval)
+	}
 	const first, longest = 10 * time.Second, 10 * time.Minute
 	return p.Since.Add(min(first<<min(max(p.Failures-1, 0), 6), longest))
 }
@@ -146,7 +151,7 @@ func Step(p Progress, obs Observation, steps Steps, now time.Time) Progress {
 	case obs.Outcome == Failed && (p.Phase == RollingBack || p.Phase == CleaningUp):
 		p.Failure += "; it could not be undone: " + obs.Message
 	case obs.Outcome == Failed:
-		p.Failures, p.Failure = p.Failures+1, obs.Message
+		p.Failures, p.Failure, p.RetryInterval = p.Failures+1, obs.Message, steps.RetryInterval.Duration
 	case p.Phase == RollingBack:
 		return Progress{Action: Rollback, Phase: to, Attempt: 1, Since: now, Automatic: true}
 	case to == Committing, to == Forgetting:

@@ -98,6 +98,19 @@ func TestTimeout(t *testing.T) {
 	}
 }
 
+func TestARetryIntervalReplacesTheBackoff(t *testing.T) {
+	p, now := safety.Start(safety.Uninstall, noon), noon
+	var steps safety.Steps
+	steps.RetryInterval.Duration = time.Hour
+	for i := range 3 {
+		p = safety.Step(p, safety.Observation{Outcome: safety.Failed}, steps, now)
+		now = now.Add(time.Hour)
+		require.Equal(t, p, safety.Step(p, safety.Observation{Outcome: safety.Pending}, steps, now.Add(-1)))
+		p = safety.Step(p, safety.Observation{Outcome: safety.Pending}, steps, now)
+		require.Equal(t, i+2, p.Attempt)
+	}
+}
+
 func TestBackoff(t *testing.T) {
 	p, now := safety.Start(safety.Uninstall, noon), noon
 	step := func(outcome safety.Outcome, at time.Time) safety.Progress {

@@ -74,6 +74,9 @@ type Steps struct {
 	// MaxAttempts defaults to 5, or to 1 with OnFailure set. An uninstall has
 	// no limit by default, nor has any action with a negative number.
 	MaxAttempts int `json:"maxAttempts,omitempty"`
+	// RetryInterval is the pause between attempts. By default it is 10 seconds,
+	// doubled after each failure up to 10 minutes.
+	RetryInterval metav1.Duration `json:"retryInterval,omitzero"`
 	// OnFailure acts after the last attempt. By default the release stays as it is.
 	OnFailure FailureMode `json:"onFailure,omitempty"`
 
@@ -225,6 +228,9 @@ func (s Steps) Validate() error {
 	}
 	if s.Timeout.Duration < 0 {
 		errs = append(errs, fmt.Errorf("timeout %s is negative", s.Timeout.Duration))
+	}
+	if s.RetryInterval.Duration < 0 {
+		errs = append(errs, fmt.Errorf("retryInterval %s is negative", s.RetryInterval.Duration))
 	}
 	if len(s.Description) > maxDescription {
 		errs = append(errs, fmt.Errorf("the description has %d bytes; the limit is %d", len(s.Description), maxDescription))

@@ -29,6 +29,7 @@ default: &steps
   crds: Upgrade
   tests: Require
   maxAttempts: -1
+  retryInterval: 30s
   onFailure: Rollback
   propagation: Foreground
   maxHistory: 3
@@ -105,6 +106,7 @@ func TestPolicyValidate(t *testing.T) {
 		"rollback: {timeout: -1s}":               "timeout -1s is negative",
 		"default: {labels: {'a b': c}}":          `label "a b"`,
 		"default: {labels: {a: 'b,owner=helm'}}": `label "a"`,
+		"default: {retryInterval: -1s}":          "retryInterval -1s is negative",
 		"retain: [secrets]":                      `"secrets" is not a kind`,
 		"retain: ['Secret ']":                    `"Secret " is not a kind`,
 		"recreate: [apps/Deployment]":            `"apps/Deployment" is not a kind`,

@@ -87,7 +87,7 @@ spec:
                       description: How an action is carried out. An action's own steps replace the default ones as a whole.
                       type: object
                       properties:
-                        timeout:
+                        timeout: &duration
                           description: Bounds each phase and each hook. The default is 5m.
                           type: string
                           maxLength: 32
@@ -101,6 +101,9 @@ spec:
                         crds: {type: string, enum: [Create, Upgrade, Skip]}
                         tests: {type: string, enum: [Report, Require]}
                         maxAttempts: {type: integer, format: int32}
+                        retryInterval:
+                          <<: *duration
+                          description: The pause between attempts. By default it grows from 10s to 10m.
                         onFailure: {type: string, enum: [Rollback, CleanUp]}
                         propagation: {type: string, enum: [Background, Foreground, Orphan]}
                         maxHistory: {type: integer, format: int32}
