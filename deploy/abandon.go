@@ -1,11 +1,6 @@
 package deploy
 
-import (
-	"cmp"
-	"context"
-	"fmt"
-	"slices"
-)
+import "context"
 
 // AbandonOptions qualify [Deployer.Abandon].
 type AbandonOptions struct {
@@ -18,55 +13,26 @@ type AbandonOptions struct {
 // owner references that the release gave them, so that they outlive that
 // owner, and deletes this library's own state.
 func (d *Deployer) Abandon(ctx context.Context, id ID, opts AbandonOptions) error {
-	_, err := d.do(ctx, id, func(r *run) error {
-		if err := r.open(ctx); err != nil {
-			return err
-		}
-		if err := r.disownAll(ctx); err != nil {
-			return err
-		}
-		if err := r.restoreTTLs(ctx, everyJob); err != nil {
-			return err
-		}
-		for opts.DeleteRecords && len(r.revisions) > 0 {
-			if err := r.deleteRecord(ctx, 0); err != nil {
-				return err
-			}
-		}
-		if latest := r.latest(); pending(latest.Status) {
-			err := r.updateRecord(ctx, latest.Number, func(record *Record) {
-				record.Status, record.Description = StatusFailed, "Abandoned"
-			})
-			if err != nil {
-				return err
-			}
-		}
-		if r.latest().Status == StatusDeployed { // its commit may have been cut short
-			if err := r.supersede(ctx); err != nil {
-				return err
-			}
-		}
-		if r.version == "" {
-			return nil
-		}
-		return r.deleteState(ctx)
-	})
+	_, err := d.do(ctx, id, func(c *call) error { return c.abandon(ctx, opts) })
 	return err
 }
 
-func (r *run) disownAll(ctx context.Context) error {
-	entries := slices.DeleteFunc(r.state.entries(current, dropped, overdue), func(e *entry) bool { return len(e.Owners) == 0 })
-	if err := r.read(ctx, refsIn(entries)); err != nil {
+func (c *call) abandon(ctx context.Context, opts AbandonOptions) error {
+	if err := c.open(ctx, withoutInput); err != nil {
 		return err
 	}
-	return cmp.Or(each(ctx, r, entries, func(_ int, e *entry) error {
-		err := r.live[e.Key].err
-		if live := r.live[e.Key].object; live != nil && r.stranger(live, e) == "" {
-			err = r.disown(ctx, e)
-		}
-		if err != nil {
-			return fmt.Errorf("removing the owner of %s: %w", e.Key, err)
-		}
-		return nil
-	})...)
+	if err := c.pruner().disownAll(ctx); err != nil {
+		return err
+	}
+	if err := c.ttls().restore(ctx, everyJob); err != nil {
+		return err
+	}
+	finish := c.records().handBack
+	if opts.DeleteRecords {
+		finish = c.records().deleteAll
+	}
+	if err := finish(ctx); err != nil {
+		return err
+	}
+	return c.journal.deleteState(ctx)
 }

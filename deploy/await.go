@@ -6,20 +6,30 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"weak"
+
+	"github.com/safehelm/safehelm/deploy/internal/state"
 )
 
 // Apply is [Deployer.Reconcile], and then waits as [Deployer.Await] does. It
 // reads the source only until the release has taken it.
 func (d *Deployer) Apply(ctx context.Context, release Release) (Result, error) {
-	taken := false
-	return d.Await(ctx, func(ctx context.Context) (Result, error) {
-		if taken {
-			return d.Maintain(ctx, release.ID())
+	return d.Await(ctx, d.Follow(release.ID(), func(ctx context.Context) (Result, error) { return d.Reconcile(ctx, release) }))
+}
+
+// Follow returns a call for [Deployer.Await] that repeats begin until it
+// succeeds, and from then on is [Deployer.Maintain]. Input and tokens are thus
+// sent once: a token sent on every poll would look new again after another writer's.
+func (d *Deployer) Follow(id ID, begin func(context.Context) (Result, error)) func(context.Context) (Result, error) {
+	begun := false
+	return func(ctx context.Context) (Result, error) {
+		if begun {
+			return d.Maintain(ctx, id)
 		}
-		result, err := d.Reconcile(ctx, release)
-		taken = err == nil
+		result, err := begin(ctx)
+		begun = err == nil
 		return result, err
-	})
+	}
 }
 
 // Await repeats a call, such as [Deployer.Uninstall], for as long as its result
@@ -33,11 +43,11 @@ func (d *Deployer) Apply(ctx context.Context, release Release) (Result, error) {
 func (d *Deployer) Await(ctx context.Context, call func(context.Context) (Result, error)) (Result, error) {
 	var last Result
 	var lastErr error
-	var awaited pursuit
+	var awaited awaitedAction
 	for {
-		result, err := call(context.WithValue(ctx, pursuitKey{}, awaited))
-		if len(result.pursuit.actions) > 0 {
-			awaited = result.pursuit
+		result, err := call(context.WithValue(ctx, awaitedKey{}, awaited))
+		if len(result.awaited.operations) > 0 {
+			awaited = result.awaited
 		}
 		if err != nil && ctx.Err() != nil && last.RequeueAfter > 0 {
 			last.written = last.written || result.written
@@ -66,4 +76,29 @@ func gaveUp(cause error, result Result, last error) error {
 		why = e.Err
 	}
 	return &Error{Release: result.id, Retryable: true, Written: result.written, Err: fmt.Errorf("%w: %w", cause, why)}
+}
+
+// awaitedAction identifies the operation that [Deployer.Await] waits for. It
+// travels in the context, so that it is checked against the very state that is then locked.
+type awaitedAction struct {
+	// by tells a release from its namesake in another cluster. It is weak so
+	// that no dump of a Result can reach the cluster's credentials.
+	by weak.Pointer[Deployer]
+	at Location
+	// operations is empty after a call that failed before it began any.
+	operations []state.Identity
+}
+
+type awaitedKey struct{}
+
+// awaitedIn returns the operations of a release that the caller is waiting for, if any.
+func (d *Deployer) awaitedIn(ctx context.Context, id ID) []state.Identity {
+	if a, _ := ctx.Value(awaitedKey{}).(awaitedAction); a.by.Value() == d && a.at == id.location() {
+		return a.operations
+	}
+	return nil
+}
+
+func (d *Deployer) awaiting(id ID, operations ...state.Identity) awaitedAction {
+	return awaitedAction{by: weak.Make(d), at: id.location(), operations: operations}
 }

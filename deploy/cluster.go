@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/safehelm/safehelm/internal/object"
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
@@ -91,14 +92,10 @@ type Ref struct {
 }
 
 // RefOf returns the address of obj.
-func RefOf(obj *unstructured.Unstructured) Ref {
-	return Ref{Key: bundle.KeyOf(obj), Version: obj.GroupVersionKind().Version}
-}
+func RefOf(obj *unstructured.Unstructured) Ref { return Ref(object.RefOf(obj)) }
 
 // GroupVersionKind returns the type that r addresses.
-func (r Ref) GroupVersionKind() schema.GroupVersionKind {
-	return r.GroupKind().WithVersion(r.Version)
-}
+func (r Ref) GroupVersionKind() schema.GroupVersionKind { return object.Ref(r).GroupVersionKind() }
 
 // A Query selects objects of one kind.
 type Query struct {

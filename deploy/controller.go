@@ -27,8 +27,9 @@ func ReleaseOf(obj metav1.Object) (id ID, ok bool) {
 // running is thus looked after whatever becomes of the input. An uninstall that
 // is under way is not carried on, since the caller wants the release.
 //
-// The error, plan, message and first three conditions are the input's. The rest
-// of the result describes what is running, and a failure there is a warning.
+// The error, the plan, the message and the Ready, Reconciling and Stalled
+// conditions describe the Reconcile call. The rest of the result describes what
+// is running, and a failure there is a warning.
 //
 // If the result has a RequeueAfter, call again then, even after an error. If it
 // has none, retry with backoff only if the error is [Retryable].

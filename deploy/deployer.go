@@ -9,7 +9,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/lru"
+
+	"github.com/safehelm/safehelm/safety"
 )
 
 // A Deployer deploys releases to one cluster. It is safe for concurrent use,
@@ -20,7 +24,7 @@ type Deployer struct {
 	store   Store
 	opts    Options
 
-	memos *memos
+	memos memos
 	// discovered is when the cluster was last asked afresh what it serves.
 	discovered atomic.Pointer[time.Time]
 }
@@ -89,7 +93,7 @@ func New(cluster Cluster, store Store, opts Options) *Deployer {
 	if opts.Clock == nil {
 		opts.Clock = systemClock{}
 	}
-	return &Deployer{cluster: cluster, store: store, opts: opts, memos: newMemos(positiveOr(opts.MaxRemembered, 10_000))}
+	return &Deployer{cluster: cluster, store: store, opts: opts, memos: memos{lru.New(positiveOr(opts.MaxRemembered, 10_000))}}
 }
 
 func positiveOr[T int | time.Duration](value, fallback T) T {
@@ -113,3 +117,13 @@ func (systemClock) Sleep(ctx context.Context, d time.Duration) error {
 		return nil
 	}
 }
+
+// A Guard is a caller's own rule. It returns why a plan must wait for approval,
+// or "" to let it pass, and does not modify the plan. An error means that it
+// could not tell: nothing is written, and no token helps.
+type Guard func(ctx context.Context, plan *safety.Plan) (reason string, err error)
+
+// A ReadyCheck judges a live object, which it must not modify. It returns what
+// the object is waiting for, or "" if it is ready. An error means that it has
+// failed for good, and ends the attempt.
+type ReadyCheck func(ctx context.Context, live *unstructured.Unstructured) (waiting string, err error)

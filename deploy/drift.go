@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/safehelm/safehelm/deploy/internal/decide"
 	"github.com/safehelm/safehelm/drift"
 	"github.com/safehelm/safehelm/internal/printable"
 	"github.com/safehelm/safehelm/render/bundle"
-	"github.com/safehelm/safehelm/safety"
 )
 
 // A Drift is one object that is not as its release has it. It holds no secret.
@@ -77,46 +77,31 @@ type DriftOptions struct {
 // of drift. Unless it is asked to correct, it writes nothing and needs no lock.
 // Only a release that is deployed can be corrected.
 func (d *Deployer) Drift(ctx context.Context, id ID, opts DriftOptions) (Result, error) {
-	return d.do(ctx, id, func(r *run) error {
-		open := r.load
-		if opts.Correct {
-			open = r.open
+	return d.do(ctx, id, func(c *call) error {
+		err := c.load(ctx)
+		if err == nil && opts.Correct {
+			err = c.admit(withoutInput)
 		}
-		if err := open(ctx); err != nil {
+		s := c.journal.state
+		switch {
+		case err != nil:
 			return err
-		}
-		switch op := r.state.Op; {
-		case !r.exists():
+		case !s.Exists():
 			return ErrNotFound
-		case opts.Correct && !op.deployed() && op.Phase.AtRest():
-			return markf(ErrFailed, "%s; it has to be deployed before it can be corrected", op.summary())
-		case opts.Correct && !op.deployed():
-			return r.busy(0, "%s of revision %d is under way", op.verb(), op.Revision)
+		case opts.Correct:
+			if err := decide.Correctable(s); err != nil {
+				return err
+			}
 		}
-		s := r.state.Settings.with(opts.Exclusions)
-		var err error
-		if r.matcher, err = s.compile(); err != nil {
+		settings := s.Settings.With(opts.Exclusions)
+		matcher, err := settings.Compile()
+		if err != nil {
 			return err
 		}
-		r.result.Message = fmt.Sprintf("revision %d was compared", r.state.Op.Revision)
-		return r.checkDrift(ctx, driftCheck{
-			exclusions: s.Exclusions, correct: opts.Correct, insist: true,
-			removeAdditions: opts.RemoveAdditions || s.Policy.RemoveAdditions,
+		c.report.result.Message = fmt.Sprintf("revision %d was compared", s.Op.Revision)
+		return c.driftChecker(matcher).check(ctx, driftCheck{
+			exclusions: settings.Exclusions, correct: opts.Correct, ignoreBackoff: true,
+			removeAdditions: opts.RemoveAdditions || settings.Policy.RemoveAdditions,
 		})
-	})
-}
-
-// upkeep looks after a deployed release.
-func (r *run) upkeep(ctx context.Context) error {
-	policy := r.policy()
-	if err := r.pruneEntries(ctx, r.state.entries(overdue)); err != nil {
-		return err
-	}
-	if policy.Drift == safety.DriftOff {
-		return nil
-	}
-	return r.checkDrift(ctx, driftCheck{
-		exclusions: r.state.Settings.Exclusions, keepVerdicts: true,
-		correct: policy.Drift == safety.DriftCorrect, removeAdditions: policy.RemoveAdditions,
 	})
 }

@@ -4,196 +4,254 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
-	"github.com/safehelm/safehelm/internal/printable"
+	"github.com/safehelm/safehelm/deploy/internal/desired"
+	"github.com/safehelm/safehelm/deploy/internal/preflight"
+	"github.com/safehelm/safehelm/deploy/internal/state"
+	"github.com/safehelm/safehelm/internal/errkind"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
 )
 
-// Work that is pending is looked at again after a quarter of the time that it
-// has taken so far, within these bounds.
-const (
-	pollSoonest = 250 * time.Millisecond
-	pollLatest  = 10 * time.Second
+// A driver carries out the current operation. The state machine of package
+// safety names each phase, the phase's code says what came of its work, and only
+// the driver feeds that back to the machine.
+type driver struct {
+	journal   *journal
+	history   *history
+	manifests *manifests
+	writer    *writer
+	report    *reporter
+	now       func() time.Time
+
+	planner *planner
+	applier *applier
+	hooks   *hookRunner
+	waiter  *waiter
+	pruner  *pruner
+	records *recordWriter
+	ttls    *ttlKeeper
+}
+
+// An outcome is what came of a phase's work.
+type outcome struct {
+	safety.Observation
+	// failedHook is the event at which a hook has failed, if one has.
+	failedHook bundle.HookEvent
+	// rollback is set if the next step is to begin this revision.
+	rollback *proposal
+}
+
+var (
+	done     = outcome{Observation: safety.Observation{Outcome: safety.Done}}
+	advanced = outcome{Observation: safety.Observation{Outcome: safety.Advanced}}
 )
 
-type observation = safety.Observation
-
-var done = observation{Outcome: safety.Done}
-
-func waitingFor(format string, args ...any) observation {
-	return observation{Outcome: safety.Pending, Message: fmt.Sprintf(format, args...)}
+func waitingFor(format string, args ...any) outcome {
+	return outcome{Observation: safety.Observation{Outcome: safety.Pending, Message: fmt.Sprintf(format, args...)}}
 }
 
-func failed(format string, args ...any) observation {
-	return observation{Outcome: safety.Failed, Message: fmt.Sprintf(format, args...)}
+func failed(format string, args ...any) outcome {
+	return outcome{Observation: safety.Observation{Outcome: safety.Failed, Message: fmt.Sprintf(format, args...)}}
 }
 
-// drive does the work of phase after phase, as the state machine names them,
-// until the release is at rest or has to wait.
-func (r *run) drive(ctx context.Context) error {
+func backingOff(op *state.Operation) outcome {
+	return waitingFor("attempt %d failed: %s", op.Attempt, op.Failure)
+}
+
+// drive does the work of phase after phase, until the release is at rest or has to wait.
+func (d *driver) drive(ctx context.Context) error {
+	op := &d.journal.state.Op
 	for {
-		if err := r.syncRecords(ctx); err != nil {
-			return r.interrupted(err)
+		if err := d.records.sync(ctx); err != nil {
+			return d.interrupted(err)
 		}
-		if err := r.tidyFailure(ctx); err != nil {
-			return r.interrupted(err)
+		if err := d.hooks.cleanUpFailure(ctx); err != nil {
+			return d.interrupted(err)
 		}
-		op := &r.state.Op
 		if op.Phase.AtRest() {
-			return r.rest(ctx)
+			return d.rest(ctx)
 		}
-		before := op.Progress
-		obs, err := r.work(ctx)
-		if err != nil {
-			if ctx.Err() != nil || errors.Is(err, ErrBusy) || !faultOf(err).retryable || r.state.Op.Phase != before.Phase {
-				return r.interrupted(err)
+
+		phase := op.Phase
+		out, err := d.work(ctx)
+		if out.rollback != nil {
+			if err = d.begin(ctx, out.rollback); err == nil {
+				continue
 			}
-			// The clock runs on an error too, so that one which lasts ends the attempt.
-			obs = waitingFor("%v", err)
+			out, err = rollbackRefused(err)
 		}
-		if obs.Outcome != "" {
-			r.step(ctx, obs)
+		if err != nil {
+			if ctx.Err() != nil || errors.Is(err, ErrBusy) || !classOf(err).retryable {
+				return d.interrupted(err)
+			}
+			// The timeout runs on an error too, so that one which lasts ends the attempt.
+			out = waitingFor("%v", err)
 		}
-		if now := r.state.Op.Progress; now.Phase == before.Phase && now.Action == before.Action && obs.Outcome != safety.Advanced {
-			return r.pause(ctx, obs, err)
+		if err := d.step(ctx, out); err != nil {
+			return d.interrupted(err)
+		}
+		if op.Phase == phase && out.Outcome != safety.Advanced {
+			return d.pause(ctx, out.Message, err)
 		}
 	}
 }
 
-// work does what the current phase calls for. An observation with no outcome
-// means that the work has itself moved the release on.
-func (r *run) work(ctx context.Context) (observation, error) {
-	pre, post := eventsOf(r.state.Op.Action)
-	switch phase := r.state.Op.Phase; phase {
+// work does what the current phase calls for. Doing it again is harmless.
+func (d *driver) work(ctx context.Context) (outcome, error) {
+	s := d.journal.state
+	pre, post := desired.EventsOf(s.Op.Action)
+	switch s.Op.Phase {
 	case safety.Preparing:
-		return r.prepareCluster(ctx)
+		// A release whose revisions keep failing never gets to commit one.
+		if s.Op.Attempt == 1 {
+			if err := d.records.trim(ctx, 1); err != nil {
+				return outcome{}, err
+			}
+		}
+		return d.applier.prepare(ctx)
 	case safety.PreHooks:
-		return r.runHooks(ctx, pre)
+		return d.hooks.run(ctx, pre)
 	case safety.Applying:
-		return r.applyObjects(ctx)
+		return d.applier.apply(ctx)
 	case safety.Waiting:
-		return r.awaitReadiness(ctx)
+		return d.waiter.wait(ctx)
 	case safety.Pruning:
-		return r.prune(ctx)
+		return done, d.pruner.prune(ctx, s.With(state.Dropped, state.Overdue))
 	case safety.PostHooks:
-		return r.runHooks(ctx, post)
+		return d.hooks.run(ctx, post)
 	case safety.Testing:
-		return r.runHooks(ctx, bundle.Test)
+		return d.hooks.run(ctx, bundle.Test)
 	case safety.Committing:
-		return r.commit(ctx)
+		if err := d.ttls.restore(ctx, everyJob); err != nil {
+			return outcome{}, err
+		}
+		return done, d.records.commit(ctx)
 	case safety.Deleting:
-		return r.deleteObjects(ctx)
+		return d.pruner.deleteAll(ctx)
 	case safety.Forgetting:
 		// These were named after the objects had been deleted.
-		if err := r.pruneEntries(ctx, r.state.retainedAmong(r.state.Op.Delete)); err != nil {
-			return observation{}, err
+		if err := d.pruner.prune(ctx, s.RetainedAmong(s.Op.Delete)); err != nil {
+			return outcome{}, err
 		}
-		return r.forgetRecords(ctx)
+		return done, d.records.forget(ctx)
 	case safety.RollingBack:
-		return r.rollBackFailure(ctx)
+		return d.planAutomaticRollback(ctx)
 	case safety.CleaningUp:
-		return r.cleanUp(ctx)
+		return d.pruner.cleanUp(ctx)
 	case safety.Backoff:
-		return waitingFor("attempt %d failed: %s", r.state.Op.Attempt, r.state.Op.Failure), nil
+		return backingOff(&s.Op), nil
 	default:
-		return observation{}, fmt.Errorf("%w: its state has the phase %q", ErrUnreadable, phase)
+		return outcome{}, fmt.Errorf("%w: its state has the phase %q", ErrUnreadable, s.Op.Phase)
 	}
 }
 
-// step feeds an observation to the state machine.
-func (r *run) step(ctx context.Context, obs observation) {
-	op := &r.state.Op
-	obs.Message = r.clean(obs.Message)
-	obs.Fallback, obs.Pruned = r.state.Good > 0 && r.hasRevision(r.state.Good), op.Pruned
-	before := op.Progress
-	op.Progress = safety.Step(before, obs, r.steps(), r.now())
-	if op.Progress == before {
-		return
+// step feeds an outcome to the state machine.
+func (d *driver) step(ctx context.Context, out outcome) error {
+	s, now := d.journal.state, d.now()
+	out.Message = d.report.secrets.message(out.Message)
+	out.Fallback = d.history.revisions.Has(s.Good)
+	if before, after := s.Op.Progress, s.After(out.Observation, now); after != before {
+		d.journal.update(func(s *state.State) { s.Enter(after, now) })
+		d.report.progressed(ctx, before)
 	}
-	r.dirty = true
-	if op.Failures > before.Failures {
-		if op.Phase != safety.Backoff {
-			r.giveUpOnHooks()
-		}
-		r.emit(ctx, EventAttemptFailed, bundle.Key{}, op.Failure)
-	}
-	if op.Phase != before.Phase {
-		r.emit(ctx, EventPhaseChanged, bundle.Key{}, "")
-	}
-}
-
-// clean makes a message fit to store and show.
-func (r *run) clean(message string) string {
-	if message == "" {
-		return ""
-	}
-	return printable.Clip(r.redact(message), maxMessage)
-}
-
-// pause ends a call that has work pending.
-func (r *run) pause(ctx context.Context, obs observation, err error) error {
-	op, now := r.state.Op, r.now()
-	r.result.Message = r.clean(obs.Message)
-	r.result.RequeueAfter = min(max(now.Sub(op.Since)/4, pollSoonest), pollLatest)
-	if timeout := r.steps().Timeout.Duration; timeout > 0 {
-		r.result.RequeueAfter = max(min(r.result.RequeueAfter, op.Since.Add(timeout).Sub(now)), pollSoonest)
-	}
-	if op.Phase == safety.Backoff {
-		r.result.RequeueAfter = max(op.RetryAt().Sub(now), pollSoonest)
-	}
-	if err != nil {
-		return err
-	}
-	r.emit(ctx, EventWaiting, bundle.Key{}, r.result.Message)
-	return r.flush(ctx)
-}
-
-// interrupted ends a call that could not go on, and leaves the operation to the next.
-func (r *run) interrupted(err error) error {
-	if r.result.RequeueAfter == 0 {
-		r.result.RequeueAfter = time.Second
-	}
-	return err
-}
-
-// flush makes sure that changes to the state are stored when the call ends.
-func (r *run) flush(ctx context.Context) error {
-	if !r.dirty {
+	if out.failedHook == "" {
 		return nil
 	}
-	return r.hold(ctx)
+	// The failure is stored before the hook is cleaned up, or a crash would find no hook and run it again.
+	d.journal.update(func(s *state.State) { s.Op.HookCleanupDue = out.failedHook })
+	return d.journal.save(ctx)
 }
 
-// rest ends a call that has brought the release to rest, or found it so.
-func (r *run) rest(ctx context.Context) error {
-	op := r.state.Op
-	if op.Phase != safety.Uninstalled {
-		if err := r.flush(ctx); err != nil {
-			return r.interrupted(err)
-		}
+// begin stores a proposal whose plan has passed, and makes it the current operation.
+func (d *driver) begin(ctx context.Context, p *proposal) error {
+	if err := d.createNamespaces(ctx, p); err != nil {
+		return err
 	}
-	r.result.Message = op.summary()
-	if op.Phase == safety.Stalled || op.Phase == safety.RolledBack {
-		return markf(ErrFailed, "%s", r.result.Message)
+	if err := d.journal.beginRevision(ctx, p.record, p.next); err != nil {
+		return err
 	}
+	d.manifests.remember(p.revision)
+	d.report.emit(ctx, EventPlanned, bundle.Key{}, p.plan.Summary())
 	return nil
 }
 
-// summary says how an operation that is at rest has ended.
-func (op operation) summary() string {
-	switch {
-	case op.Phase == safety.Uninstalled:
-		return "it is uninstalled"
-	case op.Phase == safety.RolledBack:
-		return fmt.Sprintf("the upgrade failed and was rolled back to revision %d: %s", op.Target, op.Cause)
-	case op.Phase == safety.Stalled && op.Automatic:
-		return fmt.Sprintf("the upgrade failed (%s), and so did the rollback: %s", op.Cause, op.Failure)
-	case op.Phase == safety.Stalled:
-		return fmt.Sprintf("%s of revision %d failed: %s", op.verb(), op.Revision, op.Failure)
-	case op.Failure != "":
-		return fmt.Sprintf("revision %d is deployed, and a test failed: %s", op.Revision, op.Failure)
+// createNamespaces also checks what could not be checked without them.
+func (d *driver) createNamespaces(ctx context.Context, p *proposal) error {
+	if len(p.namespaces) == 0 {
+		return nil
 	}
-	return fmt.Sprintf("revision %d is deployed", op.Revision)
+	for _, namespace := range p.namespaces {
+		if err := d.writer.createNamespace(ctx, namespace, slices.Contains(p.revision.Objects, namespace)); err != nil {
+			return err
+		}
+	}
+	op, snap := &p.next.Op, d.planner.snapshotUnderPolicy(d.journal.state)
+	rechecked, err := d.planner.checker.recheck(ctx, snap, p.revision, op, p.revision.PreHooks(op.Action, p.next.Steps()))
+	if err != nil {
+		return err
+	}
+	rechecked.NoteIn(op)
+	for _, problem := range rechecked.Problems {
+		problem.Message = d.report.secrets.redact(problem.Message)
+		p.plan.Problems = append(p.plan.Problems, problem)
+	}
+	return preflight.Refusal(p.plan)
+}
+
+func (d *driver) planAutomaticRollback(ctx context.Context) (outcome, error) {
+	s := d.journal.state
+	if !d.history.revisions.Has(s.Good) {
+		return failed("revision %d is gone", s.Good), nil
+	}
+	d.planner.view.invalidate()
+	p, err := d.planner.planRollback(ctx, s, draft{op: s.AutomaticRollback(d.now()), tokens: s.Tokens})
+	if err == nil {
+		err = preflight.Refusal(p.plan)
+	}
+	if err != nil {
+		return rollbackRefused(err)
+	}
+	return outcome{rollback: p}, nil
+}
+
+// rollbackRefused stalls the release if its automatic rollback does not pass preflight or the gate.
+func rollbackRefused(err error) (outcome, error) {
+	if errors.Is(err, ErrPreflight) || errors.Is(err, ErrHeld) {
+		return failed("%v", err), nil
+	}
+	return outcome{}, fmt.Errorf("rolling back: %w", err)
+}
+
+// pause ends a call that has work pending, perhaps because of err.
+func (d *driver) pause(ctx context.Context, message string, err error) error {
+	d.report.pending(message, d.now())
+	if err != nil {
+		return err
+	}
+	d.report.emit(ctx, EventWaiting, bundle.Key{}, d.report.result.Message)
+	return d.journal.flush(ctx)
+}
+
+// interrupted ends a call that could not go on, and leaves the operation to the next.
+func (d *driver) interrupted(err error) error {
+	d.report.requeueByDefault(time.Second)
+	return err
+}
+
+// rest ends a call that has brought the release to rest, or found it so.
+func (d *driver) rest(ctx context.Context) error {
+	op := &d.journal.state.Op
+	if op.Phase != safety.Uninstalled {
+		if err := d.journal.flush(ctx); err != nil {
+			return d.interrupted(err)
+		}
+	}
+	d.report.result.Message = op.Summary()
+	if op.Phase == safety.Stalled || op.Phase == safety.RolledBack {
+		return errkind.Errorf(ErrFailed, "%s", op.Summary())
+	}
+	return nil
 }

@@ -4,9 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
-	"github.com/safehelm/safehelm/internal/normalize"
+	"github.com/safehelm/safehelm/internal/errkind"
 )
 
 // The kinds of [Error], for [errors.Is]. An error of none of these kinds, nor
@@ -14,25 +12,25 @@ import (
 // the context, the error of a [Guard], or a panic.
 var (
 	// ErrInvalid marks bad input: values, a chart, a bundle, a name or a setting.
-	ErrInvalid = errors.New("invalid input")
+	ErrInvalid = errkind.ErrInvalid
 	// ErrSource marks a source that could not be read or rendered for now,
 	// such as a missing ConfigMap.
-	ErrSource = errors.New("the source cannot be read")
+	ErrSource = errkind.ErrSource
 	// ErrPreflight marks a plan with problems. [Result.Plan] lists them all.
-	ErrPreflight = errors.New("preflight failed")
+	ErrPreflight = errkind.ErrPreflight
 	// ErrHeld marks a plan that waits for approval. [Result.Plan] has the token.
-	ErrHeld = errors.New("held for approval")
+	ErrHeld = errkind.ErrHeld
 	// ErrFailed marks a release that is stalled or rolled back, or a failed test.
-	ErrFailed = errors.New("failed")
+	ErrFailed = errkind.ErrFailed
 	// ErrBusy marks a release that someone else is writing.
-	ErrBusy = errors.New("busy")
+	ErrBusy = errkind.ErrBusy
 	// ErrNotOwner marks a release that another [Options.Owner] has claimed.
-	ErrNotOwner = errors.New("claimed by another owner")
+	ErrNotOwner = errkind.ErrNotOwner
 	// ErrNotFound marks a release or revision that does not exist.
-	ErrNotFound = errors.New("not found")
+	ErrNotFound = errkind.ErrNotFound
 	// ErrStale marks input that something newer has overtaken: a bundle older
 	// than the one applied, or an awaited action that another writer superseded.
-	ErrStale = errors.New("stale input")
+	ErrStale = errkind.ErrStale
 )
 
 // An Error is what the methods of a [Deployer] fail with. It holds no secret.
@@ -60,36 +58,6 @@ func (e *Error) Unwrap() error { return e.Err }
 func Retryable(err error) bool {
 	e, ok := errors.AsType[*Error](err)
 	return ok && e.Retryable
-}
-
-// marked gives an error a kind, and leaves its message alone.
-type marked struct {
-	error
-	kind error
-}
-
-func (m marked) Unwrap() []error { return []error{m.error, m.kind} }
-
-func mark(kind, err error) error {
-	if err == nil {
-		return nil
-	}
-	return marked{err, kind}
-}
-
-func markf(kind error, format string, args ...any) error {
-	return mark(kind, fmt.Errorf(format, args...))
-}
-
-// errRefused marks a write that we refuse ourselves, as the server might have.
-var errRefused = errors.New("refused")
-
-// refused reports whether a request was understood and turned down, so that
-// sending it again is pointless.
-func refused(err error) bool {
-	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) ||
-		apierrors.IsNotFound(err) || apierrors.IsMethodNotSupported(err) || apierrors.IsRequestEntityTooLargeError(err) ||
-		normalize.IsTypeError(err) || errors.Is(err, errRefused) || denied(err)
 }
 
 // recoverTo turns a panic, in a dependency or a caller's function, into an error.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"log/slog"
 
-	"github.com/safehelm/safehelm/internal/printable"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
 )
@@ -46,21 +45,6 @@ type Event struct {
 
 // maxNote is the longest note that the API server accepts in an event.
 const maxNote = 1024
-
-// emit reports an event, whose message is already redacted.
-func (r *run) emit(ctx context.Context, kind EventType, object bundle.Key, message string) {
-	op := r.state.Op
-	event := Event{
-		Type: kind, Release: r.id, Action: op.Action, Phase: op.Phase, Revision: op.Revision,
-		Object: object, Message: printable.Clip(message, maxNote),
-	}
-	if r.opts.Logger != nil {
-		event.log(ctx, r.opts.Logger)
-	}
-	if r.opts.Observer != nil {
-		r.opts.Observer(ctx, event)
-	}
-}
 
 func (e Event) log(ctx context.Context, logger *slog.Logger) {
 	level := slog.LevelInfo

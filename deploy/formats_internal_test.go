@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/safehelm/safehelm/deploy/internal/state"
 	"github.com/safehelm/safehelm/internal/envelope"
 )
 
@@ -15,7 +16,7 @@ import (
 func TestEveryFieldOfVersion1IsKept(t *testing.T) {
 	for name, open := range map[string]func([]byte) (any, error){
 		"state.json": func(data []byte) (any, error) {
-			return decodeState(envelope.Format{Kind: "state", Version: 1}.Wrap(data))
+			return state.Decode(envelope.Format{Kind: "state", Version: 1}.Wrap(data))
 		},
 		"settings.json": func(data []byte) (o any, err error) { o = new(orders); return o, json.Unmarshal(data, o) },
 		"report.json":   func(data []byte) (r any, err error) { r = new(Report); return r, json.Unmarshal(data, r) },
@@ -33,7 +34,7 @@ func TestEveryFieldOfVersion1IsKept(t *testing.T) {
 }
 
 func TestANewerStateIsUnreadable(t *testing.T) {
-	_, err := decodeState(envelope.Format{Kind: "state", Version: stateFormat.Version + 1}.Wrap([]byte("{}")))
+	_, err := state.Decode(envelope.Format{Kind: "state", Version: 2}.Wrap([]byte("{}")))
 	require.ErrorIs(t, err, ErrUnreadable)
 	require.ErrorContains(t, err, "version")
 }

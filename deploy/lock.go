@@ -1,7 +1,6 @@
 package deploy
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -11,188 +10,157 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/safehelm/safehelm/deploy/internal/state"
+	"github.com/safehelm/safehelm/internal/apierror"
+	"github.com/safehelm/safehelm/internal/errkind"
 )
 
-// A lock is part of the state, so that one conditional write both takes it and
-// proves that nothing has changed since the state was read. It is held only
-// within a call.
-type lock struct {
-	Holder  string    `json:"holder"`
-	Expires time.Time `json:"expires"`
-}
-
-// A lease is a run's side of the lock. Workers renew it, so its mutex guards
-// all that storing the state touches.
+// A lease is a call's side of the [state.Lock]. Workers renew it, so its mutex
+// guards all that storing the state touches.
 type lease struct {
 	sync.Mutex
 	holder  string
 	renewAt time.Time
 	// unsure is set while the last write of the state has had no answer.
 	unsure bool
-	lost   error
+	// lost is why the call may write no more.
+	lost error
 }
+
+func (l *lease) taken() bool { return !l.renewAt.IsZero() }
 
 // unlockTimeout bounds the one write that may follow a cancellation. Without
-// it, the next writer would wait for the lock to expire.
+// that write, the next writer would wait for the lock to expire.
 const unlockTimeout = 5 * time.Second
 
-func (r *run) busy(retry time.Duration, format string, args ...any) error {
-	r.result.RequeueAfter = min(max(retry, pollSoonest), pollLatest)
-	return fmt.Errorf("%w: %s", ErrBusy, fmt.Sprintf(format, args...))
-}
-
-// checkLock fails if someone else holds the lock.
-func (r *run) checkLock() error {
-	held := r.state.Lock
-	if left := held.Expires.Sub(r.now()); left > 0 && held.Holder != r.lease.holder {
-		return r.busy(min(left, time.Second), "another writer holds its lock, which expires in %s", left.Round(time.Second))
-	}
-	return nil
-}
-
-// hold comes before every write. It takes the lock, or renews it if it is half spent.
-func (r *run) hold(ctx context.Context) error {
-	r.lease.Lock()
-	defer r.lease.Unlock()
-	if r.lease.lost == nil && r.now().Before(r.lease.renewAt) {
+// renewLock comes before every write. It takes the lock, or renews it if it is half spent.
+func (j *journal) renewLock(ctx context.Context) error {
+	j.lease.Lock()
+	defer j.lease.Unlock()
+	if j.lease.lost == nil && j.now().Before(j.lease.renewAt) {
 		return nil
 	}
-	return r.storeLocked(ctx)
+	return j.storeLocked(ctx)
 }
 
 // save stores the state now, for what must be recorded before it is acted on.
-func (r *run) save(ctx context.Context) error {
-	r.lease.Lock()
-	defer r.lease.Unlock()
-	return r.storeLocked(ctx)
+func (j *journal) save(ctx context.Context) error {
+	j.lease.Lock()
+	defer j.lease.Unlock()
+	return j.storeLocked(ctx)
 }
 
-func (r *run) storeLocked(ctx context.Context) error {
-	if r.peeking {
-		return errNotQuiet
+// saveUpdates is save if there are updates to store, and otherwise only renews the lock.
+func (j *journal) saveUpdates(ctx context.Context) error {
+	if j.unsaved {
+		return j.save(ctx)
 	}
-	first := r.lease.renewAt.IsZero()
-	if err := r.checkLock(); err != nil {
+	return j.renewLock(ctx)
+}
+
+func (j *journal) storeLocked(ctx context.Context) error {
+	first, now := !j.lease.taken(), j.now()
+	if err := j.state.Lock.Check(j.lease.holder, now); err != nil {
 		return err
 	}
-	if r.lease.holder == "" {
-		r.lease.holder = rand.Text()
+	if j.lease.holder == "" {
+		j.lease.holder = rand.Text()
 	}
-	now := r.now()
-	if err := r.putState(ctx, lock{Holder: r.lease.holder, Expires: now.Add(r.opts.LockTTL)}); err != nil {
+	if err := j.putState(ctx, state.Lock{Holder: j.lease.holder, Expires: now.Add(j.lockTTL)}); err != nil {
 		return err
 	}
-	r.lease.renewAt = now.Add(r.opts.LockTTL / 2)
+	j.lease.renewAt = now.Add(j.lockTTL / 2)
 	if first {
-		if err := r.recheckRevisions(ctx); err != nil {
+		if err := j.checkForHelm(ctx); err != nil {
 			return err
 		}
 	}
-	if !r.now().Before(r.state.Lock.Expires) {
-		return r.busy(0, "its lock expired before the cluster had answered")
+	if !j.now().Before(j.state.Lock.Expires) {
+		return errkind.Busy(0, "its lock expired before the cluster had answered")
 	}
 	return nil
 }
 
-// recheckRevisions is for Helm, which ignores the lock, and may have written since they were read.
-func (r *run) recheckRevisions(ctx context.Context) error {
-	revisions, err := r.store.Revisions(ctx, r.id.location())
-	if err == nil && !slices.Equal(revisions, r.revisions) {
-		err = r.busy(0, "its revisions changed while it was being checked")
+// checkForHelm gives up the right to write if Helm, which ignores the lock, has
+// written since the revisions were read. It runs when the lock is taken, and
+// before deletions: "helm rollback" does not even wait for a pending revision,
+// and its own may need what is about to go.
+func (j *journal) checkForHelm(ctx context.Context) error {
+	if j.lease.lost == nil && j.lease.taken() {
+		j.lease.lost = j.history.recheck(ctx, slices.Equal)
 	}
-	r.lease.lost = err
-	return err
+	return j.lease.lost
 }
 
-// watchForHelm comes before deletions. "helm rollback" does not even wait for
-// a pending revision, and its own may need what is about to go.
-func (r *run) watchForHelm(ctx context.Context) error {
-	if r.lease.lost != nil || r.lease.renewAt.IsZero() { // taking the lock will check
-		return r.lease.lost
-	}
-	return r.recheckRevisions(ctx)
-}
-
-// unlock stores what is still to be stored, and gives up the lock.
-func (r *run) unlock(ctx context.Context) error {
-	if r.lease.holder == "" {
+// close stores what is still to be stored, and gives up the lock.
+func (j *journal) close(ctx context.Context) error {
+	if j.lease.holder == "" {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), unlockTimeout)
 	defer cancel()
-	if !r.lease.renewAt.IsZero() && r.state.Lock.Holder == r.lease.holder {
-		r.lease.lost = nil // the write is conditional, and so safe to try
+	if j.lease.taken() && j.state.Lock.Holder == j.lease.holder {
+		j.lease.lost = nil // the write is conditional, and so safe to try
 	}
-	err := r.putState(ctx, lock{})
-	if r.lease.unsure {
-		err = r.putState(ctx, lock{})
+	err := j.putState(ctx, state.Lock{})
+	if j.lease.unsure {
+		err = j.putState(ctx, state.Lock{})
 	}
-	if r.lease.renewAt.IsZero() && errors.Is(err, ErrBusy) {
+	if !j.lease.taken() && errors.Is(err, ErrBusy) {
 		return nil // it was never ours
 	}
 	return err
 }
 
-func (r *run) putState(ctx context.Context, held lock) error {
-	if r.lease.unsure {
-		if err := r.recoverVersion(ctx); err != nil {
+func (j *journal) putState(ctx context.Context, lock state.Lock) error {
+	if j.lease.unsure {
+		if err := j.recoverVersion(ctx); err != nil {
 			return err
 		}
 	}
-	if r.lease.lost != nil {
-		return r.lease.lost
+	if j.lease.lost != nil {
+		return j.lease.lost
 	}
-	stored := r.state.clone()
-	stored.Lock = held
-	data, err := stored.encode()
+	stored := j.state.Clone()
+	stored.Lock = lock
+	data, err := stored.Encode()
 	if err != nil {
 		return err
 	}
-	r.wrote.Store(true)
-	version, err := r.store.PutState(ctx, r.id.location(), Blob{Data: data, ResourceVersion: r.version}, PutOptions{})
+	j.written.Store(true)
+	version, err := j.store.PutState(ctx, j.history.at, Blob{Data: data, ResourceVersion: j.version}, PutOptions{})
 	switch {
 	case err == nil:
-		r.version, r.state.Lock, r.dirty = version, held, false
-		r.memo.stored, r.memo.state = data, stored
+		j.version, j.state.Lock, j.unsaved = version, lock, false
+		j.memo.stored, j.memo.state = data, stored
 		return nil
-	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), apierrors.IsNotFound(err) && r.version != "":
-		return r.loseLock()
+	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), apierrors.IsNotFound(err) && j.version != "":
+		return j.loseLock()
 	}
-	r.lease.unsure = !refused(err) && !errors.Is(err, ErrTooLarge)
+	j.lease.unsure = !apierror.Refused(err) && !errors.Is(err, ErrTooLarge)
 	return fmt.Errorf("storing its state: %w", err)
 }
 
 // recoverVersion finds out what came of a write whose answer was lost.
-func (r *run) recoverVersion(ctx context.Context) error {
-	blob, err := r.store.State(ctx, r.id.location())
+func (j *journal) recoverVersion(ctx context.Context) error {
+	blob, err := j.store.State(ctx, j.history.at)
 	if err != nil {
 		return fmt.Errorf("reading its state: %w", err)
 	}
-	r.lease.unsure = false
-	if blob.ResourceVersion == r.version && (r.version == "" || bytes.Equal(blob.Data, r.memo.stored)) {
+	j.lease.unsure = false
+	if blob.ResourceVersion == j.version && (j.version == "" || j.memo.has(blob)) {
 		return nil
 	}
-	if stored, err := decodeState(blob.Data); err != nil || stored.Lock.Holder != r.lease.holder {
-		return r.loseLock()
+	if stored, err := state.Decode(blob.Data); err != nil || stored.Lock.Holder != j.lease.holder {
+		return j.loseLock()
 	}
-	r.version = blob.ResourceVersion
+	j.version = blob.ResourceVersion
 	return nil
 }
 
-func (r *run) loseLock() error {
-	r.state.Lock = lock{}
-	r.lease.lost = r.busy(0, "another writer has changed it")
-	return r.lease.lost
-}
-
-// deleteState ends the release, and the lock with it.
-func (r *run) deleteState(ctx context.Context) error {
-	if err := r.hold(ctx); err != nil {
-		return err
-	}
-	if err := r.store.DeleteState(ctx, r.id.location(), r.version); err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("deleting its state: %w", err)
-	}
-	r.lease.holder, r.dirty, r.memo = "", false, memo{at: r.memo.at}
-	return nil
+func (j *journal) loseLock() error {
+	j.state.Lock = state.Lock{}
+	j.lease.lost = errkind.Busy(0, "another writer has changed it")
+	return j.lease.lost
 }

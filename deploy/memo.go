@@ -1,65 +1,40 @@
 package deploy
 
 import (
-	"container/list"
-	"sync"
+	"bytes"
 
-	"github.com/safehelm/safehelm/render/bundle"
+	"k8s.io/utils/lru"
+
+	"github.com/safehelm/safehelm/deploy/internal/state"
 )
 
 // A memo is what the last call learnt of a release. It only saves work: each
-// part is used only while what it was derived from is unchanged. It is never
-// modified once it is shared.
+// part is used only while what it was derived from is unchanged. Calls share
+// what it points to, so they replace its parts and never modify them.
 type memo struct {
-	at Location
 	// stored is the state as the store holds it, and state the same decoded.
 	stored []byte
-	state  *state
-	// findings are those of the last check for drift, which was made under scope.
-	findings map[bundle.Key]finding
-	scope    string
+	state  *state.State
+	drift  driftFindings
 }
 
-// memos keeps the most recently used.
-type memos struct {
-	mu    sync.Mutex
-	limit int
-	order *list.List // of *memo, the newest first
-	index map[Location]*list.Element
-}
+// has reports whether the memo's state is the one in blob.
+func (m *memo) has(blob Blob) bool { return m.state != nil && bytes.Equal(blob.Data, m.stored) }
 
-func newMemos(limit int) *memos {
-	return &memos{limit: limit, order: list.New(), index: map[Location]*list.Element{}}
-}
+// memos keeps those of the releases that were used last.
+type memos struct{ cache *lru.Cache }
 
-func (m *memos) get(at Location) memo {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	e, ok := m.index[at]
-	if !ok {
-		return memo{at: at}
-	}
-	m.order.MoveToFront(e)
-	return *e.Value.(*memo)
+func (m memos) get(at Location) memo {
+	value, _ := m.cache.Get(at)
+	found, _ := value.(memo)
+	return found
 }
 
 // put remembers a memo, or forgets the release if the memo is empty.
-func (m *memos) put(value memo) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.remove(value.at)
-	if value.state == nil && value.findings == nil {
-		return
-	}
-	m.index[value.at] = m.order.PushFront(&value)
-	if m.order.Len() > m.limit {
-		m.remove(m.order.Back().Value.(*memo).at)
-	}
-}
-
-func (m *memos) remove(at Location) {
-	if e, ok := m.index[at]; ok {
-		m.order.Remove(e)
-		delete(m.index, at)
+func (m memos) put(at Location, value memo) {
+	if value.state == nil && value.drift.byObject == nil {
+		m.cache.Remove(at)
+	} else {
+		m.cache.Add(at, value)
 	}
 }

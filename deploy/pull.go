@@ -4,19 +4,21 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/safehelm/safehelm/deploy/internal/decide"
+	"github.com/safehelm/safehelm/deploy/internal/state"
+	"github.com/safehelm/safehelm/internal/errkind"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
 )
 
 // orders are what a bundle carries besides the objects, as its delivery's settings.
 type orders struct {
-	settings
+	state.Settings
 	Approval    string `json:"approval,omitempty"`
 	RenderToken string `json:"renderToken,omitempty"`
 	RetryToken  string `json:"retryToken,omitempty"`
@@ -52,7 +54,7 @@ func Pack(ctx context.Context, release Release, opts PackOptions) (sealed *bundl
 	defer func() { err = asError(release.ID(), err) }()
 	defer recoverTo(&err)
 	o := orders{
-		settings: settings{Exclusions: release.Exclusions, Policy: release.Policy},
+		Settings: release.settings(),
 		Approval: release.Approval, RenderToken: release.RenderToken, RetryToken: release.RetryToken,
 	}
 	delivery, err := o.delivery(release.ID(), opts.Sequence)
@@ -65,7 +67,7 @@ func Pack(ctx context.Context, release Release, opts PackOptions) (sealed *bundl
 		if err := report.Validate(); err != nil {
 			return nil, err
 		} else if report.Name != release.Name || report.Namespace != release.Namespace {
-			return nil, markf(ErrInvalid, "the report is of release %s/%s", report.Namespace, report.Name)
+			return nil, errkind.Errorf(ErrInvalid, "the report is of release %s/%s", report.Namespace, report.Name)
 		}
 		req.KubeVersion, env = report.KubeVersion, report.environment(release.Policy)
 	}
@@ -135,10 +137,10 @@ func (o orders) delivery(id ID, sequence int64) (*bundle.Delivery, error) {
 	if err := id.validate(); err != nil {
 		return nil, err
 	} else if sequence <= 0 {
-		return nil, markf(ErrInvalid, "a bundle needs a positive sequence")
+		return nil, errkind.Errorf(ErrInvalid, "a bundle needs a positive sequence")
 	} else if err := validateSteps(o.Steps); err != nil {
 		return nil, err
-	} else if _, err := o.compile(); err != nil {
+	} else if _, err := o.Compile(); err != nil {
 		return nil, err
 	}
 	data, err := json.Marshal(o)
@@ -149,7 +151,7 @@ func asError(id ID, err error) error {
 	if err == nil {
 		return nil
 	}
-	return &Error{Release: id, Retryable: faultOf(err).retryable, Err: err}
+	return &Error{Release: id, Retryable: classOf(err).retryable, Err: err}
 }
 
 // Unpack returns the release that a bundle asks for, for an agent that wants to
@@ -181,7 +183,7 @@ func ordersOf(b *bundle.Bundle) (orders, error) {
 		decoder := json.NewDecoder(bytes.NewReader(delivery.Settings))
 		decoder.DisallowUnknownFields()
 		if err := decoder.Decode(&o); err != nil {
-			return o, markf(ErrInvalid, "%w: this build cannot follow its settings: %w", bundle.ErrInvalid, err)
+			return o, errkind.Errorf(ErrInvalid, "%w: this build cannot follow its settings: %w", bundle.ErrInvalid, err)
 		}
 	}
 	return o, nil
@@ -196,60 +198,28 @@ func (d *Deployer) Receive(ctx context.Context, id ID, b *bundle.Bundle) (Result
 	if delivery := b.Delivery(); delivery == nil || !delivery.Remove {
 		release, err := unpack(ctx, id, b)
 		if err != nil {
-			return d.newRun(id).finish(err)
+			return d.do(ctx, id, func(*call) error { return err })
 		}
 		return d.Reconcile(ctx, release)
 	}
-	return d.do(ctx, id, func(r *run) error {
+	return d.do(ctx, id, func(c *call) error {
 		if content, err := b.Content(); err != nil || content.Name != id.Name || content.Namespace != id.Namespace {
-			return markf(ErrInvalid, "%w: it is the removal of another release", bundle.ErrInvalid)
+			return errkind.Errorf(ErrInvalid, "%w: it is the removal of another release", bundle.ErrInvalid)
 		}
 		o, err := ordersOf(b)
 		if err != nil {
 			return err
 		}
-		r.claiming = true
-		if err := r.open(ctx); err != nil {
+		if err := c.open(ctx, withInput); err != nil {
 			return err
 		}
-		if err := r.checkSequence(receipt{b.Delivery().Sequence, removal}); err != nil {
+		offered := state.Receipt{Sequence: b.Delivery().Sequence, Delivered: state.Removal}
+		if err := decide.InOrder(c.journal.state, offered); err != nil {
 			return err
 		}
-		r.acknowledge() // a refusal stores nothing
-		return r.uninstall(ctx, UninstallOptions{
+		c.journal.acknowledge(offered) // a refusal stores nothing
+		return c.uninstall(ctx, UninstallOptions{
 			Steps: o.Steps, Delete: o.Delete, KeepHistory: o.KeepHistory, Approval: o.Approval, RetryToken: o.RetryToken,
 		})
 	})
-}
-
-// A receipt is what an agent remembers of a bundle.
-type receipt struct {
-	Sequence int64 `json:"sequence,omitempty"`
-	// Delivered is its input digest, or [removal].
-	Delivered string `json:"delivered,omitempty"`
-}
-
-const removal = "removal"
-
-// checkSequence refuses a bundle that is neither the last one taken nor newer.
-func (r *run) checkSequence(offered receipt) error {
-	switch last := r.state.receipt; {
-	case offered.Sequence == 0:
-		return nil
-	case offered.Sequence < last.Sequence:
-		return fmt.Errorf("%w: its sequence is %d, and %d has been applied", ErrStale, offered.Sequence, last.Sequence)
-	case offered.Sequence == last.Sequence && offered != last:
-		return fmt.Errorf("%w: another bundle with its sequence, %d, has been applied", ErrStale, offered.Sequence)
-	case offered == last && last.Delivered == removal && r.exists() && r.state.Op.Action != safety.Uninstall:
-		return fmt.Errorf("%w: this removal has been taken, and the release has been deployed again since", ErrStale)
-	}
-	r.offered = offered
-	return nil
-}
-
-// acknowledge notes that the bundle which was offered is now the release's.
-func (r *run) acknowledge() {
-	if r.offered.Sequence > r.state.Sequence {
-		r.state.receipt, r.dirty = r.offered, true
-	}
 }

@@ -6,183 +6,85 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/safehelm/safehelm/internal/printable"
+	"github.com/safehelm/safehelm/deploy/internal/state"
+	"github.com/safehelm/safehelm/internal/apierror"
+	"github.com/safehelm/safehelm/internal/errkind"
 	"github.com/safehelm/safehelm/safety"
 )
 
-func (op operation) verb() string { return strings.ToLower(string(op.Action)) }
+// defaultMaxHistory is the number of revisions that Helm keeps by default.
+const defaultMaxHistory = 10
 
-// status is what Helm is to see of an operation. Between attempts it is
-// "failed", because a pending one would lock Helm out.
-func (op operation) status() RecordStatus {
-	switch {
-	case op.Phase == safety.Uninstalled:
-		return StatusUninstalled
-	case op.Action == safety.Uninstall:
-		return StatusUninstalling
-	case op.Action == safety.Test, op.Phase == safety.Committing, op.deployed():
-		return StatusDeployed
-	case op.Phase == safety.Backoff, op.Phase == safety.Stalled, op.Phase == safety.RollingBack, op.Phase == safety.CleaningUp:
-		return StatusFailed
-	case op.Action == safety.Install:
-		return StatusPendingInstall
-	case op.Action == safety.Rollback:
-		return StatusPendingRollback
-	}
-	return StatusPendingUpgrade
+// A recordWriter keeps Helm's records in line with the state.
+type recordWriter struct {
+	store   RecordStore
+	history *history
+	journal *journal
+	report  *reporter
+	now     func() time.Time
 }
 
-// description is the line that `helm history` shows.
-func (op operation) description(steps safety.Steps) string {
-	switch status := op.status(); {
-	case status == StatusFailed:
-		return printable.Clip(printable.Line(fmt.Sprintf("%s failed: %s", op.Action, op.Failure)), 1024)
-	case pending(status), status == StatusUninstalling:
-		return fmt.Sprintf("%s in progress", op.Action)
-	case op.Action == safety.Rollback:
-		return cmp.Or(steps.Description, fmt.Sprintf("Rollback to %d", op.Target))
-	}
-	return cmp.Or(steps.Description, fmt.Sprintf("%s complete", op.Action))
-}
-
-// syncRecords brings Helm's records into line with the state, which always
-// goes first: whoever finds them at odds can then tell which is right.
-func (r *run) syncRecords(ctx context.Context) error {
-	op, latest := r.state.Op, r.latest()
-	if latest.Number == 0 || latest.Number != op.Revision {
-		return nil
-	}
-	if latest.Status != op.status() {
-		if err := r.save(ctx); err != nil {
+// sync gives the latest record the operation's status. The state is always
+// stored first, so whoever finds the two at odds knows which is right.
+func (w *recordWriter) sync(ctx context.Context) error {
+	s := w.journal.state
+	latest, earlier := recordsBehind(s, w.history.revisions)
+	if latest {
+		if err := w.journal.save(ctx); err != nil {
 			return err
 		}
-		if err := r.updateCurrent(ctx); err != nil {
+		if err := w.updateLatest(ctx); err != nil {
 			return err
 		}
 	}
-	if op.Phase.AtRest() && op.Phase != safety.Stalled {
+	if !earlier {
 		return nil
 	}
-	// Helm would take a revision that was overtaken for one still at work.
-	return r.restate(ctx, func(status RecordStatus) RecordStatus {
-		switch {
-		case pending(status):
-			return StatusFailed
-		case status == StatusUninstalling:
-			return StatusUninstalled
-		}
-		return status
-	})
+	return w.updateEarlier(ctx, state.RecordStatus.Overtaken)
 }
 
-// updateCurrent stores the operation's status and hook results in its record.
-func (r *run) updateCurrent(ctx context.Context) error {
-	op := r.state.Op
-	return r.updateRecord(ctx, op.Revision, func(record *Record) {
-		if status := op.status(); status != record.Status {
-			record.Status, record.Description = status, op.description(r.steps())
-		}
-		if removed(record.Status) && record.Deleted.IsZero() {
-			record.Deleted = r.now()
-		}
-		record.Hooks = slices.Clone(record.Hooks)
-		for id, run := range op.Hooks {
-			if i := hookIndex(id); i < len(record.Hooks) && (run.Phase == HookFailed || !run.Started.Before(record.Hooks[i].LastRun.Started)) {
-				record.Hooks[i].LastRun = run
-			}
-		}
-	})
+// recordsBehind reports whether the latest record, and any earlier one, has a
+// status that the state has outdated.
+func recordsBehind(s *state.State, revisions state.Revisions) (latest, earlier bool) {
+	if len(revisions) == 0 || revisions.Latest().Number != s.Op.Revision {
+		return false, false
+	}
+	unfinished := !s.Op.Phase.AtRest() || s.Op.Phase == safety.Stalled
+	return revisions.Latest().Status != s.Op.RecordStatus(),
+		unfinished && slices.ContainsFunc(revisions.Earlier(), func(rev state.Revision) bool { return rev.Status.Overtaken() != rev.Status })
 }
 
-// restate changes the status of the revisions before the latest.
-func (r *run) restate(ctx context.Context, to func(RecordStatus) RecordStatus) error {
-	for _, revision := range r.revisions[:len(r.revisions)-1] {
-		status := to(revision.Status)
-		if status == revision.Status {
+// commit finishes a revision. Its record already says that it is deployed, so
+// that there is no moment without one.
+func (w *recordWriter) commit(ctx context.Context) error {
+	if w.journal.state.Op.Action == safety.Test {
+		return w.updateLatest(ctx)
+	}
+	if err := w.updateEarlier(ctx, state.RecordStatus.Superseded); err != nil {
+		return err
+	}
+	w.journal.hint((*state.State).Commit)
+	return w.trim(ctx, 0)
+}
+
+// trim deletes the oldest records beyond the limit, never the last good one. It
+// does nothing while they exceed the limit by no more than slack.
+func (w *recordWriter) trim(ctx context.Context, slack int) error {
+	s := w.journal.state
+	limit := cmp.Or(s.Steps().MaxHistory, defaultMaxHistory)
+	if limit < 0 || len(w.history.revisions) <= limit+slack {
+		return nil
+	}
+	for _, revision := range slices.Clone(w.history.revisions.Earlier()) {
+		if len(w.history.revisions) <= limit || revision.Number == s.Good {
 			continue
 		}
-		err := r.updateRecord(ctx, revision.Number, func(record *Record) {
-			if record.Status = status; status == StatusFailed {
-				record.Description = "Overtaken by a later revision"
-			}
-		})
-		// An old record that cannot be read must not stand in the way of a new one.
-		if errors.Is(err, ErrUnreadable) {
-			r.warnf("%v", err)
-		} else if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (r *run) updateRecord(ctx context.Context, number int, change func(*Record)) error {
-	stored, err := r.record(ctx, number)
-	if err != nil {
-		return err
-	}
-	if err := r.hold(ctx); err != nil {
-		return err
-	}
-	i := slices.IndexFunc(r.revisions, func(rev Revision) bool { return rev.Number == number })
-	record := *stored
-	record.Revision = r.revisions[i] // the condition is what was checked under the lock
-	change(&record)
-	record.Revision, err = r.store.PutRecord(ctx, &record, PutOptions{})
-	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-		return r.busy(0, "another tool has changed revision %d", number)
-	} else if err != nil {
-		return fmt.Errorf("updating revision %d: %w", number, err)
-	}
-	r.records[number], r.revisions[i] = &record, record.Revision
-	if number == r.state.Op.Revision {
-		r.rebind(record.Revision)
-		r.dirty = true
-	}
-	return nil
-}
-
-// commit finishes a revision whose record already says that it is deployed, so
-// that there is no moment without one.
-func (r *run) commit(ctx context.Context) (observation, error) {
-	s := r.state
-	if err := r.restoreTTLs(ctx, everyJob); err != nil {
-		return observation{}, err
-	}
-	if s.Op.Action == safety.Test {
-		return done, r.updateCurrent(ctx)
-	}
-	if err := r.supersede(ctx); err != nil {
-		return observation{}, err
-	}
-	s.Good, s.GoodInput = s.Op.Revision, s.Op.Input
-	s.Op.Unchecked, s.Op.Recreate, s.Op.Immutable = nil, nil, nil
-	s.confirm()
-	return done, r.trimHistory(ctx)
-}
-
-// supersede leaves no revision deployed but the latest.
-func (r *run) supersede(ctx context.Context) error {
-	return r.restate(ctx, func(status RecordStatus) RecordStatus {
-		if status == StatusDeployed {
-			return StatusSuperseded
-		}
-		return status
-	})
-}
-
-// trimHistory deletes the oldest records beyond the limit, never the last good one.
-func (r *run) trimHistory(ctx context.Context) error {
-	limit := cmp.Or(r.steps().MaxHistory, 10)
-	for i := 0; limit > 0 && len(r.revisions) > limit && i < len(r.revisions)-1; {
-		if r.revisions[i].Number == r.state.Good {
-			i++
-		} else if err := r.deleteRecord(ctx, i); refused(err) {
-			r.warnf("%v", err)
+		if err := w.delete(ctx, revision.Number); apierror.Refused(err) {
+			w.report.warnf("%v", err)
 			return nil
 		} else if err != nil {
 			return err
@@ -191,14 +93,119 @@ func (r *run) trimHistory(ctx context.Context) error {
 	return nil
 }
 
-func (r *run) deleteRecord(ctx context.Context, i int) error {
-	if err := r.hold(ctx); err != nil {
+// forget ends an uninstall: it deletes the records, and then the state.
+func (w *recordWriter) forget(ctx context.Context) error {
+	s := w.journal.state
+	if s.Op.KeepHistory && len(w.history.revisions) > 0 {
+		w.journal.hint(func(s *state.State) { s.Inventory = state.Inventory{} })
+		if s.Sequence == 0 {
+			return nil
+		}
+		return w.journal.flush(ctx)
+	}
+	if err := w.deleteAll(ctx); err != nil {
 		return err
 	}
-	revision := r.revisions[i]
-	if err := r.store.DeleteRecord(ctx, revision); err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("deleting revision %d: %w", revision.Number, err)
+	if s.Sequence > 0 {
+		return w.journal.keepOnlyReceipt(ctx)
 	}
-	r.revisions = slices.Delete(r.revisions, i, i+1)
+	return w.journal.deleteState(ctx)
+}
+
+// handBack leaves the records so that Helm can go on from them.
+func (w *recordWriter) handBack(ctx context.Context) error {
+	switch latest := w.history.revisions.Latest(); {
+	case latest.Status.Pending():
+		return w.update(ctx, latest.Number, func(record *Record) { record.Status, record.Description = StatusFailed, "Abandoned" })
+	case latest.Status == state.StatusDeployed: // its commit may have been cut short
+		return w.updateEarlier(ctx, state.RecordStatus.Superseded)
+	}
+	return nil
+}
+
+// deleteAll deletes the latest record last, so that an interruption leaves a release that can be read.
+func (w *recordWriter) deleteAll(ctx context.Context) error {
+	for len(w.history.revisions) > 0 {
+		if err := w.delete(ctx, w.history.revisions[0].Number); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// updateLatest stores the operation's status and hook results in its record.
+func (w *recordWriter) updateLatest(ctx context.Context) error {
+	s := w.journal.state
+	status := s.Op.RecordStatus()
+	return w.update(ctx, s.Op.Revision, func(record *Record) {
+		if record.Status != RecordStatus(status) {
+			record.Status, record.Description = RecordStatus(status), s.Op.Description(s.Steps())
+		}
+		if status.Removed() && record.Deleted.IsZero() {
+			record.Deleted = w.now()
+		}
+		record.Hooks = slices.Clone(record.Hooks)
+		for id, run := range s.Op.Hooks {
+			if i := state.HookIndex(id); i < len(record.Hooks) && (run.Phase == state.HookFailed || !run.Started.Before(record.Hooks[i].LastRun.Started)) {
+				record.Hooks[i].LastRun = HookRun{Phase: HookPhase(run.Phase), Started: run.Started, Completed: run.Completed}
+			}
+		}
+	})
+}
+
+// updateEarlier changes the status of the revisions before the latest.
+func (w *recordWriter) updateEarlier(ctx context.Context, to func(state.RecordStatus) state.RecordStatus) error {
+	for _, revision := range w.history.revisions.Earlier() {
+		status := to(revision.Status)
+		if status == revision.Status {
+			continue
+		}
+		err := w.update(ctx, revision.Number, func(record *Record) {
+			if record.Status = RecordStatus(status); status == state.StatusFailed {
+				record.Description = "Overtaken by a later revision"
+			}
+		})
+		// An old record that cannot be read must not stand in the way of a new one.
+		if errors.Is(err, ErrUnreadable) {
+			w.report.warnf("%v", err)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *recordWriter) update(ctx context.Context, number int, change func(*Record)) error {
+	stored, err := w.history.record(ctx, number)
+	if err != nil {
+		return err
+	}
+	if err := w.journal.renewLock(ctx); err != nil {
+		return err
+	}
+	record := *stored
+	record.Revision = w.history.listed(number) // the condition is what was checked under the lock
+	change(&record)
+	record.Revision, err = w.store.PutRecord(ctx, &record, PutOptions{})
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		return errkind.Busy(0, "another tool has changed revision %d", number)
+	} else if err != nil {
+		return fmt.Errorf("updating revision %d: %w", number, err)
+	}
+	w.history.noteWritten(&record)
+	if number == w.journal.state.Op.Revision {
+		w.journal.update(func(s *state.State) { s.Op.Bind(revisionOf(record.Revision)) })
+	}
+	return nil
+}
+
+func (w *recordWriter) delete(ctx context.Context, number int) error {
+	if err := w.journal.renewLock(ctx); err != nil {
+		return err
+	}
+	if err := w.store.DeleteRecord(ctx, w.history.listed(number)); err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("deleting revision %d: %w", number, err)
+	}
+	w.history.noteDeleted(number)
 	return nil
 }

@@ -2,14 +2,14 @@ package deploy
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 
-	apiequality "k8s.io/apimachinery/pkg/api/equality"
-
+	"github.com/safehelm/safehelm/deploy/internal/decide"
+	"github.com/safehelm/safehelm/deploy/internal/desired"
+	"github.com/safehelm/safehelm/deploy/internal/state"
 	"github.com/safehelm/safehelm/drift"
+	"github.com/safehelm/safehelm/internal/errkind"
 	"github.com/safehelm/safehelm/internal/printable"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
@@ -30,12 +30,16 @@ func (id ID) location() Location {
 	return Location{Namespace: cmp.Or(id.StorageNamespace, id.Namespace), Name: id.Name}
 }
 
+func (id ID) release() desired.Release {
+	return desired.Release{Name: id.Name, Namespace: id.Namespace, StorageNamespace: id.location().Namespace}
+}
+
 func (id ID) validate() error {
 	err := bundle.ValidateName(id.Name, id.Namespace)
 	if err == nil && id.StorageNamespace != "" {
 		err = bundle.ValidateName(id.Name, id.StorageNamespace)
 	}
-	return mark(ErrInvalid, err)
+	return errkind.Mark(ErrInvalid, err)
 }
 
 // A Release is what a caller wants deployed.
@@ -67,33 +71,16 @@ func (r Release) ID() ID {
 	return ID{Name: r.Name, Namespace: r.Namespace, StorageNamespace: r.StorageNamespace}
 }
 
+func (r Release) settings() state.Settings {
+	return state.Settings{Exclusions: r.Exclusions, Policy: r.Policy}
+}
+
+func (r Release) request(input bundle.Input) decide.Request {
+	return decide.Request{Input: input.Digest, RenderToken: r.RenderToken, RetryToken: r.RetryToken}
+}
+
 // Format implements [fmt.Formatter]. It leaves out the source, which may hold secrets.
 func (r Release) Format(f fmt.State, _ rune) { _, _ = fmt.Fprintf(f, "release %s", r.ID()) }
 
 // LogValue implements [slog.LogValuer], with only the release's [ID].
 func (r Release) LogValue() slog.Value { return slog.StringValue(r.ID().String()) }
-
-// settings are the caller's choices that outlast a call.
-type settings struct {
-	Exclusions []drift.Exclusion `json:"exclusions,omitempty"`
-	Policy     safety.Policy     `json:"policy,omitzero"`
-}
-
-func (s settings) compile() (*drift.Matcher, error) {
-	matcher, err := drift.Compile(s.Exclusions)
-	return matcher, mark(ErrInvalid, errors.Join(err, s.Policy.Validate()))
-}
-
-// with returns the settings with more exclusions.
-func (s settings) with(more []drift.Exclusion) settings {
-	for _, exclusion := range more {
-		same := func(e drift.Exclusion) bool { return apiequality.Semantic.DeepEqual(e, exclusion) }
-		if !slices.ContainsFunc(s.Exclusions, same) {
-			s.Exclusions = append(slices.Clip(s.Exclusions), exclusion)
-		}
-	}
-	return s
-}
-
-// fresh reports whether a token asks for something that has not yet been done.
-func fresh(token, used string) bool { return token != "" && token != used }

@@ -1,12 +1,12 @@
 package deploy
 
 import (
-	"cmp"
 	"context"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
+	"github.com/safehelm/safehelm/deploy/internal/decide"
+	"github.com/safehelm/safehelm/deploy/internal/state"
+	"github.com/safehelm/safehelm/internal/errkind"
 	"github.com/safehelm/safehelm/safety"
 )
 
@@ -26,37 +26,33 @@ type TestOptions struct {
 // the same options, until it is at rest. A failed test is [ErrFailed], and
 // changes nothing else of the release.
 func (d *Deployer) Test(ctx context.Context, id ID, opts TestOptions) (Result, error) {
-	return d.do(ctx, id, func(r *run) error {
-		if err := r.openStored(ctx, nil); err != nil {
-			return err
-		}
-		s, op := r.state, &r.state.Op
-		switch {
-		case op.Action == safety.Test && (!fresh(opts.Token, s.Tokens.Test) || !op.deployed()):
-		case op.Phase == safety.Stalled:
-			return markf(ErrFailed, "%s", op.summary())
-		case !op.deployed():
-			return r.busy(0, "%s of revision %d is under way", op.verb(), op.Revision)
-		default:
-			progress := safety.Start(safety.Test, r.now())
-			progress.Automatic = op.Automatic
-			timeout := metav1.Duration{Duration: cmp.Or(max(opts.Timeout, 0), r.policy().For(safety.Test).Timeout.Duration)}
-			op.Progress, op.ID, op.Hooks = progress, newOperationID(), nil
-			op.Steps = &safety.Steps{Timeout: timeout, Tests: safety.TestsReport}
-			r.dirty = true
-		}
-		if fresh(opts.Token, s.Tokens.Test) {
-			s.Tokens.Test, r.dirty = opts.Token, true
-		}
-		if err := r.flush(ctx); err != nil {
-			return err
-		}
-		err := r.drive(ctx)
-		if op := r.state.Op; op.deployed() && op.Failure != "" {
-			return markf(ErrFailed, "a test of revision %d failed: %s", op.Revision, op.Failure)
-		} else if op.Phase == safety.RolledBack && !faultOf(err).retryable {
-			return nil // the upgrade's failure is not the test's
-		}
+	return d.do(ctx, id, func(c *call) error { return c.test(ctx, opts) })
+}
+
+func (c *call) test(ctx context.Context, opts TestOptions) error {
+	matcher, err := c.openStored(ctx, nil)
+	if err != nil {
 		return err
-	})
+	}
+	s := c.journal.state
+	step, err := decide.Test(s, opts.Token)
+	if err != nil {
+		return err
+	} else if step == decide.Plan {
+		c.journal.update(func(s *state.State) { s.BeginTest(newOperationID(), opts.Timeout, c.now()) })
+	}
+	if state.Fresh(opts.Token, s.Tokens.Test) {
+		c.journal.update(func(s *state.State) { s.Tokens.Test = opts.Token })
+	}
+	if err := c.journal.flush(ctx); err != nil {
+		return err
+	}
+	switch err := c.driver(matcher).drive(ctx); {
+	case s.Op.Deployed() && s.Op.Failure != "":
+		return errkind.Errorf(ErrFailed, "a test of revision %d failed: %s", s.Op.Revision, s.Op.Failure)
+	case s.Op.Phase == safety.RolledBack && !classOf(err).retryable:
+		return nil // the upgrade's failure is not the test's
+	default:
+		return err
+	}
 }

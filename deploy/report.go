@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
+	"github.com/safehelm/safehelm/internal/errkind"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
 )
@@ -51,27 +52,27 @@ type Report struct {
 // writes nothing, so only that can tell of it.
 func (d *Deployer) Report(ctx context.Context, id ID, last Result) (Report, error) {
 	var report Report
-	_, err := d.do(ctx, id, func(r *run) error {
-		if err := r.load(ctx); err != nil {
+	_, err := d.do(ctx, id, func(c *call) error {
+		if err := c.load(ctx); err != nil {
 			return err
 		}
-		if err := r.refresh(ctx); err != nil {
+		if err := c.view.refresh(ctx); err != nil {
 			return err
 		}
-		s := r.state
+		s, served := c.journal.state, c.view.served
 		report = Report{
 			Version: reportVersion, Name: id.Name, Namespace: id.Namespace,
-			KubeVersion: r.discovery.Version, APIVersions: slices.Clone(r.discovery.APIVersions),
+			KubeVersion: served.Version, APIVersions: slices.Clone(served.APIVersions),
 			Revision: s.Op.Revision, LastGood: s.Good, Action: s.Op.Action, Phase: s.Op.Phase, Input: s.Op.Input, Sequence: s.Sequence,
 		}
-		for kind, info := range r.discovery.Kinds {
+		for kind, info := range served.Kinds {
 			if !info.Namespaced {
 				report.ClusterScoped = append(report.ClusterScoped, kind.String())
 			}
 		}
 		slices.Sort(report.ClusterScoped)
 		if s.Op.Phase == safety.Stalled || s.Op.Phase == safety.RolledBack {
-			report.Error = s.Op.summary()
+			report.Error = s.Op.Summary()
 		}
 		return nil
 	})
@@ -121,7 +122,7 @@ func (r Report) Validate() error {
 		err = bundle.ValidateName(r.Name, r.Namespace)
 	}
 	if err != nil {
-		return markf(ErrInvalid, "invalid report: %w", err)
+		return errkind.Errorf(ErrInvalid, "invalid report: %w", err)
 	}
 	return nil
 }

@@ -2,9 +2,6 @@ package deploy
 
 import (
 	"errors"
-	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -46,7 +43,7 @@ type Result struct {
 	written bool
 	// taken says that the call's input is now the release's.
 	taken   bool
-	pursuit pursuit
+	awaited awaitedAction
 }
 
 // SetConditions brings the conditions of a status up to date, for the
@@ -97,15 +94,15 @@ const (
 // maxMessage bounds a message, for the status and the events that will carry it.
 const maxMessage = 2048
 
-// A fault is how one kind of error shows in conditions.
-type fault struct {
+// An errorClass is how one kind of error shows in conditions.
+type errorClass struct {
 	kind      error
 	reason    string
 	retryable bool
 }
 
-func faultOf(err error) fault {
-	for _, f := range []fault{
+func classOf(err error) errorClass {
+	for _, f := range []errorClass{
 		{ErrInvalid, ReasonInvalidInput, false},
 		{ErrSource, ReasonSourceFailed, true},
 		{ErrPreflight, ReasonPreflightFailed, false},
@@ -122,14 +119,14 @@ func faultOf(err error) fault {
 			return f
 		}
 	}
-	return fault{reason: ReasonError, retryable: true}
+	return errorClass{reason: ReasonError, retryable: true}
 }
 
 // conditions describes the result. The reason is the kind of error, or else the phase.
 func (res Result) conditions(err error, driftChecked bool) []metav1.Condition {
 	reason, working, stalled := string(res.Phase), !res.Phase.AtRest(), false
 	if err != nil {
-		f := faultOf(err)
+		f := classOf(err)
 		reason, working, stalled = f.reason, f.retryable, !f.retryable
 		if errors.Is(err, ErrFailed) && res.Phase == safety.RolledBack {
 			reason = string(res.Phase)
@@ -156,15 +153,15 @@ func driftCondition(found []Drift) metav1.Condition {
 		return lines
 	}
 	if lines := where(Drift.Remains); len(lines) > 0 {
-		return condition(ConditionDrifted, true, ReasonDriftFound, some(lines))
+		return condition(ConditionDrifted, true, ReasonDriftFound, printable.List(lines))
 	}
 	if lines := where(func(d Drift) bool { return d.Unknown }); len(lines) > 0 {
-		c := condition(ConditionDrifted, false, ReasonDriftUnknown, some(lines))
+		c := condition(ConditionDrifted, false, ReasonDriftUnknown, printable.List(lines))
 		c.Status = metav1.ConditionUnknown
 		return c
 	}
 	if lines := where(func(d Drift) bool { return d.Corrected }); len(lines) > 0 {
-		return condition(ConditionDrifted, false, ReasonDriftCorrected, some(lines))
+		return condition(ConditionDrifted, false, ReasonDriftCorrected, printable.List(lines))
 	}
 	return condition(ConditionDrifted, false, ReasonNoDrift, "")
 }
@@ -175,13 +172,4 @@ func condition(kind string, holds bool, reason, message string) metav1.Condition
 		status = metav1.ConditionTrue
 	}
 	return metav1.Condition{Type: kind, Status: status, Reason: reason, Message: printable.Clip(message, maxMessage)}
-}
-
-// some joins the first few of a list, and counts the rest.
-func some(items []string) string {
-	const shown = 5
-	if len(items) > shown {
-		items = append(slices.Clone(items[:shown]), fmt.Sprintf("and %d more", len(items)-shown))
-	}
-	return strings.Join(items, "; ")
 }

@@ -3,102 +3,80 @@ package deploy
 import (
 	"context"
 	"fmt"
-	"slices"
 
-	"github.com/safehelm/safehelm/drift"
+	"github.com/safehelm/safehelm/deploy/internal/apply"
+	"github.com/safehelm/safehelm/deploy/internal/desired"
+	"github.com/safehelm/safehelm/deploy/internal/preflight"
+	"github.com/safehelm/safehelm/deploy/internal/state"
 	"github.com/safehelm/safehelm/internal/printable"
-	"github.com/safehelm/safehelm/internal/redact"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
 )
 
-// A Guard is a caller's own rule. It returns why a plan must wait for approval,
-// or "" to let it pass, and does not modify the plan. An error means that it
-// could not tell: nothing is written, and no token helps.
-type Guard func(ctx context.Context, plan *safety.Plan) (reason string, err error)
-
-// protection is the part of a policy that decides what is retained. An action
-// keeps the one that its plan was reviewed under, or a change of policy could
-// turn a retention into a deletion that no hold or guard has seen.
-type protection struct {
-	Retain []string     `json:"retain,omitempty"`
-	Delete []bundle.Key `json:"delete,omitempty"`
+// reviewRevision gathers the facts by which the gate tells a planned revision
+// from a mistake, and reviews its plan.
+func (p *planner) reviewRevision(ctx context.Context, snap preflight.Snapshot, dr draft, prop *proposal, results []*preflight.Result) error {
+	stakes, plan := snap.Stakes(&dr.op, prop.revision), prop.plan
+	var orphans []string
+	if len(p.history.revisions) == 0 {
+		orphans = snap.Orphans(results)
+	}
+	if len(orphans) > 0 {
+		plan.Warnings = append(plan.Warnings, fmt.Sprintf("namespace %s has no record of it, and yet it has objects: %s; if its records are elsewhere, set StorageNamespace",
+			p.release.StorageNamespace, printable.List(orphans)))
+	}
+	// Such a render could not look up the values that it generated before.
+	if dr.content.Offline || len(orphans) > 0 {
+		stakes.Regenerated = preflight.Regenerated(p.lastingWrites(snap, &dr.op, prop.revision, results), desired.UnstableIn(dr.content))
+	}
+	if len(dr.content.UnknownKeys) > 0 && len(snap.Leaving(prop.revision)) > 0 {
+		deployed, err := p.deployedRecord(ctx, snap.State)
+		if err != nil {
+			return err
+		}
+		stakes.NewUnknownKeys = preflight.NewKeys(dr.content.UnknownKeys, deployed.Values)
+	}
+	if preflight.HasDiff(plan) {
+		if err := p.manifests.recallSecrets(ctx, snap.State); err != nil {
+			return err
+		}
+	}
+	return p.review(ctx, snap.Gate, plan, stakes, dr.approval)
 }
 
-// underNewPolicy has the gate go by the policy as it now is, and more keys, until
-// the returned function is called. That is for planning only.
-func (r *run) underNewPolicy(more ...bundle.Key) (done func()) {
-	r.proposed = &protection{Retain: r.policy().Retain, Delete: slices.Concat(r.policy().Delete, more)}
-	return func() { r.proposed = nil }
+// deployedRecord returns that of the last good revision, or else of the latest.
+func (p *planner) deployedRecord(ctx context.Context, s *state.State) (*Record, error) {
+	if p.history.revisions.Has(s.Good) {
+		return p.history.record(ctx, s.Good)
+	}
+	return p.history.record(ctx, p.history.revisions.Latest().Number)
 }
 
-// gate protects all that the policy does, and all that the action's plan did.
-func (r *run) gate() safety.Gate {
-	policy, op := r.policy(), &r.state.Op
-	switch {
-	case r.proposed != nil:
-		policy.Delete = r.proposed.Delete
-	case op.Action == safety.Uninstall: // its keys may have come with the call
-		policy.Retain, policy.Delete = slices.Concat(policy.Retain, op.Retain), op.Delete
-	default:
-		policy.Retain = slices.Concat(policy.Retain, op.Retain)
-		policy.Delete = slices.DeleteFunc(slices.Clone(policy.Delete), func(key bundle.Key) bool { return !slices.Contains(op.Delete, key) })
+// lastingWrites returns the requests for the objects that change, and for the hooks that stay.
+func (p *planner) lastingWrites(snap preflight.Snapshot, op *state.Operation, rev *desired.Revision, results []*preflight.Result) (requests []*apply.Request) {
+	for _, r := range results {
+		if r.Op != "" {
+			requests = append(requests, r.Request)
+		}
 	}
-	return safety.Gate{Name: r.id.Name, Namespace: r.id.Namespace, StorageNamespace: r.id.location().Namespace, Policy: policy}
+	for _, h := range rev.HooksOf(op.Action, op.StepsUnder(snap.Gate.Policy)) {
+		if !h.DeletedOn(bundle.HookSucceeded) {
+			requests = append(requests, p.checker.hookRequest(snap.State, rev, op, h.Object))
+		}
+	}
+	return requests
 }
 
-// review takes the secrets out of a plan, passes it through the guards and the
-// gate, and makes it the result's.
-func (r *run) review(ctx context.Context, plan *safety.Plan, stakes safety.Stakes, approval string) error {
-	secrets := r.secrets()
-	diff, values := drift.Redactor(secrets...), redact.Collect(secrets...)
-	line := func(text *string) { *text = printable.Clip(printable.Line(values.Replace(*text)), maxMessage) }
-	for i := range plan.Changes {
-		c := &plan.Changes[i]
-		c.Diff, c.Suppressed = diff(c.Diff), diff(c.Suppressed)
-		line(&c.Reason)
-		line(&c.Unchecked)
-	}
-	for i := range plan.Hooks {
-		line(&plan.Hooks[i].Unchecked)
-	}
-	for i := range plan.Warnings {
-		line(&plan.Warnings[i])
-	}
-	for i := range plan.Problems {
-		line(&plan.Problems[i].Message)
-	}
-	for _, guard := range r.opts.Guards {
+// review takes the secrets out of a plan, and passes it through the guards and the gate.
+func (p *planner) review(ctx context.Context, gate safety.Gate, plan *safety.Plan, stakes safety.Stakes, approval string) error {
+	preflight.Redact(plan, p.secrets.all(), maxMessage)
+	for _, guard := range p.guards {
 		if reason, err := guard(ctx, plan); err != nil {
 			return fmt.Errorf("a guard could not judge its plan: %w", err)
 		} else if reason != "" {
 			stakes.Objections = append(stakes.Objections, reason)
 		}
 	}
-	r.gate().Review(plan, stakes, approval)
-	r.result.Plan = plan
-	return nil
-}
-
-// reviewDeletions fails unless a plan that does no more than delete entries may go ahead.
-func (r *run) reviewDeletions(ctx context.Context, plan *safety.Plan, entries []*entry, approval string) error {
-	if err := r.read(ctx, refsIn(entries)); err != nil {
-		return err
-	}
-	r.planDeletions(ctx, plan, entries, nil)
-	if err := r.review(ctx, plan, safety.Stakes{}, approval); err != nil {
-		return err
-	}
-	return refusal(plan)
-}
-
-// refusal returns why a plan cannot go ahead, or nil.
-func refusal(plan *safety.Plan) error {
-	switch {
-	case len(plan.Problems) > 0:
-		return fmt.Errorf("%w: %s", ErrPreflight, problemsText(plan.Problems))
-	case len(plan.Holds) > 0:
-		return fmt.Errorf("%w: %s; the approval token is %s", ErrHeld, some(plan.Holds), plan.Approval)
-	}
+	gate.Review(plan, stakes, approval)
 	return nil
 }

@@ -3,11 +3,11 @@ package deploy
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"slices"
 
+	"github.com/safehelm/safehelm/deploy/internal/decide"
+	"github.com/safehelm/safehelm/deploy/internal/state"
 	"github.com/safehelm/safehelm/drift"
+	"github.com/safehelm/safehelm/internal/errkind"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
 )
@@ -37,99 +37,80 @@ type RollbackOptions struct {
 //
 // The next Reconcile upgrades the release again, unless its source has gone back too.
 func (d *Deployer) Rollback(ctx context.Context, id ID, opts RollbackOptions) (Result, error) {
-	return d.do(ctx, id, func(r *run) error {
-		if err := validateSteps(opts.Steps); err != nil {
-			return err
-		}
-		if err := r.openStored(ctx, opts.Exclusions); err != nil {
-			return err
-		}
-		s := r.state
-		same := s.Op.Action == safety.Rollback && !s.Op.Automatic && (opts.Revision == 0 || opts.Revision == s.Op.Target)
-		switch isNew := fresh(opts.Token, s.Tokens.Rollback); {
-		case opts.DryRun:
-		case same && isNew && !s.Op.deployed():
-			s.Tokens.Rollback, s.Op.Steps, r.dirty = opts.Token, opts.Steps.DeepCopy(), true
-			r.step(ctx, observation{Outcome: safety.Retry})
-			return r.drive(ctx)
-		case same && !isNew:
-			return r.drive(ctx)
-		case opts.Token != "" && !isNew:
-			r.result.Message = "that rollback was made, and a later action has followed it"
-			return nil
-		}
-		op := operation{Progress: safety.Start(safety.Rollback, r.now()), Steps: opts.Steps.DeepCopy(), Target: opts.Revision}
-		p, err := r.planRollback(ctx, op, opts.Approval, opts.Token)
-		if err != nil {
-			return err
-		} else if opts.DryRun {
-			return refusal(p.plan)
-		}
-		if err := r.begin(ctx, p); err != nil {
-			return err
-		}
-		return r.drive(ctx)
-	})
+	return d.do(ctx, id, func(c *call) error { return c.rollback(ctx, opts) })
+}
+
+func (c *call) rollback(ctx context.Context, opts RollbackOptions) error {
+	if err := validateSteps(opts.Steps); err != nil {
+		return err
+	}
+	matcher, err := c.openStored(ctx, opts.Exclusions)
+	if err != nil {
+		return err
+	}
+	s, driver := c.journal.state, c.driver(matcher)
+	switch step := decide.Rollback(s, opts.Revision, opts.Token); {
+	case opts.DryRun, step == decide.Plan:
+	case step == decide.Nothing:
+		c.report.result.Message = "that rollback was made, and a later action has followed it"
+		return nil
+	case step == decide.Retry:
+		before := s.Op.Progress
+		c.journal.update(func(s *state.State) {
+			s.Tokens.Rollback, s.Op.Steps = opts.Token, opts.Steps.DeepCopy()
+			s.Retry(c.now())
+		})
+		c.report.progressed(ctx, before)
+		return driver.drive(ctx)
+	default:
+		return driver.drive(ctx)
+	}
+
+	dr := draft{op: state.NewOperation(safety.Rollback, opts.Steps, c.now()), approval: opts.Approval, tokens: s.Tokens}
+	dr.op.Target, dr.tokens.Rollback = opts.Revision, cmp.Or(opts.Token, s.Tokens.Rollback)
+	p, err := driver.planner.planRollback(ctx, s, dr)
+	if err != nil {
+		return err
+	}
+	if err := c.report.planned(p.plan); err != nil || opts.DryRun {
+		return err
+	}
+	if err := driver.begin(ctx, p); err != nil {
+		return err
+	}
+	return driver.drive(ctx)
 }
 
 func validateSteps(steps *safety.Steps) error {
 	if steps == nil {
 		return nil
 	}
-	return mark(ErrInvalid, steps.Validate())
+	return errkind.Mark(ErrInvalid, steps.Validate())
 }
 
-func (r *run) planRollback(ctx context.Context, op operation, approval, token string) (*proposal, error) {
-	if op.Target == 0 {
-		before := slices.DeleteFunc(slices.Clone(r.revisions), func(rev Revision) bool { return rev.Number == r.latest().Number })
-		if op.Target = lastGood(before); op.Target == 0 {
-			return nil, markf(ErrNotFound, "no revision before %d was deployed", r.latest().Number)
-		}
+// planRollback plans a revision with the content of the draft's target, or of
+// the last good revision before the latest if it has none.
+func (p *planner) planRollback(ctx context.Context, s *state.State, dr draft) (*proposal, error) {
+	revisions := p.history.revisions
+	if dr.op.Target = cmp.Or(dr.op.Target, revisions.Earlier().LastGood()); dr.op.Target == 0 {
+		return nil, errkind.Errorf(ErrNotFound, "no revision before %d was deployed", revisions.Latest().Number)
+	} else if !revisions.Has(dr.op.Target) {
+		return nil, errkind.Errorf(ErrNotFound, "it has no revision %d", dr.op.Target)
 	}
-	if !r.hasRevision(op.Target) {
-		return nil, markf(ErrNotFound, "it has no revision %d", op.Target)
-	}
-	record, err := r.record(ctx, op.Target)
+	record, err := p.history.record(ctx, dr.op.Target)
 	if err != nil {
 		return nil, err
 	}
-	if err := r.refresh(ctx); err != nil {
+	if err := p.view.refresh(ctx); err != nil {
 		return nil, err
 	}
-	if op.Target == r.state.Good {
-		op.Input = r.state.GoodInput
+	if dr.op.Target == s.Good {
+		dr.op.Input = s.GoodInput
 	}
 	docs := documentsOf(record)
-	p := &proposal{op: op, approval: approval, tokens: r.state.Tokens, content: bundle.Content{
-		Name: r.id.Name, Namespace: r.id.Namespace, Input: manifestDigest(record),
-		Chart: record.Chart, Values: record.Values, Manifest: docs.manifest, Hooks: docs.hooks, Notes: record.Notes,
-	}}
-	p.tokens.Rollback = cmp.Or(token, p.tokens.Rollback)
-	return p, r.planRevision(ctx, p)
-}
-
-// rollBackFailure begins the rollback that follows a failed upgrade. The new
-// operation remembers the input that failed, so that it is not tried again.
-func (r *run) rollBackFailure(ctx context.Context) (observation, error) {
-	failure := r.state.Op
-	if !r.hasRevision(r.state.Good) {
-		return failed("revision %d is gone", r.state.Good), nil
+	dr.content = bundle.Content{
+		Name: p.release.Name, Namespace: p.release.Namespace, Input: manifestDigest(record),
+		Chart: record.Chart, Values: record.Values, Manifest: docs.Manifest, Hooks: docs.Hooks, Notes: record.Notes,
 	}
-	clear(r.live)
-	r.autoscalers = nil
-	upgradePlan := r.result.Plan
-	p, err := r.planRollback(ctx, operation{
-		Progress: safety.Step(failure.Progress, done, r.steps(), r.now()),
-		Target:   r.state.Good, FailedInput: failure.Input, Cause: failure.Failure,
-	}, "", "")
-	r.result.Plan = upgradePlan
-	if err == nil {
-		err = r.begin(ctx, p)
-	}
-	if errors.Is(err, ErrPreflight) || errors.Is(err, ErrHeld) {
-		return failed("%v", err), nil
-	} else if err != nil {
-		return observation{}, fmt.Errorf("rolling back: %w", err)
-	}
-	return observation{}, nil
+	return p.planRevision(ctx, s, dr)
 }

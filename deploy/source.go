@@ -4,57 +4,101 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/safehelm/safehelm/deploy/internal/desired"
+	"github.com/safehelm/safehelm/deploy/internal/state"
+	"github.com/safehelm/safehelm/internal/errkind"
+	"github.com/safehelm/safehelm/internal/object"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
 )
 
-// prepare reads a source's inputs for this cluster.
-func (r *run) prepare(ctx context.Context, source bundle.Source) (bundle.Input, error) {
-	return prepare(ctx, source, bundle.Request{Name: r.id.Name, Namespace: r.id.Namespace, KubeVersion: r.discovery.Version})
+// A renderer renders a release's source for this cluster.
+type renderer struct {
+	id   ID
+	view *view
+}
+
+// prepare reads a source's inputs, and renders nothing yet.
+func (r *renderer) prepare(ctx context.Context, source bundle.Source) (bundle.Input, error) {
+	return prepare(ctx, source, bundle.Request{Name: r.id.Name, Namespace: r.id.Namespace, KubeVersion: r.view.served.Version})
+}
+
+func (r *renderer) environment(revision int, action safety.Action, policy safety.Policy) bundle.Environment {
+	served := r.view.served
+	return bundle.Environment{
+		Revision: revision, Upgrade: action == safety.Upgrade,
+		APIVersions: served.APIVersions, ExpectCRDs: policy.For(action).CRDs != safety.CRDsSkip,
+		Lookup: r.lookup,
+		Namespaced: func(kind schema.GroupKind) (namespaced, known bool) {
+			info, known := served.Kinds[kind]
+			return info.Namespaced, known
+		},
+	}
+}
+
+// rendersRecord reports whether input renders what a record holds.
+func (r *renderer) rendersRecord(ctx context.Context, input bundle.Input, record *Record, policy safety.Policy) (bool, error) {
+	action := safety.Upgrade
+	if record.Number == 1 {
+		action = safety.Install
+	}
+	env := r.environment(record.Number, action, policy)
+	same, err := r.rendersAs(ctx, input, env, record)
+	if same || err != nil || action != safety.Install {
+		return same, err
+	}
+	// An install looked up nothing of what it went on to create, such as a
+	// password whose checksum it put into a pod template.
+	env.Lookup = nil
+	return r.rendersAs(ctx, input, env, record)
+}
+
+func (r *renderer) rendersAs(ctx context.Context, input bundle.Input, env bundle.Environment, record *Record) (bool, error) {
+	content, err := render(ctx, r.id, input, env)
+	if errors.Is(err, ErrInvalid) {
+		return false, nil // the render of the upgrade decides
+	} else if err != nil {
+		return false, err
+	}
+	sameValues := len(content.Values)+len(record.Values) == 0 || reflect.DeepEqual(content.Values, record.Values)
+	if content.Chart.Name != record.Chart.Name || content.Chart.Version != record.Chart.Version || !sameValues {
+		return false, nil
+	}
+	return desired.Same(desired.Documents{Manifest: content.Manifest, Hooks: content.Hooks}, documentsOf(record), content.Unstable)
+}
+
+// lookup backs the template function of that name.
+func (r *renderer) lookup(ctx context.Context, kind schema.GroupVersionKind, namespace, name string) ([]*unstructured.Unstructured, error) {
+	if name == "" {
+		objects, err := r.view.reader.List(ctx, Query{Kind: kind, Namespace: namespace})
+		if apierrors.IsNotFound(err) {
+			return nil, nil
+		}
+		return objects, err
+	}
+	key := bundle.Key{Group: kind.Group, Kind: kind.Kind, Namespace: namespace, Name: name}
+	obj, err := r.view.get(ctx, object.Ref{Key: key, Version: kind.Version})
+	if obj == nil {
+		return nil, err
+	}
+	return []*unstructured.Unstructured{obj}, nil
 }
 
 func prepare(ctx context.Context, source bundle.Source, req bundle.Request) (bundle.Input, error) {
 	if source == nil {
-		return bundle.Input{}, markf(ErrInvalid, "it has no source")
+		return bundle.Input{}, errkind.Errorf(ErrInvalid, "it has no source")
 	}
 	input, err := source.Prepare(ctx, req)
 	if err == nil && (input.Digest == "" || input.Render == nil) {
 		err = fmt.Errorf("%w: the source gave neither an input nor an error", bundle.ErrInvalid)
 	}
 	return input, sourceError(err)
-}
-
-func sourceError(err error) error {
-	if errors.Is(err, bundle.ErrInvalid) {
-		return mark(ErrInvalid, err)
-	}
-	return mark(ErrSource, err)
-}
-
-func (r *run) environment(revision int, action safety.Action) bundle.Environment {
-	discovery := r.discovery
-	return bundle.Environment{
-		Revision: revision, Upgrade: action == safety.Upgrade,
-		APIVersions: discovery.APIVersions, ExpectCRDs: r.policy().For(action).CRDs != safety.CRDsSkip,
-		Lookup: r.lookup,
-		Namespaced: func(kind schema.GroupKind) (namespaced, known bool) {
-			info, known := discovery.Kinds[kind]
-			return info.Namespaced, known
-		},
-	}
-}
-
-// render returns the content of one revision.
-func (r *run) render(ctx context.Context, input bundle.Input, revision int, action safety.Action) (bundle.Content, error) {
-	if err := r.refresh(ctx); err != nil {
-		return bundle.Content{}, err
-	}
-	return render(ctx, r.id, input, r.environment(revision, action))
 }
 
 func render(ctx context.Context, id ID, input bundle.Input, env bundle.Environment) (bundle.Content, error) {
@@ -72,21 +116,17 @@ func render(ctx context.Context, id ID, input bundle.Input, env bundle.Environme
 	return content, sourceError(err)
 }
 
-// lookup backs the template function of that name.
-func (r *run) lookup(ctx context.Context, kind schema.GroupVersionKind, namespace, name string) ([]*unstructured.Unstructured, error) {
-	if name == "" {
-		objects, err := r.cluster.List(ctx, Query{Kind: kind, Namespace: namespace})
-		if apierrors.IsNotFound(err) {
-			return nil, nil
-		}
-		return objects, err
+func sourceError(err error) error {
+	if errors.Is(err, bundle.ErrInvalid) {
+		return errkind.Mark(ErrInvalid, err)
 	}
-	key := bundle.Key{Group: kind.Group, Kind: kind.Kind, Namespace: namespace, Name: name}
-	obj, err := r.cluster.Get(ctx, Ref{Key: key, Version: kind.Version})
-	if apierrors.IsNotFound(err) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
+	return errkind.Mark(ErrSource, err)
+}
+
+// receiptOf returns the zero receipt for input that came from no hub.
+func receiptOf(input bundle.Input) state.Receipt {
+	if input.Sequence == 0 {
+		return state.Receipt{}
 	}
-	return []*unstructured.Unstructured{obj}, nil
+	return state.Receipt{Sequence: input.Sequence, Delivered: input.Digest}
 }

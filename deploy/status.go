@@ -10,6 +10,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/safehelm/safehelm/deploy/internal/state"
+	"github.com/safehelm/safehelm/internal/errkind"
 	"github.com/safehelm/safehelm/safety"
 )
 
@@ -50,25 +52,33 @@ func (s Status) LogValue() slog.Value {
 // Get returns a release, whichever tool wrote it, or [ErrNotFound].
 func (d *Deployer) Get(ctx context.Context, id ID) (*Status, error) {
 	var status *Status
-	_, err := d.do(ctx, id, func(r *run) error {
-		if err := r.load(ctx); err != nil {
+	_, err := d.do(ctx, id, func(c *call) error {
+		if err := c.load(ctx); err != nil {
 			return err
-		} else if len(r.revisions) == 0 {
+		} else if len(c.history.revisions) == 0 {
 			return ErrNotFound
 		}
-		record, err := r.record(ctx, r.latest().Number)
+		record, err := c.history.record(ctx, c.history.revisions.Latest().Number)
 		if err != nil {
 			return err
 		}
-		s := r.state
+		s := c.journal.state
 		status = &Status{
 			Record: record, Action: s.Op.Action, Phase: s.Op.Phase, Attempt: s.Op.Attempt, Failure: cmp.Or(s.Op.Failure, s.Op.Cause),
 			Input: s.Op.Input, LastGood: s.Good, Owner: s.Owner,
-			Inventory: refsIn(s.entries(current)), Leaving: refsIn(s.entries(dropped, overdue)), Retained: refsIn(s.entries(retained)),
+			Inventory: refsWith(s, state.Current), Leaving: refsWith(s, state.Dropped, state.Overdue), Retained: refsWith(s, state.Retained),
 		}
 		return nil
 	})
 	return status, err
+}
+
+func refsWith(s *state.State, standings ...state.Standing) []Ref {
+	refs := []Ref{}
+	for _, e := range s.With(standings...) {
+		refs = append(refs, Ref(e.Ref))
+	}
+	return refs
 }
 
 // HistoryOptions qualify [Deployer.History].
@@ -80,22 +90,22 @@ type HistoryOptions struct {
 // History returns a release's revisions, the oldest first, or [ErrNotFound].
 func (d *Deployer) History(ctx context.Context, id ID, opts HistoryOptions) ([]*Record, error) {
 	var records []*Record
-	_, err := d.do(ctx, id, func(r *run) (err error) {
+	_, err := d.do(ctx, id, func(*call) error {
 		if err := id.validate(); err != nil {
 			return err
 		} else if opts.Max < 0 {
-			return markf(ErrInvalid, "the most revisions to read is %d; it cannot be negative", opts.Max)
+			return errkind.Errorf(ErrInvalid, "the most revisions to read is %d; it cannot be negative", opts.Max)
 		}
-		if r.revisions, err = r.store.Revisions(ctx, id.location()); err != nil {
+		revisions, err := d.store.Revisions(ctx, id.location())
+		if err != nil {
 			return fmt.Errorf("reading its revisions: %w", err)
-		} else if len(r.revisions) == 0 {
+		} else if len(revisions) == 0 {
 			return ErrNotFound
 		}
-		newest := r.revisions
 		if opts.Max > 0 {
-			newest = newest[max(len(newest)-opts.Max, 0):]
+			revisions = revisions[max(len(revisions)-opts.Max, 0):]
 		}
-		records, err = r.readRecords(ctx, newest)
+		records, err = d.readRecords(ctx, revisions)
 		return err
 	})
 	return records, err
@@ -113,8 +123,8 @@ type ListOptions struct {
 // returns the others along with the error.
 func (d *Deployer) List(ctx context.Context, opts ListOptions) ([]*Record, error) {
 	var records []*Record
-	_, err := d.do(ctx, ID{}, func(r *run) error {
-		revisions, err := r.store.Revisions(ctx, Location{Namespace: opts.Namespace})
+	_, err := d.do(ctx, ID{}, func(*call) error {
+		revisions, err := d.store.Revisions(ctx, Location{Namespace: opts.Namespace})
 		if err != nil {
 			return fmt.Errorf("listing releases: %w", err)
 		}
@@ -127,16 +137,16 @@ func (d *Deployer) List(ctx context.Context, opts ListOptions) ([]*Record, error
 				at[revision.Location], latest = len(latest), append(latest, revision)
 			}
 		}
-		records, err = r.readRecords(ctx, latest)
+		records, err = d.readRecords(ctx, latest)
 		return err
 	})
 	return records, err
 }
 
-func (r *run) readRecords(ctx context.Context, revisions []Revision) ([]*Record, error) {
+func (d *Deployer) readRecords(ctx context.Context, revisions []Revision) ([]*Record, error) {
 	found := make([]*Record, len(revisions))
-	errs := each(ctx, r, revisions, func(i int, revision Revision) (err error) {
-		found[i], err = r.store.Record(ctx, revision.Location, revision.Number)
+	errs := each(ctx, d.opts.Concurrency, revisions, func(i int, revision Revision) (err error) {
+		found[i], err = d.store.Record(ctx, revision.Location, revision.Number)
 		if apierrors.IsNotFound(err) {
 			return nil // it has just been trimmed
 		}

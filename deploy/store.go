@@ -2,13 +2,13 @@ package deploy
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/safehelm/safehelm/internal/errkind"
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
@@ -27,9 +27,9 @@ type Store interface {
 // Errors that a [Store] returns, wrapped.
 var (
 	// ErrUnreadable marks something stored that exists and cannot be decoded.
-	ErrUnreadable = errors.New("stored data is unreadable")
+	ErrUnreadable = errkind.ErrUnreadable
 	// ErrTooLarge marks a record or state that exceeds the store's limit.
-	ErrTooLarge = errors.New("too large to store")
+	ErrTooLarge = errkind.ErrTooLarge
 )
 
 // A RecordStore keeps the revisions of releases.

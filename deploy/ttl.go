@@ -7,62 +7,42 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/safehelm/safehelm/deploy/internal/state"
+	"github.com/safehelm/safehelm/internal/apierror"
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
-const ttlField = "ttlSecondsAfterFinished"
-
-// withheld is an awaited Job that is created without its time to live, or it
-// could vanish before its outcome is stored.
-type withheld struct {
-	Ref
-	UID types.UID `json:"uid"`
-	TTL int64     `json:"ttl"`
+// A ttlKeeper gives Jobs their time to live once their outcome is stored. See [state.WithheldTTL].
+type ttlKeeper struct {
+	journal *journal
+	writer  *writer
 }
 
-func withholdTTL(obj *unstructured.Unstructured) {
-	if isJob(bundle.KeyOf(obj)) {
-		unstructured.RemoveNestedField(obj.Object, "spec", ttlField)
+// note remembers the time to live that a live Job lacks.
+func (k *ttlKeeper) note(desired, live *unstructured.Unstructured) {
+	if w, ok := k.journal.state.Withheld.Unlisted(desired, live); ok {
+		k.journal.update(func(s *state.State) { s.Withheld = append(s.Withheld, w) })
 	}
-}
-
-// noteWithheld remembers the time to live that a live Job lacks.
-func (r *run) noteWithheld(desired, live *unstructured.Unstructured) {
-	if ttl, ok := field(desired.Object, "spec", ttlField).(int64); ok && isJob(bundle.KeyOf(live)) && field(live.Object, "spec", ttlField) == nil {
-		if w := (withheld{RefOf(live), live.GetUID(), ttl}); !slices.Contains(r.state.Withheld, w) {
-			r.state.Withheld, r.dirty = append(r.state.Withheld, w), true
-		}
-	}
-}
-
-func (r *run) withholds(live *unstructured.Unstructured) bool {
-	return slices.ContainsFunc(r.state.Withheld, func(w withheld) bool { return w.UID == live.GetUID() })
 }
 
 func everyJob(bundle.Key) bool { return true }
 
-// restoreTTLs gives the Jobs that are due their time to live, once what is known of them is stored.
-func (r *run) restoreTTLs(ctx context.Context, due func(bundle.Key) bool) error {
-	for _, w := range slices.Clone(r.state.Withheld) {
+// restore sets the time to live of the Jobs that are due.
+func (k *ttlKeeper) restore(ctx context.Context, due func(bundle.Key) bool) error {
+	for _, w := range slices.Clone(k.journal.state.Withheld) {
 		if !due(w.Key) {
 			continue
 		}
-		store := r.hold
-		if r.dirty {
-			store = r.save
-		}
-		if err := store(ctx); err != nil {
+		if err := k.journal.saveUpdates(ctx); err != nil {
 			return err
 		}
-		// The UID keeps the patch from a later Job of the same name.
-		patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{%q:%d}}`, w.UID, ttlField, w.TTL)
-		_, err := r.cluster.Patch(ctx, w.Ref, patch, WriteOptions{Manager: r.opts.FieldManager})
-		if err != nil && !refused(err) && !apierrors.IsConflict(err) {
+		if _, err := k.writer.patch(ctx, w.Ref, w.Patch(), k.writer.managers.Ours); err != nil && !apierror.Refused(err) && !apierrors.IsConflict(err) {
 			return fmt.Errorf("setting the time to live of %s: %w", w.Key, err)
 		}
-		r.state.Withheld, r.dirty = slices.DeleteFunc(r.state.Withheld, func(other withheld) bool { return other == w }), true
+		k.journal.update(func(s *state.State) {
+			s.Withheld = slices.DeleteFunc(s.Withheld, func(other state.WithheldTTL) bool { return other == w })
+		})
 	}
 	return nil
 }

@@ -3,10 +3,15 @@ package deploy
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"reflect"
 	"slices"
 
-	"github.com/safehelm/safehelm/internal/kindorder"
+	"github.com/safehelm/safehelm/deploy/internal/decide"
+	"github.com/safehelm/safehelm/deploy/internal/deletion"
+	"github.com/safehelm/safehelm/deploy/internal/desired"
+	"github.com/safehelm/safehelm/deploy/internal/preflight"
+	"github.com/safehelm/safehelm/deploy/internal/state"
+	"github.com/safehelm/safehelm/internal/errkind"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
 )
@@ -34,195 +39,112 @@ type UninstallOptions struct {
 // until the phase is [safety.Uninstalled], which it is at once, with revision
 // 0, for a release that does not exist.
 func (d *Deployer) Uninstall(ctx context.Context, id ID, opts UninstallOptions) (Result, error) {
-	return d.do(ctx, id, func(r *run) error {
-		if err := r.open(ctx); err != nil {
+	return d.do(ctx, id, func(c *call) error {
+		if err := c.open(ctx, withoutInput); err != nil {
 			return err
 		}
-		return r.uninstall(ctx, opts)
+		return c.uninstall(ctx, opts)
 	})
 }
 
-func (r *run) uninstall(ctx context.Context, opts UninstallOptions) error {
-	s := r.state.Settings
-	matcher, err := s.compile()
-	if err = cmp.Or(err, validateSteps(opts.Steps), mark(ErrInvalid, safety.Policy{Delete: opts.Delete}.Validate())); err != nil {
+func (c *call) uninstall(ctx context.Context, opts UninstallOptions) error {
+	s := c.journal.state
+	matcher, err := s.Settings.Compile()
+	if err = cmp.Or(err, validateSteps(opts.Steps), errkind.Mark(ErrInvalid, safety.Policy{Delete: opts.Delete}.Validate())); err != nil {
 		return err
 	}
-	r.configure(s, matcher)
-
-	op := &r.state.Op
-	switch {
-	case !r.exists():
-		op.Action, op.Phase, op.KeepHistory = safety.Uninstall, safety.Uninstalled, opts.KeepHistory
-		if opts.DryRun {
-			return nil
+	driver := c.driver(matcher)
+	gate := deletion.PlanGate(c.id.release(), s.Settings.Policy, opts.Delete...)
+	switch step := decide.Uninstall(s); {
+	case step == decide.Nothing:
+		c.journal.hint(func(s *state.State) {
+			s.Op.Action, s.Op.Phase, s.Op.KeepHistory = safety.Uninstall, safety.Uninstalled, opts.KeepHistory
+		})
+		if !opts.DryRun {
+			err = driver.records.forget(ctx)
 		}
-		if _, err := r.forgetRecords(ctx); err != nil {
-			return err
-		}
-	case op.Action == safety.Uninstall && op.ID != "" && !opts.DryRun:
-		if err := r.amendUninstall(ctx, opts); err != nil {
-			return err
-		}
-		if opts.Steps != nil && !sameJSON(op.Steps, opts.Steps) || op.KeepHistory != opts.KeepHistory {
-			op.Steps, op.KeepHistory, r.dirty = opts.Steps.DeepCopy(), opts.KeepHistory, true
-		}
-		r.retry(opts.RetryToken)
+	case step == decide.Resume && !opts.DryRun:
+		err = c.amendUninstall(ctx, driver.planner, gate, opts)
 	default:
-		next := operation{
-			Progress: safety.Start(safety.Uninstall, r.now()), binding: op.binding,
-			ID: newOperationID(), Steps: opts.Steps.DeepCopy(), KeepHistory: opts.KeepHistory,
-		}
-		plan, err := r.planUninstall(ctx, &next, opts)
-		if err != nil {
-			return err
-		} else if err := refusal(plan); err != nil || opts.DryRun {
-			return err
-		}
-		r.intend(next)
-		*op, r.state.Good, r.state.GoodInput = next, 0, ""
-		r.state.Tokens.Retry = cmp.Or(opts.RetryToken, r.state.Tokens.Retry)
-		if err := r.save(ctx); err != nil {
-			if !r.lease.unsure && r.lease.renewAt.IsZero() {
-				r.begun = nil // it was not stored
-			}
-			return err
-		}
-		r.emit(ctx, EventPlanned, bundle.Key{}, plan.Summary())
+		err = c.beginUninstall(ctx, driver.planner, gate, opts)
 	}
-	return r.drive(ctx)
+	if err != nil || opts.DryRun {
+		return err
+	}
+	return driver.drive(ctx)
 }
 
-// amendUninstall has one that is under way delete the protected objects that
-// this call names. One that it names anew has to pass review.
-func (r *run) amendUninstall(ctx context.Context, opts UninstallOptions) error {
-	op := &r.state.Op
-	reviewed, named := op.Delete, slices.Concat(r.policy().Delete, opts.Delete)
-	if slices.Equal(reviewed, named) {
-		return nil
-	}
-	op.Delete, r.dirty = named, true // a refusal stores nothing
-	if !slices.ContainsFunc(named, func(key bundle.Key) bool { return !slices.Contains(reviewed, key) }) {
-		return nil
-	}
-	plan := &safety.Plan{Name: r.id.Name, Namespace: r.id.Namespace, Action: safety.Uninstall, Revision: op.Revision}
-	return r.reviewDeletions(ctx, plan, r.state.entries(current, dropped, overdue, retained), opts.Approval)
-}
-
-func (r *run) planUninstall(ctx context.Context, op *operation, opts UninstallOptions) (*safety.Plan, error) {
-	defer r.underNewPolicy(opts.Delete...)()
-	op.protection = *r.proposed
-	record, err := r.record(ctx, op.Revision)
+func (c *call) beginUninstall(ctx context.Context, p *planner, gate safety.Gate, opts UninstallOptions) error {
+	s := c.journal.state
+	op := state.NewOperation(safety.Uninstall, opts.Steps, c.now())
+	op.ID, op.Binding, op.Protection, op.KeepHistory = newOperationID(), s.Op.Binding, deletion.ProtectionOf(gate), opts.KeepHistory
+	plan, revision, err := p.planUninstall(ctx, p.snapshot(s, gate), &op, opts.Approval)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if err := r.refresh(ctx); err != nil {
-		return nil, err
+	if err := c.report.planned(plan); err != nil || opts.DryRun {
+		return err
+	}
+	if err := c.journal.beginUninstall(ctx, op, opts.RetryToken); err != nil {
+		return err
+	}
+	c.manifests.remember(revision)
+	c.report.emit(ctx, EventPlanned, bundle.Key{}, plan.Summary())
+	return nil
+}
+
+// amendUninstall gives an uninstall that is under way this call's options. A
+// protected object that the call names for the first time has to pass review.
+func (c *call) amendUninstall(ctx context.Context, p *planner, gate safety.Gate, opts UninstallOptions) error {
+	s, named := c.journal.state, gate.Policy.Delete
+	if slices.ContainsFunc(named, func(key bundle.Key) bool { return !slices.Contains(s.Op.Delete, key) }) {
+		gate.Policy.Retain = slices.Concat(gate.Policy.Retain, s.Op.Retain)
+		snap := p.snapshot(s, gate)
+		plan := snap.NewPlan(safety.Uninstall, s.Op.Revision)
+		if err := p.planOnlyDeletions(ctx, snap, plan, s.All(), opts.Approval); err != nil {
+			return err
+		}
+		if err := c.report.planned(plan); err != nil {
+			return err
+		}
+	}
+	if !slices.Equal(s.Op.Delete, named) {
+		c.journal.update(func(s *state.State) { s.Op.Delete = named })
+	}
+	if opts.Steps != nil && !reflect.DeepEqual(s.Op.Steps, opts.Steps) || s.Op.KeepHistory != opts.KeepHistory {
+		c.journal.update(func(s *state.State) { s.Op.Steps, s.Op.KeepHistory = opts.Steps.DeepCopy(), opts.KeepHistory })
+	}
+	if state.Fresh(opts.RetryToken, s.Tokens.Retry) {
+		c.journal.update(func(s *state.State) { s.UseRetryToken(opts.RetryToken, c.now()) })
+	}
+	return nil
+}
+
+// planUninstall returns the plan of op, and the revision whose hooks it runs.
+func (p *planner) planUninstall(ctx context.Context, snap preflight.Snapshot, op *state.Operation, approval string) (*safety.Plan, *desired.Revision, error) {
+	record, err := p.history.record(ctx, op.Revision)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := p.view.refresh(ctx); err != nil {
+		return nil, nil, err
 	}
 	docs := documentsOf(record)
-	docs.old = true
-	t, err := r.decode(ctx, docs)
+	docs.Old = true
+	rev, err := p.manifests.decode(ctx, snap.State, docs)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	r.target = t
-	entries := r.state.entries(current, dropped, overdue, retained)
-	if err := r.read(ctx, refsIn(entries)); err != nil {
-		return nil, err
+	plan := snap.NewPlan(safety.Uninstall, op.Revision)
+	plan.Chart = record.Chart.Name + "-" + record.Chart.Version
+	if err := p.planDeletions(ctx, snap, plan, snap.State.All(), nil); err != nil {
+		return nil, nil, err
 	}
-	plan := &safety.Plan{
-		Name: r.id.Name, Namespace: r.id.Namespace, Action: safety.Uninstall, Revision: op.Revision,
-		Chart: record.Chart.Name + "-" + record.Chart.Version,
-	}
-	r.planDeletions(ctx, plan, entries, nil)
 	// Nothing of the manifest is coming, and none of it stays.
-	out := r.outlook(&target{hooks: t.hooks, defined: t.defined}, t.hooksFor(bundle.PreDelete, r.stepsOf(*op)))
-	if err := r.planHooks(ctx, plan, t, *op, out); err != nil {
-		return nil, err
+	hooksOnly := &desired.Revision{Hooks: rev.Hooks, Defined: rev.Defined}
+	work := snap.PendingWork(hooksOnly, rev.PreHooks(op.Action, op.StepsUnder(snap.Gate.Policy)))
+	if err := p.planHooks(ctx, snap, plan, hooksOnly, op, work); err != nil {
+		return nil, nil, err
 	}
-	return plan, r.review(ctx, plan, safety.Stakes{}, opts.Approval)
-}
-
-// deleteObjects removes the inventory in two waves. Custom resources go first,
-// while the operator that finalizes them still runs.
-func (r *run) deleteObjects(ctx context.Context) (observation, error) {
-	var stuck []string
-	for _, first := range []bool{true, false} {
-		entries := slices.DeleteFunc(r.state.entries(current, dropped, overdue, retained), func(e *entry) bool { return goesFirst(e) != first })
-		s, err := r.sweep(ctx, entries, nil)
-		if err = cmp.Or(err, s.err); err != nil {
-			return observation{}, err
-		}
-		blockers, err := r.stillGoing(ctx, &s)
-		if err != nil {
-			return observation{}, err
-		}
-		if len(s.finished) > 0 {
-			r.state.forget(s.finished)
-			r.dirty = true
-		}
-		if stuck = append(stuck, s.reasons...); len(blockers) > 0 {
-			return waitingFor("%s", some(blockers)), nil
-		}
-	}
-	if len(stuck) > 0 {
-		return failed("%s", some(stuck)), nil
-	}
-	return done, nil
-}
-
-// goesFirst picks the kinds that Helm installs last, and the CRDs that take
-// their custom resources with them.
-func goesFirst(e *entry) bool { return isCRD(e.Key) || !kindorder.Listed(e.Kind) }
-
-// stillGoing names the deleted objects that are not yet gone, and adds the rest to the finished.
-func (r *run) stillGoing(ctx context.Context, s *sweep) ([]string, error) {
-	if r.steps().NoWait {
-		s.finished = append(s.finished, s.deleted...)
-		return nil, nil
-	}
-	if err := r.read(ctx, refsIn(s.deleted)); err != nil {
-		return nil, err
-	}
-	var blockers []string
-	for _, e := range s.deleted {
-		switch seen := r.live[e.Key]; {
-		case seen.err != nil:
-			return nil, fmt.Errorf("reading %s: %w", e.Key, seen.err)
-		case terminating(seen.object):
-			blockers = append(blockers, fmt.Sprintf("%s: %v%s", e.Key, errWait, finalizers(seen.object)))
-		default:
-			s.finished = append(s.finished, e)
-		}
-	}
-	return blockers, nil
-}
-
-// forgetRecords deletes the records, the latest last, and then the state.
-func (r *run) forgetRecords(ctx context.Context) (observation, error) {
-	if r.state.Op.KeepHistory && len(r.revisions) > 0 {
-		if r.state.Inventory = nil; r.state.Sequence == 0 {
-			return done, nil
-		}
-		return done, r.flush(ctx)
-	}
-	for len(r.revisions) > 0 {
-		if err := r.deleteRecord(ctx, 0); err != nil {
-			return observation{}, err
-		}
-	}
-	if r.state.Sequence > 0 {
-		// An agent must go on refusing the bundles from before the removal.
-		r.state.Inventory, r.state.Settings, r.state.Tokens = nil, settings{}, tokens{}
-		if r.version == "" {
-			if _, err := r.store.PutState(ctx, r.id.location(), Blob{}, PutOptions{DryRun: true}); namespaceMissing(err) {
-				return done, nil // there is nowhere to remember it
-			}
-		}
-		return done, r.flush(ctx)
-	}
-	if r.version == "" {
-		return done, nil
-	}
-	return done, r.deleteState(ctx)
+	return plan, rev, p.review(ctx, snap.Gate, plan, safety.Stakes{}, approval)
 }

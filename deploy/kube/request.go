@@ -2,10 +2,8 @@ package kube
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
-	"regexp"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,7 +13,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/safehelm/safehelm/deploy"
-	"github.com/safehelm/safehelm/internal/normalize"
+	"github.com/safehelm/safehelm/internal/apierror"
 	"github.com/safehelm/safehelm/internal/printable"
 )
 
@@ -53,7 +51,7 @@ func (c *Cluster) send(ctx context.Context, req request) ([]byte, error) {
 		return nil, err
 	}
 	body, err := c.sendTo(ctx, known, req)
-	if !unknownPath(err) {
+	if !apierror.UnknownPath(err) {
 		return body, err
 	}
 	// The kind may have gone, or come back under another path. Either way this
@@ -63,15 +61,11 @@ func (c *Cluster) send(ctx context.Context, req request) ([]byte, error) {
 		return nil, err
 	}
 	if current != known {
-		if body, err := c.sendTo(ctx, current, req); !unknownPath(err) {
+		if body, err := c.sendTo(ctx, current, req); !apierror.UnknownPath(err) {
 			return body, err
 		}
 	}
 	return nil, apierrors.NewServiceUnavailable(fmt.Sprintf("the server lists the kind %q but does not serve it", gvk.GroupKind()))
-}
-
-func unknownPath(err error) bool {
-	return apierrors.IsNotFound(err) && strings.HasPrefix(err.Error(), "the server could not find the requested resource")
 }
 
 func (c *Cluster) sendTo(ctx context.Context, r resource, req request) ([]byte, error) {
@@ -98,7 +92,7 @@ func (c *Cluster) sendTo(ctx context.Context, r resource, req request) ([]byte, 
 		}
 	}
 	if err := result.Error(); err != nil {
-		return nil, withoutValues(err)
+		return nil, apierror.WithoutValues(err)
 	}
 	return result.Raw()
 }
@@ -133,20 +127,6 @@ func checkSegment(ref deploy.Ref, what, value string) error {
 		return apierrors.NewBadRequest(fmt.Sprintf("%s: its %s %s", printable.Clip(ref.String(), 400), what, strings.Join(problems, " and ")))
 	}
 	return nil
-}
-
-// quotedValue matches a value as the server's type checker prints it, which
-// may be over several lines, up to the next error of the list.
-var quotedValue = regexp.MustCompile(`(?s), got &.*?(\n  \.|$)`)
-
-// withoutValues removes the mistyped value, which may be a Secret's, from the
-// server's refusal of an apply.
-func withoutValues(err error) error {
-	var status *apierrors.StatusError
-	if normalize.IsTypeError(err) && errors.As(err, &status) {
-		status.ErrStatus.Message = quotedValue.ReplaceAllString(status.ErrStatus.Message, "$1")
-	}
-	return err
 }
 
 // silent stops client-go from logging, which at high verbosity includes bodies.

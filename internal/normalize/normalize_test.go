@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/safehelm/safehelm/internal/apierror"
 	"github.com/safehelm/safehelm/internal/normalize"
 	"github.com/safehelm/safehelm/render/bundle"
 )
@@ -140,7 +141,7 @@ func TestOtherErrorsDropNothing(t *testing.T) {
 		obj := parse(t, container(""))
 		_, ok := normalize.DropUndeclared(obj, err)
 		assert.False(t, ok)
-		assert.False(t, normalize.IsTypeError(err))
+		assert.False(t, apierror.IsTypeError(err))
 		assert.Equal(t, parse(t, container("")), obj)
 	}
 }

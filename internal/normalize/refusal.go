@@ -1,30 +1,17 @@
 package normalize
 
 import (
-	"errors"
 	"regexp"
 	"slices"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/safehelm/safehelm/internal/apierror"
 	"github.com/safehelm/safehelm/internal/printable"
 )
 
-// The server gives these failures no reason or cause, so their text is all
-// there is to go by. The tests pin it against a real server.
-var (
-	typeError  = regexp.MustCompile(`failed to (?:create typed patch object|convert new object) \(`)
-	undeclared = regexp.MustCompile(`(?m)(?:\): |^  )(\..*): field not declared in schema$`)
-	subscript  = regexp.MustCompile(`^\[(?:"(?:[^"\\]|\\.)*"|[^\]"])*\]`)
-)
-
-// IsTypeError reports whether an apply was refused because the object does not
-// fit its kind's schema. The server says so with status 500, yet no retry helps.
-func IsTypeError(err error) bool {
-	return err != nil && typeError.MatchString(err.Error())
-}
+var subscript = regexp.MustCompile(`^\[(?:"(?:[^"\\]|\\.)*"|[^\]"])*\]`)
 
 // DropUndeclared removes from obj what the server has named in refusing to
 // apply it, and would have dropped by itself from a create: fields that the
@@ -40,17 +27,11 @@ func DropUndeclared(obj *unstructured.Unstructured, err error) (dropped []string
 			dropped = append(dropped, printable.Line(strings.TrimPrefix(path, ".")))
 		}
 	}
-	var status apierrors.APIStatus
-	if IsTypeError(err) {
-		for _, match := range undeclared.FindAllStringSubmatch(err.Error(), -1) {
-			remove(match[1], func(any) bool { return true })
-		}
-	} else if apierrors.IsInvalid(err) && errors.As(err, &status) && status.Status().Details != nil {
-		for _, cause := range status.Status().Details.Causes {
-			if strings.Contains(cause.Message, `Invalid value: "null"`) {
-				remove("."+cause.Field, func(value any) bool { return value == nil })
-			}
-		}
+	for _, path := range apierror.UndeclaredFields(err) {
+		remove(path, func(any) bool { return true })
+	}
+	for _, path := range apierror.NullFields(err) {
+		remove(path, func(value any) bool { return value == nil })
 	}
 	slices.Sort(dropped)
 	return dropped, len(dropped) > 0

@@ -13,6 +13,7 @@ import (
 
 	"github.com/safehelm/safehelm/deploy"
 	"github.com/safehelm/safehelm/deploy/kube"
+	"github.com/safehelm/safehelm/internal/apierror"
 	"github.com/safehelm/safehelm/internal/integration/helm3"
 	"github.com/safehelm/safehelm/internal/normalize"
 	"github.com/safehelm/safehelm/internal/testenv"
@@ -231,7 +232,7 @@ func TestRepeatsAreAccepted(t *testing.T) {
 			raw := parse(t, tc.manifest)
 			raw.SetNamespace(ns)
 			_, err := s.Apply(t.Context(), raw, asHelm)
-			require.True(t, normalize.IsTypeError(err), "as rendered, it is refused: %v", err)
+			require.True(t, apierror.IsTypeError(err), "as rendered, it is refused: %v", err)
 
 			installed, err := s.install(t, tc.manifest, ns)
 			require.NoError(t, err)
@@ -347,7 +348,7 @@ func TestWhatHelmRefusesStaysRefused(t *testing.T) {
 			require.Error(t, err)
 			_, _, err = s.apply(t, tc.manifest, ns)
 			require.Error(t, err)
-			assert.Equal(t, tc.typeError, normalize.IsTypeError(fmt.Errorf("wrapped: %w", err)), "%v", err)
+			assert.Equal(t, tc.typeError, apierror.IsTypeError(fmt.Errorf("wrapped: %w", err)), "%v", err)
 			assert.Equal(t, !tc.typeError, apierrors.IsInvalid(err), "%v", err)
 			check := normalize.Check(parse(t, tc.manifest))
 			assert.Equal(t, tc.checked, check != nil, "%v", check)

@@ -1,0 +1,183 @@
+package deploy
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/safehelm/safehelm/deploy/internal/decide"
+	"github.com/safehelm/safehelm/deploy/internal/state"
+	"github.com/safehelm/safehelm/render/bundle"
+	"github.com/safehelm/safehelm/safety"
+)
+
+// answerFromCache answers a Reconcile, or a Maintain if release is nil, from
+// [Options.Cache]. It emits nothing unless it answers.
+func (d *Deployer) answerFromCache(ctx context.Context, id ID, release *Release) (_ Result, ok bool) {
+	if d.opts.Cache == nil {
+		return Result{}, false
+	}
+	memo := d.memos.get(id.location())
+	if memo.state == nil {
+		return Result{}, false
+	}
+	reader := &watchedReader{Reader: d.opts.Cache}
+	c := cached{
+		id: id, memo: memo, store: d.store, view: newView(d.catalog(), reader, oneByOne(reader), new(secrets)),
+		caller: d.opts.caller(release != nil, d.awaitedIn(ctx, id)), checks: d.opts.Readiness, now: d.now(),
+	}
+	if store, ok := d.store.(CachingStore); ok {
+		c.store = store.WithReader(reader)
+	}
+	var answer cachedAnswer
+	// A panic, like any failure, is met again and reported by the call that follows.
+	if try(func() error { answer, ok = c.answer(ctx, release); return nil }) != nil || !ok || reader.failed.Load() {
+		return Result{}, false
+	}
+
+	report := reporter{id: id, opts: &d.opts, secrets: c.view.secrets, state: memo.state, driftChecked: answer.found.byObject != nil}
+	report.result = Result{
+		Message: memo.state.Op.Summary(), Drift: answer.drifted, RequeueAfter: answer.nextCorrection,
+		taken: release != nil, awaited: d.awaiting(id, memo.state.Op.Identity()),
+	}
+	if answer.waiting != "" {
+		report.pending(answer.waiting, c.now)
+		report.emit(ctx, EventWaiting, bundle.Key{}, report.result.Message)
+	} else if report.driftChecked {
+		memo.drift = answer.found
+		d.memos.put(id.location(), memo)
+	}
+	result, _ := report.finish(nil)
+	return result, true
+}
+
+// cached answers the three calls that have nothing to write: the release is
+// deployed and unchanged, its objects are still not ready, or its next attempt
+// is not yet due. The cache may be stale, so anything else, and any failure,
+// leaves the call to the cluster. It has no means to write.
+type cached struct {
+	id     ID
+	memo   memo
+	store  Store
+	view   *view
+	caller decide.Caller
+	checks readyChecks
+	now    time.Time
+}
+
+type cachedAnswer struct {
+	// waiting is what the release waits for, or "" if it is deployed.
+	waiting        string
+	found          driftFindings
+	drifted        []Drift
+	nextCorrection time.Duration
+}
+
+func (c *cached) answer(ctx context.Context, release *Release) (_ cachedAnswer, ok bool) {
+	s := c.memo.state
+	answer := map[safety.Phase]func(*cached, context.Context) (cachedAnswer, bool){
+		safety.Deployed: (*cached).deployed, safety.Waiting: (*cached).waiting, safety.Backoff: (*cached).backoff,
+	}[s.Op.Phase]
+	if answer == nil || s.Op.Action == safety.Uninstall || !c.stateIsCurrent(ctx) || release != nil && !c.hasInput(ctx, *release) {
+		return cachedAnswer{}, false
+	}
+	return answer(c, ctx)
+}
+
+// stateIsCurrent reports whether the cache shows the state that this process
+// last saw, and the records that go with it.
+func (c *cached) stateIsCurrent(ctx context.Context) bool {
+	s := c.memo.state
+	if s.Namespace != c.id.Namespace || s.Owner != c.caller.Owner || s.Next != nil || s.Op.HookCleanupDue != "" || c.view.discover(ctx) != nil {
+		return false
+	}
+	if blob, err := c.store.State(ctx, c.id.location()); err != nil || !c.memo.has(blob) {
+		return false
+	}
+	revisions, err := listRevisions(ctx, c.store, c.id.location())
+	latestBehind, earlierBehind := recordsBehind(s, revisions)
+	return err == nil && !latestBehind && !earlierBehind && decide.Classify(s, revisions.Latest(), nil) == decide.Ours &&
+		decide.Admit(s, decide.Ours, revisions.Latest(), c.caller, c.now) == nil
+}
+
+// hasInput reports whether the release asks for nothing that the state does not already have.
+func (c *cached) hasInput(ctx context.Context, release Release) bool {
+	s := c.memo.state
+	if !s.Settings.Equal(release.settings()) {
+		return false
+	}
+	input, err := (&renderer{id: c.id, view: c.view}).prepare(ctx, release.Source)
+	if err != nil || input.Sequence > s.Sequence || decide.InOrder(s, receiptOf(input)) != nil || decide.Reconcile(s, release.request(input)) != decide.Resume {
+		return false
+	}
+	unprotected, err := nowDeletable(ctx, c.view, c.id.release(), s)
+	return err == nil && len(unprotected) == 0
+}
+
+func (c *cached) deployed(ctx context.Context) (answer cachedAnswer, ok bool) {
+	s := c.memo.state
+	check, on := policyDriftCheck(s.Settings)
+	if overdue := len(s.With(state.Overdue)) > 0; overdue || !on {
+		return answer, !overdue
+	}
+	found, doubtful, err := c.memo.drift.carryOver(ctx, c.view, s, check)
+	if err != nil || len(doubtful) > 0 {
+		return answer, false
+	}
+	answer.found, answer.drifted = found, found.drifted(s)
+	var due []*Drift
+	if check.correct {
+		due, answer.nextCorrection = dueCorrections(s, answer.drifted, check, c.now)
+	}
+	return answer, len(due) == 0
+}
+
+func (c *cached) waiting(ctx context.Context) (_ cachedAnswer, ok bool) {
+	s := c.memo.state
+	found, err := c.checks.assess(ctx, c.view, s)
+	ttlDue := slices.ContainsFunc(s.Withheld, func(w state.WithheldTTL) bool { return found.hasEnded(w.Key) })
+	if err != nil || len(found.waiting) == 0 || len(found.failures) > 0 || len(found.completed) > 0 || ttlDue {
+		return cachedAnswer{}, false
+	}
+	if obstacles, err := found.obstacles(ctx, c.view, s); err != nil || len(obstacles) > 0 {
+		return cachedAnswer{}, false
+	}
+	return c.unlessDue(found.pending())
+}
+
+func (c *cached) backoff(context.Context) (_ cachedAnswer, ok bool) {
+	return c.unlessDue(backingOff(&c.memo.state.Op))
+}
+
+// unlessDue answers that the release is waiting, unless time has moved it on.
+func (c *cached) unlessDue(pending outcome) (_ cachedAnswer, ok bool) {
+	s := c.memo.state
+	return cachedAnswer{waiting: pending.Message}, s.After(pending.Observation, c.now) == s.Op.Progress
+}
+
+// A watchedReader notes whether a read has failed. A cache's refusal says nothing
+// of the cluster, so not even one that a call tolerates can be believed.
+type watchedReader struct {
+	Reader
+	failed atomic.Bool
+}
+
+func (r *watchedReader) Get(ctx context.Context, ref Ref) (*unstructured.Unstructured, error) {
+	obj, err := r.Reader.Get(ctx, ref)
+	if err != nil && !apierrors.IsNotFound(err) {
+		r.failed.Store(true)
+	}
+	return obj, err
+}
+
+func (r *watchedReader) List(ctx context.Context, query Query) ([]*unstructured.Unstructured, error) {
+	objects, err := r.Reader.List(ctx, query)
+	if err != nil {
+		r.failed.Store(true)
+	}
+	return objects, err
+}

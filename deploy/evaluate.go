@@ -1,0 +1,141 @@
+package deploy
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/safehelm/safehelm/deploy/internal/decide"
+	"github.com/safehelm/safehelm/deploy/internal/deletion"
+	"github.com/safehelm/safehelm/deploy/internal/desired"
+	"github.com/safehelm/safehelm/deploy/internal/preflight"
+	"github.com/safehelm/safehelm/deploy/internal/state"
+	"github.com/safehelm/safehelm/render/bundle"
+	"github.com/safehelm/safehelm/safety"
+)
+
+// An intent is what a caller's input asks of a release. With neither a proposal
+// nor a resumed state, the release goes on as it is.
+type intent struct {
+	// proposal is set if the input needs a new revision.
+	proposal *proposal
+	// resumed is the state to go on from, if the input changes it without one.
+	resumed *state.State
+	// plan is set if anything had to be reviewed. It may have problems or holds.
+	plan *safety.Plan
+	// adopted says that the deployed revision has turned out to be what the input renders.
+	adopted bool
+	receipt state.Receipt
+}
+
+// shownPlan returns the plan, or else one that says where the release in state s stands.
+func (in intent) shownPlan(release desired.Release, s *state.State) *safety.Plan {
+	if in.plan != nil {
+		return in.plan
+	}
+	return preflight.Snapshot{Release: release, State: cmp.Or(in.resumed, s)}.IdlePlan()
+}
+
+// evaluate reads the release's source, and decides whether to plan, adopt, retry or resume.
+func (p *planner) evaluate(ctx context.Context, s *state.State, release Release) (intent, error) {
+	version := p.view.served.Version
+	input, err := p.renderer.prepare(ctx, release.Source)
+	if err != nil {
+		return intent{}, err
+	}
+	if err := decide.InOrder(s, receiptOf(input)); err != nil {
+		return intent{}, err
+	}
+	unprotected, err := nowDeletable(ctx, p.view, p.release, s)
+	if err != nil {
+		return intent{}, err
+	}
+	step := decide.Reconcile(s, release.request(input))
+	if step == decide.Plan || step == decide.TryAdopt {
+		if err := p.view.refresh(ctx); err != nil {
+			return intent{}, err
+		} else if p.view.served.Version != version { // the input digest covers it
+			return p.evaluate(ctx, s, release)
+		}
+	}
+	if step == decide.TryAdopt {
+		if same, err := p.alreadyDeployed(ctx, s, input); err != nil {
+			return intent{}, err
+		} else if !same {
+			step = decide.Plan
+		}
+	}
+	if step == decide.Plan {
+		return p.planInput(ctx, s, release, input, unprotected)
+	}
+	return p.resume(ctx, s, step, release, input, unprotected)
+}
+
+func (p *planner) alreadyDeployed(ctx context.Context, s *state.State, input bundle.Input) (bool, error) {
+	record, err := p.history.record(ctx, s.Op.Revision)
+	if err != nil {
+		return false, err
+	}
+	return p.renderer.rendersRecord(ctx, input, record, s.Settings.Policy)
+}
+
+// planInput renders and plans a new revision, which also prunes the unprotected objects.
+func (p *planner) planInput(ctx context.Context, s *state.State, release Release, input bundle.Input, unprotected []bundle.Key) (intent, error) {
+	action := safety.Upgrade
+	if s.Good == 0 {
+		action = safety.Install
+	}
+	content, err := render(ctx, release.ID(), input, p.renderer.environment(p.history.revisions.Latest().Number+1, action, s.Settings.Policy))
+	if err != nil {
+		return intent{}, err
+	}
+	content.Input = input.Digest
+	dr := draft{op: state.NewOperation(action, nil, p.now()), content: content, approval: release.Approval, tokens: s.Tokens, receipt: receiptOf(input)}
+	dr.op.Input = input.Digest
+	dr.tokens.Render, dr.tokens.Retry = cmp.Or(release.RenderToken, s.Tokens.Render), cmp.Or(release.RetryToken, s.Tokens.Retry)
+	if len(unprotected) > 0 {
+		s = s.Clone()
+		s.Unretain(unprotected)
+	}
+	prop, err := p.planRevision(ctx, s, dr)
+	if err != nil {
+		return intent{}, err
+	}
+	return intent{proposal: prop, plan: prop.plan, receipt: dr.receipt}, nil
+}
+
+// resume returns the intent of input that the current operation already has.
+func (p *planner) resume(ctx context.Context, s *state.State, step decide.Step, release Release, input bundle.Input, unprotected []bundle.Key) (intent, error) {
+	in := intent{adopted: step == decide.TryAdopt, receipt: receiptOf(input)}
+	if step == decide.Resume && len(unprotected) == 0 {
+		return in, nil
+	}
+	in.resumed = s.Clone()
+	if in.adopted {
+		in.resumed.Adopt(input.Digest)
+	}
+	if step != decide.Resume {
+		in.resumed.Accept(p.now())
+		in.resumed.UseRetryToken(release.RetryToken, p.now())
+	}
+	if len(unprotected) == 0 {
+		return in, nil
+	}
+	// Letting a retained object go takes a plan, like any other deletion.
+	snap := p.snapshotUnderPolicy(in.resumed)
+	in.plan = snap.IdlePlan()
+	err := p.planOnlyDeletions(ctx, snap, in.plan, in.resumed.Unretain(unprotected), release.Approval)
+	return in, err
+}
+
+// nowDeletable returns the retained objects that the policy has stopped protecting.
+func nowDeletable(ctx context.Context, v *view, release desired.Release, s *state.State) ([]bundle.Key, error) {
+	named := s.RetainedAmong(s.Settings.Policy.Delete)
+	if len(named) == 0 {
+		return nil, nil
+	}
+	if err := v.read(ctx, state.Refs(named)); err != nil {
+		return nil, err
+	}
+	snap := preflight.Snapshot{Release: release, State: s, Live: v.live, Gate: deletion.PlanGate(release, s.Settings.Policy)}
+	return snap.NowDeletable(named), nil
+}

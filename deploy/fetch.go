@@ -1,0 +1,150 @@
+package deploy
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/safehelm/safehelm/deploy/internal/observed"
+	"github.com/safehelm/safehelm/internal/helmmeta"
+	"github.com/safehelm/safehelm/internal/object"
+	"github.com/safehelm/safehelm/render/bundle"
+)
+
+// A fetcher reads objects, and calls found for each on the caller's goroutine.
+type fetcher func(ctx context.Context, refs []object.Ref, found func(bundle.Key, observed.ReadResult))
+
+func readObject(ctx context.Context, reader Reader, ref object.Ref) observed.ReadResult {
+	obj, err := reader.Get(ctx, Ref(ref))
+	if err == nil {
+		return observed.ReadResult{Object: obj}
+	} else if apierrors.IsNotFound(err) {
+		return observed.ReadResult{}
+	}
+	return observed.ReadResult{Err: err}
+}
+
+// oneByOne suits a cache, which finds an object faster than it filters a kind.
+func oneByOne(reader Reader) fetcher {
+	return func(ctx context.Context, refs []object.Ref, found func(bundle.Key, observed.ReadResult)) {
+		for _, ref := range refs {
+			found(ref.Key, readObject(ctx, reader, ref))
+		}
+	}
+}
+
+// byLists suits a server: its requests grow with the kinds, and not with the objects.
+func byLists(reader Reader, workers int) fetcher {
+	return func(ctx context.Context, refs []object.Ref, found func(bundle.Key, observed.ReadResult)) {
+		listings, left := listingsOf(refs)
+		answers := make([]observed.Objects, len(listings))
+		// A list that fails, perhaps for want of the right, leaves its objects to be read singly.
+		each(ctx, workers, listings, func(i int, l listing) (err error) {
+			answers[i], err = l.read(ctx, reader)
+			return err
+		})
+		for i, l := range listings {
+			for _, ref := range l.refs {
+				if read, ok := answers[i][ref.Key]; ok {
+					found(ref.Key, read)
+				} else {
+					left = append(left, ref)
+				}
+			}
+		}
+		objects := make([]*unstructured.Unstructured, len(left))
+		errs := each(ctx, workers, left, func(i int, ref object.Ref) error {
+			read := readObject(ctx, reader, ref)
+			objects[i] = read.Object
+			return read.Err
+		})
+		for i, ref := range left {
+			found(ref.Key, observed.ReadResult{Object: objects[i], Err: errs[i]})
+		}
+	}
+}
+
+const (
+	// listFrom is the number of objects from which one list beats reading each.
+	listFrom = 4
+	// listEverywhereFrom is the same for namespaces.
+	listEverywhereFrom = 4
+)
+
+// A listing is the objects that one list can answer for.
+type listing struct {
+	query Query
+	refs  []object.Ref
+}
+
+func listingsOf(refs []object.Ref) (listings []listing, left []object.Ref) {
+	var kinds []schema.GroupVersionKind
+	byNamespace := map[schema.GroupVersionKind]map[string][]object.Ref{}
+	for _, ref := range refs {
+		kind := ref.GroupVersionKind()
+		if byNamespace[kind] == nil {
+			kinds, byNamespace[kind] = append(kinds, kind), map[string][]object.Ref{}
+		}
+		byNamespace[kind][ref.Namespace] = append(byNamespace[kind][ref.Namespace], ref)
+	}
+	for _, kind := range kinds {
+		namespaces := slices.Sorted(maps.Keys(byNamespace[kind]))
+		everywhere := listing{query: Query{Kind: kind}}
+		for _, namespace := range namespaces {
+			switch refs := byNamespace[kind][namespace]; {
+			case len(namespaces) >= listEverywhereFrom:
+				everywhere.refs = append(everywhere.refs, refs...)
+			case len(refs) >= listFrom:
+				listings = append(listings, listing{Query{Kind: kind, Namespace: namespace}, refs})
+			default:
+				left = append(left, refs...)
+			}
+		}
+		if len(everywhere.refs) > 0 {
+			listings = append(listings, everywhere)
+		}
+	}
+	return listings, left
+}
+
+// read asks for Helm's objects in full. If many are not among them, a list of
+// names tells which of those do not exist at all.
+func (l listing) read(ctx context.Context, reader Reader) (observed.Objects, error) {
+	query := l.query
+	query.Labels = map[string]string{helmmeta.ManagedByLabel: helmmeta.ManagedBy}
+	objects, err := reader.List(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	key := l.refs[0].Key
+	keyOf := func(obj *unstructured.Unstructured) bundle.Key {
+		key.Namespace, key.Name = obj.GetNamespace(), obj.GetName()
+		return key
+	}
+	answers := make(observed.Objects, len(objects))
+	for _, obj := range objects {
+		answers[keyOf(obj)] = observed.ReadResult{Object: obj}
+	}
+	missing := observed.Objects{}
+	for _, ref := range l.refs {
+		if _, ok := answers[ref.Key]; !ok {
+			missing[ref.Key] = observed.ReadResult{}
+		}
+	}
+	if len(missing) < listFrom {
+		return answers, nil
+	}
+	query.Labels, query.MetadataOnly = nil, true
+	if objects, err = reader.List(ctx, query); err != nil {
+		return answers, err
+	}
+	for _, obj := range objects {
+		delete(missing, keyOf(obj))
+	}
+	maps.Copy(answers, missing)
+	return answers, nil
+}

@@ -1,0 +1,118 @@
+package deploy
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/safehelm/safehelm/deploy/internal/state"
+	"github.com/safehelm/safehelm/drift"
+	"github.com/safehelm/safehelm/internal/printable"
+	"github.com/safehelm/safehelm/render/bundle"
+	"github.com/safehelm/safehelm/safety"
+)
+
+// A driftCheck is what one check for drift is to do.
+type driftCheck struct {
+	exclusions               []drift.Exclusion
+	correct, removeAdditions bool
+	// ignoreBackoff corrects even an object whose corrections keep being undone.
+	ignoreBackoff bool
+	// keepVerdicts stores those that took a dry run, to spare other processes one.
+	keepVerdicts bool
+}
+
+// policyDriftCheck returns the check that every reconcile makes, unless the policy turns it off.
+func policyDriftCheck(settings state.Settings) (_ driftCheck, on bool) {
+	return driftCheck{
+		exclusions: settings.Exclusions, keepVerdicts: true,
+		correct: settings.Policy.Drift == safety.DriftCorrect, removeAdditions: settings.Policy.RemoveAdditions,
+	}, settings.Policy.Drift != safety.DriftOff
+}
+
+// A finding is the outcome of comparing one version of a live object.
+type finding struct {
+	resourceVersion string
+	// fingerprint is kept only for drift, which is the dearest to find again.
+	fingerprint string
+	autoscaled  bool
+	drift       *Drift
+	// unstored is set if it took a dry run, and its verdict was not kept.
+	unstored bool
+}
+
+// unknownFinding matches no version, so the object is compared again next time.
+func unknownFinding(key bundle.Key, reason string) finding {
+	return finding{resourceVersion: "-", drift: &Drift{Object: key, Unknown: true, Reason: printable.Line(reason)}}
+}
+
+// driftFindings are those of one check.
+type driftFindings struct {
+	// scope is the manifest and the exclusions that they hold for.
+	scope    string
+	byObject map[bundle.Key]finding
+}
+
+// carryOver reads the current objects. It returns the findings on those that are
+// as they were when last judged, by this process or by any, and the entries of the rest.
+func (last driftFindings) carryOver(ctx context.Context, v *view, s *state.State, check driftCheck) (_ driftFindings, doubtful []*state.Entry, _ error) {
+	entries := s.With(state.Current)
+	if err := v.read(ctx, state.Refs(entries)); err != nil {
+		return driftFindings{}, nil, err
+	}
+	scope, err := json.Marshal([]any{s.Op.Manifest, check.exclusions})
+	if err != nil {
+		return driftFindings{}, nil, err
+	}
+	next := driftFindings{scope: string(scope), byObject: make(map[bundle.Key]finding, len(entries))}
+	if next.scope != last.scope {
+		last.byObject = nil
+	}
+	for _, e := range entries {
+		if f, ok, err := last.byObject[e.Key].stillHolds(ctx, v, e); err != nil {
+			return driftFindings{}, nil, err
+		} else if ok && (!f.unstored || !check.keepVerdicts) {
+			next.byObject[e.Key] = f
+		} else {
+			doubtful = append(doubtful, e)
+		}
+	}
+	return next, doubtful, nil
+}
+
+// stillHolds returns f, which may be zero, or the stored verdict, if either describes the live object.
+func (f finding) stillHolds(ctx context.Context, v *view, e *state.Entry) (_ finding, ok bool, _ error) {
+	read := v.live[e.Key]
+	switch {
+	case read.Err != nil:
+		return unknownFinding(e.Key, v.secrets.message(read.Err.Error())), true, nil //nolint:nilerr // it stops no other object
+	case read.Object == nil && e.HasTTL:
+		return finding{}, true, nil
+	case read.Object == nil:
+		return f, f.drift != nil && !f.drift.Unknown && f.resourceVersion == "", nil
+	}
+	if version := read.Object.GetResourceVersion(); f.resourceVersion != version {
+		switch drift.Fingerprint(read.Object) {
+		case f.fingerprint:
+			f.resourceVersion = version
+		case e.Verdict.Live:
+			f = finding{resourceVersion: version, autoscaled: e.Verdict.Autoscaled}
+		default:
+			return finding{}, false, nil
+		}
+	}
+	if f.autoscaled || f.drift != nil && hasReplicas(read.Object) {
+		err := v.readAutoscalers(ctx, e.Namespace, nil)
+		return f, f.autoscaled == v.isAutoscaled(e.Key), err
+	}
+	return f, true, nil
+}
+
+// drifted returns the objects that differ or are unknown, in install order.
+func (found driftFindings) drifted(s *state.State) (drifted []Drift) {
+	for i := range s.Entries {
+		if d := found.byObject[s.Entries[i].Key].drift; d != nil {
+			drifted = append(drifted, *d)
+		}
+	}
+	return drifted
+}

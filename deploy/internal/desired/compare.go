@@ -1,0 +1,118 @@
+package desired
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/safehelm/safehelm/internal/object"
+	"github.com/safehelm/safehelm/internal/valuetree"
+	"github.com/safehelm/safehelm/render/bundle"
+)
+
+// Same reports whether a render has the objects and hooks of a stored revision,
+// apart from the unstable fields, which differ in every render.
+func Same(rendered, stored Documents, unstable []bundle.Fields) (bool, error) {
+	paths := map[bundle.Key][]string{}
+	for _, fields := range unstable {
+		paths[fields.Key] = append(paths[fields.Key], fields.Paths...)
+	}
+	ours, err := stableTexts(rendered, paths)
+	if err != nil {
+		return false, err
+	}
+	theirs, err := stableTexts(stored, paths)
+	if err != nil {
+		return false, err
+	}
+	// An object with a random name, such as a test Pod, is known by its kind alone.
+	unnamed := map[string]int{}
+	for key := range ours {
+		if slices.Contains(paths[key], "") {
+			unnamed[key.Kind]++
+			delete(ours, key)
+		}
+	}
+	for key := range theirs {
+		if _, ok := ours[key]; !ok && unnamed[key.Kind] > 0 {
+			unnamed[key.Kind]--
+			delete(theirs, key)
+		}
+	}
+	return maps.Equal(ours, theirs), nil
+}
+
+func stableTexts(docs Documents, unstable map[bundle.Key][]string) (map[bundle.Key]string, error) {
+	objects, err := parse(docs.WithHooks())
+	if err != nil {
+		return nil, err
+	}
+	texts := map[bundle.Key]string{}
+	for _, o := range objects {
+		for _, pointer := range unstable[o.Key] {
+			blank(o.Body.Object, pointer)
+		}
+		text, _ := json.Marshal(o.Body.Object) // it was decoded from JSON
+		texts[o.Key] += string(text)
+	}
+	return texts, nil
+}
+
+// blank sets the value at a JSON Pointer to null, if its parent exists.
+func blank(root any, pointer string) {
+	keys := valuetree.Keys(pointer)
+	if len(keys) == 0 {
+		return
+	}
+	last := keys[len(keys)-1]
+	switch parent, _ := valuetree.Lookup(root, valuetree.Parent(pointer)); parent := parent.(type) {
+	case map[string]any:
+		parent[last] = nil
+	case []any:
+		if i, err := strconv.Atoi(last); err == nil && i >= 0 && i < len(parent) {
+			parent[i] = nil
+		}
+	}
+}
+
+// Unstable has the fields of each object that differ in every render.
+type Unstable struct {
+	namespace string
+	paths     map[bundle.Key][]string
+}
+
+// UnstableIn returns the unstable fields of a render.
+func UnstableIn(c bundle.Content) Unstable {
+	u := Unstable{c.Namespace, map[bundle.Key][]string{}}
+	for _, fields := range c.Unstable {
+		u.paths[fields.Key] = fields.Paths
+	}
+	return u
+}
+
+// Of returns JSON Pointers into the object as it was rendered.
+func (u Unstable) Of(key bundle.Key) []string {
+	if found, ok := u.paths[key]; ok || key.Namespace != u.namespace {
+		return found
+	}
+	key.Namespace = "" // the template may have left it out
+	return u.paths[key]
+}
+
+// Generated returns JSON Pointers to the random values in a Secret as the server stores it.
+func (u Unstable) Generated(key bundle.Key) (paths []string) {
+	if !object.IsCore(key, "Secret") {
+		return nil
+	}
+	for _, pointer := range u.Of(key) {
+		if name, ok := strings.CutPrefix(pointer, "/stringData/"); ok {
+			pointer = "/data/" + name
+		}
+		if strings.HasPrefix(pointer, "/data") {
+			paths = append(paths, pointer)
+		}
+	}
+	return paths
+}

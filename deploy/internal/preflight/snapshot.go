@@ -1,0 +1,33 @@
+// Package preflight turns desired objects, live objects and the answers to dry
+// runs into a plan. It has the rules for what cannot be checked yet. The caller
+// makes the requests: nothing here does I/O or changes the stored state.
+package preflight
+
+import (
+	"slices"
+
+	"github.com/safehelm/safehelm/deploy/internal/desired"
+	"github.com/safehelm/safehelm/deploy/internal/observed"
+	"github.com/safehelm/safehelm/deploy/internal/state"
+	"github.com/safehelm/safehelm/safety"
+)
+
+// A Snapshot is the release as a plan finds it.
+type Snapshot struct {
+	Release desired.Release
+	State   *state.State
+	Live    observed.Objects
+	// Gate has the policy, and rules on every deletion.
+	Gate safety.Gate
+}
+
+// Leaving returns the entries that a revision would prune.
+func (s Snapshot) Leaving(rev *desired.Revision) []*state.Entry {
+	wanted := desired.Keys(rev.Objects)
+	return slices.DeleteFunc(s.State.With(state.Current, state.Dropped, state.Overdue), func(e *state.Entry) bool { return wanted[e.Key] })
+}
+
+// NewPlan returns the plan of an action, with no changes yet.
+func (s Snapshot) NewPlan(action safety.Action, revision int) *safety.Plan {
+	return &safety.Plan{Name: s.Release.Name, Namespace: s.Release.Namespace, Action: action, Revision: revision}
+}

@@ -1,0 +1,49 @@
+package preflight
+
+import (
+	"slices"
+
+	"github.com/safehelm/safehelm/deploy/internal/deletion"
+	"github.com/safehelm/safehelm/deploy/internal/desired"
+	"github.com/safehelm/safehelm/deploy/internal/state"
+	"github.com/safehelm/safehelm/internal/object"
+	"github.com/safehelm/safehelm/internal/valuetree"
+	"github.com/safehelm/safehelm/safety"
+)
+
+// Stakes returns the objects that run now and those that op would leave.
+func (s Snapshot) Stakes(op *state.Operation, rev *desired.Revision) (stakes safety.Stakes) {
+	// Going back to what was deployed undoes only what a failed revision added.
+	reverting := op.Action == safety.Rollback || op.Input == s.State.GoodInput
+	for _, e := range s.State.With(state.Current, state.Dropped) {
+		if !s.Live[e.Key].Absent() && (!reverting || !e.Provisional) {
+			stakes.Running = append(stakes.Running, e.Key)
+		}
+	}
+	for _, o := range rev.Objects {
+		stakes.Desired = append(stakes.Desired, o.Key)
+	}
+	return stakes
+}
+
+// Orphans names the live objects, of a release with no record, that no
+// uninstall would have left. They suggest that its records are elsewhere.
+func (s Snapshot) Orphans(results []*Result) (names []string) {
+	for _, r := range results {
+		if r.Live == nil || object.Terminating(r.Live) {
+			continue
+		}
+		if op, _ := s.Gate.Judge(deletion.Of(r.Key, r.Live, nil)); op == safety.OpDelete {
+			names = append(names, r.Key.String())
+		}
+	}
+	return names
+}
+
+// NewKeys returns those of some JSON Pointers that the deployed values do not have.
+func NewKeys(pointers []string, deployed map[string]any) []string {
+	return slices.DeleteFunc(slices.Clone(pointers), func(pointer string) bool {
+		_, found := valuetree.Lookup(deployed, pointer)
+		return found
+	})
+}

@@ -1,0 +1,226 @@
+package deploy
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/safehelm/safehelm/deploy/internal/apply"
+	"github.com/safehelm/safehelm/deploy/internal/deletion"
+	"github.com/safehelm/safehelm/deploy/internal/desired"
+	"github.com/safehelm/safehelm/deploy/internal/state"
+	"github.com/safehelm/safehelm/internal/apierror"
+	"github.com/safehelm/safehelm/internal/kindorder"
+	"github.com/safehelm/safehelm/internal/object"
+	"github.com/safehelm/safehelm/internal/printable"
+	"github.com/safehelm/safehelm/render/bundle"
+	"github.com/safehelm/safehelm/safety"
+)
+
+// A pruner does the work of the phases Pruning, CleaningUp and Deleting: it
+// passes objects of the inventory through the gate.
+type pruner struct {
+	release desired.Release
+	journal *journal
+	view    *view
+	writer  *writer
+	report  *reporter
+	workers int
+}
+
+// prune removes entries that the revision has dropped. An object that cannot be
+// removed is reported and tried again later, and does not fail the revision.
+func (p *pruner) prune(ctx context.Context, entries []*state.Entry) error {
+	if len(entries) == 0 {
+		return nil
+	}
+	s := p.journal.state
+	namesakes := deletion.Namesakes(s, entries)
+	if err := p.view.read(ctx, state.Refs(slices.Concat(namesakes, entries))); err != nil {
+		return err
+	}
+	if !s.Op.Pruned && !s.Op.Phase.AtRest() {
+		p.journal.hint(func(s *state.State) { s.Op.Pruned = true })
+		// It decides whether a failure may be cleaned up, so it is stored first.
+		if s.Steps().OnFailure != "" {
+			if err := p.journal.save(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	result, err := p.deleteEntries(ctx, entries, deletion.Staying(s, entries, namesakes, p.view.live))
+	for i, e := range result.stuck {
+		if p.report.warnf("%s", result.reasons[i]); e.Standing != state.Overdue && result.transient == nil {
+			p.journal.update(func(*state.State) { e.Standing = state.Overdue })
+		}
+	}
+	p.forget(slices.Concat(result.gone, result.deleted))
+	return cmp.Or(err, result.transient)
+}
+
+// pruneEarly removes those dropped objects that stand in the way of the current ones.
+func (p *pruner) pruneEarly(ctx context.Context, obstacles []*unstructured.Unstructured) error {
+	return p.prune(ctx, slices.DeleteFunc(p.journal.state.With(state.Dropped, state.Overdue), func(e *state.Entry) bool {
+		return !slices.ContainsFunc(obstacles, func(live *unstructured.Unstructured) bool { return bundle.KeyOf(live) == e.Key })
+	}))
+}
+
+// cleanUp deletes what a failed revision created, and nothing else.
+func (p *pruner) cleanUp(ctx context.Context) (outcome, error) {
+	s := p.journal.state
+	created := slices.DeleteFunc(s.With(state.Current), func(e *state.Entry) bool { return e.Created != s.Op.Revision || !e.Provisional })
+	result, err := p.deleteEntries(ctx, created, nil)
+	p.journal.hint(func(*state.State) {
+		for _, e := range created {
+			e.RecordCleanedUp()
+		}
+	})
+	if err = cmp.Or(err, result.transient); err == nil && len(result.stuck) > 0 {
+		return failed("%s", printable.List(result.reasons)), nil
+	}
+	return done, err
+}
+
+// deleteAll removes the whole inventory, in the two waves of [deletion.GoesFirst].
+func (p *pruner) deleteAll(ctx context.Context) (outcome, error) {
+	var stuck []string
+	for _, first := range []bool{true, false} {
+		wave := slices.DeleteFunc(p.journal.state.All(), func(e *state.Entry) bool { return deletion.GoesFirst(e.Key) != first })
+		result, err := p.deleteEntries(ctx, wave, nil)
+		if err = cmp.Or(err, result.transient); err != nil {
+			return outcome{}, err
+		}
+		gone, waiting, err := p.awaitGone(ctx, result.deleted)
+		if err != nil {
+			return outcome{}, err
+		}
+		p.forget(slices.Concat(result.gone, gone))
+		if stuck = append(stuck, result.reasons...); len(waiting) > 0 {
+			return waitingFor("%s", printable.List(waiting)), nil
+		}
+	}
+	if len(stuck) > 0 {
+		return failed("%s", printable.List(stuck)), nil
+	}
+	return done, nil
+}
+
+// awaitGone returns the deleted objects that are gone, and a line for each of the rest.
+func (p *pruner) awaitGone(ctx context.Context, deleted []*state.Entry) (gone []*state.Entry, waiting []string, _ error) {
+	if p.journal.state.Steps().NoWait {
+		return deleted, nil, nil
+	}
+	if err := p.view.read(ctx, state.Refs(deleted)); err != nil {
+		return nil, nil, err
+	}
+	for _, e := range deleted {
+		switch read := p.view.live[e.Key]; {
+		case read.Err != nil:
+			return nil, nil, fmt.Errorf("reading %s: %w", e.Key, read.Err)
+		case object.Terminating(read.Object):
+			waiting = append(waiting, fmt.Sprintf("%s: %v", e.Key, apply.StillDeleting(read.Object)))
+		default:
+			gone = append(gone, e)
+		}
+	}
+	return gone, waiting, nil
+}
+
+func (p *pruner) forget(entries []*state.Entry) {
+	if len(entries) > 0 {
+		p.journal.update(func(s *state.State) { s.Forget(entries) })
+	}
+}
+
+// A deleteResult is what became of the entries that went through the gate, apart from the retained ones.
+type deleteResult struct {
+	// gone do not exist, or are someone else's.
+	gone []*state.Entry
+	// deleted may still have finalizers to run.
+	deleted []*state.Entry
+	// stuck could not be read or deleted, each for its reason.
+	stuck   []*state.Entry
+	reasons []string
+	// transient is the first failure that a retry may cure.
+	transient error
+}
+
+// deleteEntries deletes what the gate lets through, last in install order
+// first, and marks what it retains.
+func (p *pruner) deleteEntries(ctx context.Context, entries []*state.Entry, staying map[types.UID]bool) (result deleteResult, _ error) {
+	if err := p.view.read(ctx, state.Refs(entries)); err != nil {
+		return result, err
+	}
+	if slices.ContainsFunc(entries, func(e *state.Entry) bool { return p.view.live[e.Key].Object != nil }) {
+		if err := p.journal.checkForHelm(ctx); err != nil {
+			return result, err
+		}
+	}
+	entries = slices.Clone(entries)
+	slices.SortStableFunc(entries, func(a, b *state.Entry) int { return kindorder.Compare(b.Kind, a.Kind) })
+	gate, propagation := deletion.RunGate(p.release, p.journal.state), p.journal.state.Propagation()
+	for _, batch := range byKind(entries) {
+		ops, reasons := make([]safety.Op, len(batch)), make([]string, len(batch))
+		errs := each(ctx, p.workers, batch, func(i int, e *state.Entry) (err error) {
+			read := p.view.live[e.Key]
+			if read.Object == nil {
+				return read.Err
+			}
+			if ops[i], reasons[i], err = p.writer.delete(ctx, gate, deletion.OfEntry(e, p.view.live, staying), propagation); ops[i] == safety.OpRetain {
+				return p.writer.disown(ctx, read.Object, e.Owners)
+			}
+			return err
+		})
+		for i, e := range batch {
+			p.record(ctx, &result, e, ops[i], reasons[i], errs[i])
+		}
+		if err := p.journal.lease.lost; err != nil {
+			return result, err
+		}
+	}
+	return result, ctx.Err()
+}
+
+func (p *pruner) record(ctx context.Context, result *deleteResult, e *state.Entry, op safety.Op, reason string, err error) {
+	switch {
+	case err != nil:
+		result.stuck, result.reasons = append(result.stuck, e), append(result.reasons, fmt.Sprintf("%s cannot be removed: %v", e.Key, err))
+		if !apierror.Refused(err) && !slices.Contains(p.view.served.Unavailable, e.Group) {
+			result.transient = cmp.Or(result.transient, fmt.Errorf("removing %s: %w", e.Key, err))
+		}
+	case op == safety.OpRetain && e.Standing != state.Retained:
+		p.journal.update(func(*state.State) { e.RecordRetained() })
+		p.report.warnf("%s is retained: %s", e.Key, reason)
+		p.report.emit(ctx, EventObjectRetained, e.Key, reason)
+	case op == safety.OpRetain:
+	case op == safety.OpDelete:
+		if result.deleted = append(result.deleted, e); !object.Terminating(p.view.live[e.Key].Object) {
+			p.report.emit(ctx, EventObjectDeleted, e.Key, "")
+		}
+		p.view.forget(e.Key)
+	default:
+		result.gone = append(result.gone, e)
+	}
+}
+
+// disownAll strips the owner references that the release gave its objects.
+func (p *pruner) disownAll(ctx context.Context) error {
+	entries := slices.DeleteFunc(p.journal.state.With(state.Current, state.Dropped, state.Overdue), func(e *state.Entry) bool { return len(e.Owners) == 0 })
+	if err := p.view.read(ctx, state.Refs(entries)); err != nil {
+		return err
+	}
+	return cmp.Or(each(ctx, p.workers, entries, func(_ int, e *state.Entry) error {
+		read := p.view.live[e.Key]
+		if read.Object != nil && state.OtherOwner(p.release, read.Object, e) == "" {
+			read.Err = p.writer.disown(ctx, read.Object, e.Owners)
+		}
+		if read.Err != nil {
+			return fmt.Errorf("removing the owner of %s: %w", e.Key, read.Err)
+		}
+		return nil
+	})...)
+}

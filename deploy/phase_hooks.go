@@ -1,0 +1,274 @@
+package deploy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/safehelm/safehelm/deploy/internal/apply"
+	"github.com/safehelm/safehelm/deploy/internal/deletion"
+	"github.com/safehelm/safehelm/deploy/internal/desired"
+	"github.com/safehelm/safehelm/deploy/internal/readiness"
+	"github.com/safehelm/safehelm/deploy/internal/state"
+	"github.com/safehelm/safehelm/internal/apierror"
+	"github.com/safehelm/safehelm/internal/errkind"
+	"github.com/safehelm/safehelm/internal/helmmeta"
+	"github.com/safehelm/safehelm/internal/object"
+	"github.com/safehelm/safehelm/render/bundle"
+	"github.com/safehelm/safehelm/safety"
+)
+
+// A hookRunner does the work of the phases PreHooks, PostHooks and Testing.
+type hookRunner struct {
+	journal   *journal
+	manifests *manifests
+	inspector *inspector
+	writer    *writer
+	ttls      *ttlKeeper
+	logs      *logReader
+	report    *reporter
+	now       func() time.Time
+}
+
+// run takes the hooks of an event one step further.
+func (r *hookRunner) run(ctx context.Context, event bundle.HookEvent) (outcome, error) {
+	s := r.journal.state
+	if desired.Skipped(event, s.Steps()) {
+		return done, nil
+	}
+	rev, err := r.manifests.current(ctx, s)
+	if err != nil {
+		return outcome{}, err
+	}
+	hooks := rev.HooksAt(event, s.Steps())
+	next := slices.IndexFunc(hooks, func(h *desired.Hook) bool { return s.Op.Hooks[state.HookID(h, event)].Phase != state.HookSucceeded })
+	if next < 0 {
+		return done, r.cleanUp(ctx, hooks, event, false)
+	}
+	out, err := r.runOne(ctx, rev, hooks[next], event)
+	if err != nil {
+		out, err = r.interpret(rev, hooks[next], err)
+	}
+	if out.Outcome == safety.Failed {
+		out.failedHook = event
+	}
+	return out, err
+}
+
+// interpret tells the errors that fail a hook from those that may pass.
+func (r *hookRunner) interpret(rev *desired.Revision, h *desired.Hook, err error) (outcome, error) {
+	s := r.journal.state
+	work := runSnapshot(r.inspector, s).PendingWork(rev, nil)
+	justDefined := meta.IsNoMatchError(err) && r.now().Sub(s.Op.Since) < pollLatest // perhaps by the hook before
+	switch {
+	case work.OwnWebhookFailed(err):
+		return waitingFor("hook %s: %s", h.ShownKey(), h.Explain(err)), nil
+	case apierror.RefusedOrUnserved(err) && work.DeferralReason(h.Object, err) == "" && !justDefined:
+		return failed("hook %s: %s", h.ShownKey(), h.Explain(err)), nil
+	}
+	return outcome{}, fmt.Errorf("hook %s: %w", h.ShownKey(), err)
+}
+
+// runOne starts a hook, or looks at it again. It has advanced if the hook has succeeded.
+func (r *hookRunner) runOne(ctx context.Context, rev *desired.Revision, h *desired.Hook, event bundle.HookEvent) (outcome, error) {
+	id := state.HookID(h, event)
+	live, err := r.findRun(ctx, h, id)
+	if err != nil {
+		return outcome{}, err
+	} else if live != nil {
+		return r.observe(ctx, h, id, live)
+	}
+	stamp := r.journal.state.Op.Stamp(id)
+	ref := h.Address(stamp)
+	if live, err = r.start(ctx, rev, h, ref, stamp); errors.Is(err, apply.ErrWait) {
+		return waitingFor("the last run of hook %s: %v", ref.Key, err), nil
+	} else if err != nil {
+		return outcome{}, err
+	}
+	r.journal.update(func(s *state.State) { s.Op.StartHook(id, r.now()) })
+	r.report.emit(ctx, EventHookStarted, ref.Key, string(event))
+	return r.observe(ctx, h, id, live)
+}
+
+// findRun returns the object of a run that this attempt has started or goes on with, or nil.
+func (r *hookRunner) findRun(ctx context.Context, h *desired.Hook, id string) (*unstructured.Unstructured, error) {
+	op := &r.journal.state.Op
+	for i, ref := range op.HookAddresses(h, id) {
+		if i > 0 && op.Hooks[id].Phase != state.HookRunning {
+			break
+		}
+		live, err := r.inspector.view.readAgain(ctx, ref)
+		if err != nil {
+			return nil, err
+		} else if live == nil {
+			continue
+		}
+		// One that has outlasted its attempt is not cut short: it may be a migration.
+		waiting, failure := readiness.Hook(live)
+		goesOn := op.Started(live, id) && failure == nil && !object.Terminating(live) && (waiting == "" || op.Hooks[id].Phase != state.HookFailed)
+		if goesOn || helmmeta.Annotation(live, state.StampAnnotation) == op.Stamp(id) {
+			return live, nil
+		}
+	}
+	return nil, nil
+}
+
+// start creates a hook's object, in place of any leftover.
+func (r *hookRunner) start(ctx context.Context, rev *desired.Revision, h *desired.Hook, ref object.Ref, stamp string) (*unstructured.Unstructured, error) {
+	s, release := r.journal.state, r.inspector.release
+	run := desired.Object{Ref: ref, Document: h.Document, Body: state.WithoutTTL(h.Body).DeepCopy()}
+	run.Body.SetName(ref.Name)
+	if err := unstructured.SetNestedField(run.Body.Object, stamp, "metadata", "annotations", state.StampAnnotation); err != nil {
+		return nil, errkind.Mark(apierror.ErrRefused, err)
+	}
+	inManifest := inManifest(s, ref.Key)
+	if inManifest {
+		_ = helmmeta.Own(run.Body, release.Name, release.Namespace) // labels that are not a map fail the write
+	}
+	if req := r.inspector.hookRequest(s, rev, &s.Op, &run); req.Live != nil {
+		switch fate, err := deletion.Leftover(deletion.RunGate(release, s), h, req, s.Entry(ref.Key), inManifest); {
+		case fate == safety.OpDelete:
+			if err := r.removeLeftover(ctx, req.Live); err != nil {
+				return nil, err
+			}
+		case fate == safety.OpRetain && (!inManifest || s.Op.Phase == safety.PreHooks):
+			err := r.writer.apply(ctx, req)
+			return req.Answer, err
+		default: // once the manifest is applied, its version stands
+			return req.Live, err
+		}
+	}
+	return r.writer.create(ctx, run.Body)
+}
+
+// inManifest reports whether the release also has a hook's object as an ordinary one.
+func inManifest(s *state.State, key bundle.Key) bool {
+	return s.CurrentEntry(key) != nil && s.Op.Action != safety.Uninstall
+}
+
+func (r *hookRunner) removeLeftover(ctx context.Context, old *unstructured.Unstructured) error {
+	if _, err := r.delete(ctx, deletion.OfHook(old, r.journal.state.Entry(bundle.KeyOf(old)))); err != nil {
+		return err
+	}
+	live, err := r.inspector.view.get(ctx, object.RefOf(old))
+	if live != nil {
+		return apply.StillDeleting(live)
+	}
+	return err
+}
+
+func (r *hookRunner) delete(ctx context.Context, d safety.Deletion) (safety.Op, error) {
+	op, _, err := r.writer.delete(ctx, deletion.RunGate(r.inspector.release, r.journal.state), d, metav1.DeletePropagationBackground)
+	return op, err
+}
+
+func (r *hookRunner) observe(ctx context.Context, h *desired.Hook, id string, live *unstructured.Unstructured) (outcome, error) {
+	key := bundle.KeyOf(live)
+	if r.journal.state.Op.Hooks[id].Phase != state.HookRunning {
+		r.journal.update(func(s *state.State) { s.Op.StartHook(id, r.now()) })
+	}
+	r.ttls.note(h.Body, live)
+	waiting, failure := readiness.Hook(live)
+	if waiting != "" {
+		return waitingFor("hook %s: %s", key, waiting), nil
+	}
+	r.inspector.view.invalidate() // it may have changed anything
+	if failure != nil {
+		r.journal.update(func(s *state.State) { s.Op.EndHook(id, state.HookFailed, r.now()) })
+		out := failed("hook %s: %v", key, failure)
+		if log := r.logs.endOfHookLog(ctx, live); log != "" {
+			out.Message += "; " + log
+		}
+		r.report.emit(ctx, EventHookFailed, key, r.report.secrets.message(out.Message))
+		return out, nil
+	}
+	r.journal.update(func(s *state.State) { s.Op.EndHook(id, state.HookSucceeded, r.now()) })
+	log := ""
+	if slices.Contains(h.LogWhen, bundle.HookSucceeded) {
+		log = r.logs.endOfHookLog(ctx, live)
+	}
+	r.report.emit(ctx, EventHookSucceeded, key, r.report.secrets.message(log))
+	if h.RunsPods() { // its work must never be done twice
+		return advanced, r.journal.save(ctx)
+	}
+	return advanced, nil
+}
+
+// cleanUpFailure ends the event whose hook has failed, if one has. An error that
+// lasts is given up on, so that it cannot stand in the way of a retry or a rollback.
+func (r *hookRunner) cleanUpFailure(ctx context.Context) error {
+	s := r.journal.state
+	event := s.Op.HookCleanupDue
+	if event == "" {
+		return nil
+	}
+	rev, err := r.manifests.current(ctx, s)
+	if err == nil {
+		err = r.cleanUp(ctx, rev.HooksAt(event, s.Steps()), event, true)
+	}
+	if err != nil {
+		if ctx.Err() != nil || errors.Is(err, ErrBusy) || r.now().Sub(s.Op.Since) < pollLatest {
+			return err
+		}
+		r.report.warnf("%v", err)
+	}
+	r.journal.update(func(s *state.State) { s.Op.HookCleanupDue = "" })
+	return nil
+}
+
+// cleanUp ends an event: it applies the delete policies, and gives Jobs their time to live.
+func (r *hookRunner) cleanUp(ctx context.Context, hooks []*desired.Hook, event bundle.HookEvent, afterFailure bool) error {
+	s := r.journal.state
+	for _, h := range slices.Backward(hooks) {
+		id := state.HookID(h, event)
+		run, known := s.Op.Hooks[id]
+		// A hook that did no work is forgotten, since the retry may need it again: a ServiceAccount, say.
+		forget := afterFailure && !h.RunsPods()
+		if forget && !known {
+			run.Phase = state.HookSucceeded // an earlier call may have got as far as forgetting it
+		}
+		if !run.DueForDeletion(h) {
+			continue
+		}
+		if forget && known {
+			r.journal.update(func(s *state.State) { delete(s.Op.Hooks, id) })
+			if err := r.journal.save(ctx); err != nil {
+				return err
+			}
+		}
+		if err := r.deleteRuns(ctx, h, id); apierror.Refused(err) {
+			r.report.warnf("hook %s cannot be removed: %v", h.ShownKey(), err)
+		} else if err != nil {
+			return fmt.Errorf("removing hook %s: %w", h.ShownKey(), err)
+		}
+	}
+	return r.ttls.restore(ctx, func(key bundle.Key) bool { return s.Entry(key) == nil })
+}
+
+// deleteRuns deletes the objects that the operation's attempts have created for a hook.
+func (r *hookRunner) deleteRuns(ctx context.Context, h *desired.Hook, id string) error {
+	s, v := r.journal.state, r.inspector.view
+	for _, ref := range s.Op.HookAddresses(h, id) {
+		live, err := v.readAgain(ctx, ref)
+		if err != nil {
+			return err
+		} else if live == nil || !s.Op.Started(live, id) {
+			continue
+		}
+		v.forget(ref.Key)
+		d := deletion.OfHook(live, nil)
+		d.Applied = inManifest(s, ref.Key)
+		if op, err := r.delete(ctx, d); err != nil {
+			return err
+		} else if op == safety.OpDelete {
+			r.report.emit(ctx, EventObjectDeleted, ref.Key, "")
+		}
+	}
+	return nil
+}

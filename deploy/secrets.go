@@ -1,0 +1,61 @@
+package deploy
+
+import (
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/safehelm/safehelm/internal/printable"
+	"github.com/safehelm/safehelm/internal/redact"
+)
+
+// secrets has every object, desired or live, that a call has seen, so that the
+// values of the Secrets among them never show. It only grows, and workers may add to it.
+type secrets struct {
+	mu      sync.Mutex
+	objects []*unstructured.Unstructured
+	// values indexes the objects, and is nil until a text needs it.
+	values *redact.Values
+}
+
+// add ignores nil.
+func (s *secrets) add(objects ...*unstructured.Unstructured) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, obj := range objects {
+		if obj != nil {
+			s.objects, s.values = append(s.objects, obj), nil
+		}
+	}
+}
+
+func (s *secrets) all() []*unstructured.Unstructured {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clip(s.objects)
+}
+
+func (s *secrets) redact(text string) string {
+	if text == "" {
+		return ""
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.values == nil {
+		s.values = redact.Collect(s.objects...)
+	}
+	return printable.Text(s.values.Replace(text))
+}
+
+// message makes a text fit to store and show.
+func (s *secrets) message(text string) string { return printable.Clip(s.redact(text), maxMessage) }
+
+// redactError leaves an error alone unless it shows a secret, so that callers
+// can reach findings and the like through it.
+func (s *secrets) redactError(err error) error {
+	if s.redact(err.Error()) == err.Error() {
+		return err
+	}
+	return redact.Error(err, s.all()...)
+}

@@ -1,0 +1,133 @@
+// Package fieldowners reads and narrows an object's managedFields.
+//
+// Server-side apply removes a field that the chart drops only if our own apply
+// owns it. So before the first apply to an object that another Helm client
+// wrote, that client's fields are folded into our entry.
+package fieldowners
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/safehelm/safehelm/internal/helmmeta"
+	"github.com/safehelm/safehelm/internal/object"
+)
+
+// Managers are the field managers that matter to a release.
+type Managers struct {
+	// Ours is the name under which the release is applied.
+	Ours string
+	// Listed are earlier managers all of whose fields become ours.
+	Listed []string
+}
+
+// ToFold returns the managers whose fields have to be folded into ours: the
+// listed ones, the previous Helm client, and our own name on an Update entry.
+// The object may be nil.
+func (m Managers) ToFold(live *unstructured.Unstructured) (names []string) {
+	for _, e := range entriesOf(live) {
+		wroteAsHelm := object.Field(e, "fieldsV1", "f:metadata", "f:annotations", "f:"+helmmeta.NameAnnotation) != nil
+		if name := e.manager(); !e.ofSubresource() && !m.applied(e) && (name == m.Ours || slices.Contains(m.Listed, name) || wroteAsHelm) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// Narrow returns a copy of live in which the managers to fold own only what one
+// of the renders has. A client that created or restored the object owns all of
+// it, such as a claim's volumeName, and our next apply would remove whatever we
+// took over. Listed managers are not narrowed.
+func (m Managers) Narrow(live *unstructured.Unstructured, renders []*unstructured.Unstructured) *unstructured.Unstructured {
+	folded, narrowed := m.ToFold(live), live.DeepCopy()
+	for _, e := range entriesOf(narrowed) {
+		if name := e.manager(); !e.ofSubresource() && !m.applied(e) && slices.Contains(folded, name) && !slices.Contains(m.Listed, name) {
+			e["fieldsV1"] = encode(within(decode(e["fieldsV1"]), renders))
+		}
+	}
+	return narrowed
+}
+
+// WithListedFields adds to a render, which may be nil, what the listed managers
+// wrote. A three-way patch from the result shows which fields folding lets go.
+func (m Managers) WithListedFields(render, live *unstructured.Unstructured) *unstructured.Unstructured {
+	for _, e := range entriesOf(live) {
+		if e.ofSubresource() || !slices.Contains(m.Listed, e.manager()) {
+			continue
+		}
+		if set := decode(e["fieldsV1"]); !set.Empty() {
+			part := extract(live.Object, set)
+			if render != nil {
+				part = overlay(render.Object, part)
+			}
+			fields, _ := part.(map[string]any)
+			render = &unstructured.Unstructured{Object: fields}
+		}
+	}
+	return render
+}
+
+// SameApplied reports whether our apply owns the same fields of both objects.
+func (m Managers) SameApplied(a, b *unstructured.Unstructured) bool {
+	owned := func(obj *unstructured.Unstructured) any {
+		entries := entriesOf(obj)
+		if i := slices.IndexFunc(entries, m.applied); i >= 0 {
+			return entries[i]["fieldsV1"]
+		}
+		return nil
+	}
+	return reflect.DeepEqual(owned(a), owned(b))
+}
+
+// WrittenByOthers reports whether another manager has written the object itself,
+// and not only a subresource such as its status.
+func (m Managers) WrittenByOthers(obj *unstructured.Unstructured) bool {
+	return slices.ContainsFunc(entriesOf(obj), func(e entry) bool { return e.manager() != m.Ours && !e.ofSubresource() })
+}
+
+func (m Managers) applied(e entry) bool {
+	return e.manager() == m.Ours && e["operation"] == string(metav1.ManagedFieldsOperationApply)
+}
+
+// WithServedVersions returns the managedFields of live with its own version in
+// place of each that is no longer served, or nil if all are. The server fails
+// every apply to a custom resource whose managedFields name a dropped version.
+func WithServedVersions(live *unstructured.Unstructured, served func(object.Ref) bool) []map[string]any {
+	var repaired []map[string]any
+	changed := false
+	for _, e := range entriesOf(live) {
+		if version := object.Text(e, "apiVersion"); version != live.GetAPIVersion() {
+			ref := object.RefOf(live)
+			written, err := schema.ParseGroupVersion(version)
+			if ref.Version = written.Version; err == nil && written.Group == ref.Group && !served(ref) {
+				e, changed = maps.Clone(e), true
+				e["apiVersion"] = live.GetAPIVersion()
+			}
+		}
+		repaired = append(repaired, e)
+	}
+	if !changed {
+		return nil
+	}
+	return repaired
+}
+
+// An entry is one item of managedFields.
+type entry map[string]any
+
+func (e entry) manager() string     { return object.Text(e, "manager") }
+func (e entry) ofSubresource() bool { return object.Text(e, "subresource") != "" }
+
+func entriesOf(obj *unstructured.Unstructured) (entries []entry) {
+	if obj != nil {
+		for _, item := range object.Items(obj.Object, "metadata", "managedFields") {
+			entries = append(entries, item)
+		}
+	}
+	return entries
+}
