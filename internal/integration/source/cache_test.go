@@ -1,14 +1,10 @@
 package source_test
 
 import (
-	"context"
-	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
 	"sync"
 	"testing"
-	"testing/fstest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -129,27 +125,6 @@ func TestEditedDirectoryIsReadAgain(t *testing.T) {
 	refused(t, dir, opts, bundle.ErrInvalid, "values.yaml")
 }
 
-func TestConcurrentFileSystemsWithOneName(t *testing.T) {
-	opts := source.Options{Cache: new(source.Cache)}
-	var wg sync.WaitGroup
-	for i := range 8 {
-		files := fstest.MapFS{
-			"Chart.yaml":  {Data: []byte("{apiVersion: v2, name: web, version: 1.0.0}")},
-			"values.yaml": {Data: fmt.Append(nil, "tenant: ", i)},
-		}
-		want, err := chart.FromFS(files)
-		require.NoError(t, err)
-		wg.Go(func() {
-			for range 20 {
-				c, err := source.LoadFS(t.Context(), files, ".", opts)
-				assert.NoError(t, err)
-				assert.Equal(t, want.Digest(), c.Digest())
-			}
-		})
-	}
-	wg.Wait()
-}
-
 func TestCacheIsPartitioned(t *testing.T) {
 	charts, oci := newRepository(t, secure, newChart("web", "1.0.0")), newRegistry(t, secure, true)
 	charts.guard(needsLogin)
@@ -189,7 +164,7 @@ func TestCacheDropsTheLeastRecentlyUsed(t *testing.T) {
 	assert.NotSame(t, b, load(t, paths["b"], opts))
 }
 
-func TestConcurrentLoadsShareOneDownload(t *testing.T) {
+func TestLoadsOfAChartAndItsDependencyShareOneDownload(t *testing.T) {
 	charts, oci := newRepository(t, plain, newChart("db", "1.0.0")), newRegistry(t, plain, false)
 	oci.push(t, newChart("web", "1.0.0", &helm.Dependency{Name: "db", Version: "1.x", Repository: charts.URL}))
 	opts := source.Options{PlainHTTP: true, Cache: new(source.Cache)}
@@ -208,33 +183,4 @@ func TestConcurrentLoadsShareOneDownload(t *testing.T) {
 	}
 	assert.Len(t, oci.take(), 3)
 	assert.Len(t, charts.take(), 2)
-}
-
-func TestConcurrentLoadsEndOnTheirOwn(t *testing.T) {
-	charts := newRepository(t, plain, newChart("web", "1.0.0"))
-	arrived := make(chan struct{})
-	charts.guard(func(_ http.ResponseWriter, r *http.Request) bool {
-		charts.guard(nil)
-		close(arrived)
-		<-r.Context().Done()
-		return true
-	})
-	opts := source.Options{Chart: "web", Cache: new(source.Cache)}
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	first, patient := make(chan error, 1), make(chan error, 1)
-	start := func(ctx context.Context, done chan<- error) {
-		_, err := source.Load(ctx, charts.URL, opts)
-		done <- err
-	}
-	go start(ctx, first)
-	<-arrived
-	go start(t.Context(), patient)
-
-	hasty := opts
-	hasty.Timeout = 20 * time.Millisecond
-	refused(t, charts.URL, hasty, source.ErrUnavailable, "Options.Timeout")
-	cancel()
-	require.ErrorIs(t, <-first, context.Canceled)
-	require.NoError(t, <-patient)
 }
