@@ -17,6 +17,13 @@ import (
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
+const deployment = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: a}, spec: {selector: {matchLabels: {a: b}},
+  template: {metadata: {labels: {a: b}, creationTimestamp: null}, spec: {containers: [{name: c, image: i}]}}}}`
+
+func widget(spec string) string {
+	return `{apiVersion: example.com/v1, kind: Widget, metadata: {name: a, labels: {l: null}}, spec: ` + spec + `}`
+}
+
 func parse(t testing.TB, text string) *unstructured.Unstructured {
 	t.Helper()
 	objects, err := bundle.Document{YAML: text}.Objects()
@@ -121,7 +128,7 @@ func TestRepeatedEnvKeepsItsMeaning(t *testing.T) {
 			vars = append(vars, v)
 		}
 		want, input := environment(vars), fmt.Sprint(vars)
-		obj := parse(t, container(""))
+		obj := parse(t, deployment)
 		firstContainer(t, obj)["env"] = vars
 		normalize.Object(obj, true, "shop")
 
@@ -138,11 +145,11 @@ func TestOtherErrorsDropNothing(t *testing.T) {
 		apierrors.NewInternalError(errors.New("etcdserver: leader changed")),
 		apierrors.NewBadRequest("denied (a): .spec: field not declared in schema"),
 	} {
-		obj := parse(t, container(""))
+		obj := parse(t, deployment)
 		_, ok := normalize.DropUndeclared(obj, err)
 		assert.False(t, ok)
 		assert.False(t, apierror.IsTypeError(err))
-		assert.Equal(t, parse(t, container("")), obj)
+		assert.Equal(t, parse(t, deployment), obj)
 	}
 }
 
