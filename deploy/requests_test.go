@@ -71,20 +71,20 @@ func TestRequestsGrowWithKindsAndNotWithObjects(t *testing.T) {
 			renders := &countRenders{Source: release.Source}
 			release.Source = renders
 			install := w.requestsOf(func() { w.deploy(release) })
-			require.Equal(w, requests{reads: 13, dryRuns: n + 2, writes: n + 5}, install)
+			require.Equal(w, requests{reads: 14, dryRuns: n + 2, writes: n + 5}, install)
 
 			steady := requests{reads: 5} // the state, the revisions and three kinds
 			require.Equal(w, steady, w.requestsOf(func() { w.reconcile(release) }))
 			w.sleep(0)
 			require.Equal(w, steady, w.requestsOf(func() { w.reconcile(release) }), "a change of status needs no second look")
 			w.connectAs(w.config)
-			require.Equal(w, requests{reads: 8}, w.requestsOf(func() { require.Empty(w, w.reconcile(release).Drift) }), "in a new process")
+			require.Equal(w, requests{reads: 9}, w.requestsOf(func() { require.Empty(w, w.reconcile(release).Drift) }), "in a new process")
 			require.Equal(w, 1, renders.n)
 
 			changed := by(unhurried, w.release(mixed(n, "2")...))
 			var upgrade requests
 			require.Len(w, w.objectWritesOf(func() { upgrade = w.requestsOf(func() { w.deploy(changed) }) }), 1)
-			require.Equal(w, requests{reads: 13, dryRuns: 1 + 2, writes: 1 + 6}, upgrade)
+			require.Equal(w, requests{reads: 14, dryRuns: 1 + 2, writes: 1 + 6}, upgrade)
 		})
 	}
 }

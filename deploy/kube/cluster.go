@@ -1,19 +1,23 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
 	"github.com/safehelm/safehelm/deploy"
 )
+
+// defaultTimeout is the API server's own limit on a request.
+const defaultTimeout = time.Minute
 
 // Options configure a [Cluster]. The zero value is ready to use.
 type Options struct {
@@ -29,6 +33,7 @@ type Options struct {
 // A Cluster is a connection to an API server. It is safe for concurrent use.
 type Cluster struct {
 	client  *rest.RESTClient
+	startup *startupProbe
 	catalog *catalog
 	warn    func(context.Context, deploy.Ref, string)
 }
@@ -43,6 +48,9 @@ var (
 // A rate limit that config sets is kept. Where it sets none there is none, in
 // place of client-go's five requests a second: the server's own flow control
 // applies, and its requests to slow down are obeyed.
+//
+// Each request has config.Timeout to finish, or else the timeout of
+// Options.HTTPClient, or else a minute.
 func New(config *rest.Config, opts Options) (*Cluster, error) {
 	if config == nil {
 		return nil, errors.New("kube: the REST configuration is nil")
@@ -66,11 +74,14 @@ func New(config *rest.Config, opts Options) (*Cluster, error) {
 			return nil, fmt.Errorf("kube: %w", err)
 		}
 	}
-	client, err := rest.UnversionedRESTClientForConfigAndClient(config, opts.HTTPClient)
+	limited := *opts.HTTPClient
+	limited.Timeout = cmp.Or(config.Timeout, limited.Timeout, defaultTimeout)
+	client, err := rest.UnversionedRESTClientForConfigAndClient(config, &limited)
 	if err != nil {
 		return nil, fmt.Errorf("kube: %w", err)
 	}
-	return &Cluster{client: client, catalog: newCatalog(discovery.NewDiscoveryClient(client)), warn: opts.Warn}, nil
+	startup := &startupProbe{client: client}
+	return &Cluster{client: client, startup: startup, catalog: newCatalog(client, startup), warn: opts.Warn}, nil
 }
 
 // Format implements [fmt.Formatter], to keep credentials out of logs.

@@ -220,10 +220,10 @@ func TestLogs(t *testing.T) {
 	text, err := cluster.Logs(t.Context(), deploy.LogQuery{Namespace: "shop", Pod: "hook", Container: "main", Lines: 20})
 	require.NoError(t, err)
 	assert.Equal(t, "migration failed\n", text)
-	assert.Equal(t, "/api/v1/namespaces/shop/pods/hook/log?container=main&limitBytes=1048576&tailLines=20", asked.RequestURI())
+	assert.Equal(t, "/api/v1/namespaces/shop/pods/hook/log?container=main&limitBytes=1048576&tailLines=20&timeout=1m0s", asked.RequestURI())
 	_, err = cluster.Logs(t.Context(), deploy.LogQuery{Namespace: "shop", Pod: "hook"})
 	require.NoError(t, err)
-	assert.Equal(t, "limitBytes=1048576", asked.RawQuery, "tailLines=0 would ask for no line")
+	assert.Equal(t, "limitBytes=1048576&timeout=1m0s", asked.RawQuery, "tailLines=0 would ask for no line")
 
 	ns := env.Namespace(t)
 	_, err = cluster.Create(t.Context(), parse(t, ns, `{apiVersion: v1, kind: Pod, metadata: {name: unscheduled}, spec: {containers: [{name: c, image: i}]}}`), asHelm)
@@ -257,7 +257,7 @@ func TestOnlyTheCallerLimitsTheRate(t *testing.T) {
 	config.QPS, config.RateLimiter = 0, limiter
 	_, err := connect(t, config).Discover(t.Context(), deploy.DiscoverOptions{})
 	require.NoError(t, err)
-	assert.Equal(t, 3, limiter.waits)
+	assert.Equal(t, 4, limiter.waits)
 }
 
 func TestALoggedClusterShowsOnlyItsHost(t *testing.T) {

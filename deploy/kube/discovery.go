@@ -12,14 +12,19 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilversion "k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
 
 	"github.com/safehelm/safehelm/deploy"
 )
 
-// Discover implements [deploy.Discoverer]. It takes three requests, and the
+// Discover implements [deploy.Discoverer]. It takes four requests, and the
 // answer is kept until a fresh one is asked for or a call names a kind that it
 // does not have.
+//
+// A server that is still starting, or whose answer lacks the built-in APIs, is
+// a ServiceUnavailable error. A Kubernetes that is too old is [deploy.ErrInvalid].
 func (c *Cluster) Discover(ctx context.Context, opts deploy.DiscoverOptions) (*deploy.Discovery, error) {
 	s := c.catalog.current.Load()
 	if s == nil || opts.Fresh {
@@ -34,6 +39,7 @@ func (c *Cluster) Discover(ctx context.Context, opts deploy.DiscoverOptions) (*d
 // A catalog caches discovery.
 type catalog struct {
 	client  *discovery.DiscoveryClient
+	startup *startupProbe
 	current atomic.Pointer[snapshot]
 	started atomic.Int64  // how many fetches have begun
 	turn    chan struct{} // a lock whose wait can be cancelled
@@ -51,8 +57,8 @@ type resource struct {
 	namespaced bool
 }
 
-func newCatalog(client *discovery.DiscoveryClient) *catalog {
-	return &catalog{client: client, turn: make(chan struct{}, 1)}
+func newCatalog(client *rest.RESTClient, startup *startupProbe) *catalog {
+	return &catalog{client: discovery.NewDiscoveryClient(client), startup: startup, turn: make(chan struct{}, 1)}
 }
 
 // refresh returns a snapshot, which if fresh is set was begun after this call.
@@ -74,7 +80,7 @@ func (c *catalog) refresh(ctx context.Context, fresh bool) (*snapshot, error) {
 		err = apierrors.NewServiceUnavailable(err.Error())
 	}
 	if err != nil {
-		return nil, fmt.Errorf("discovering the cluster's APIs: %w", err)
+		return nil, fmt.Errorf("discovering the cluster's APIs: %w", timeoutError(ctx, err))
 	}
 	s.serial = serial
 	c.current.Store(s)
@@ -82,8 +88,14 @@ func (c *catalog) refresh(ctx context.Context, fresh bool) (*snapshot, error) {
 }
 
 func (c *catalog) fetch(ctx context.Context) (*snapshot, error) {
+	if err := c.startup.confirm(ctx); err != nil {
+		return nil, err
+	}
 	version, err := c.client.ServerVersionWithContext(ctx)
 	if err != nil {
+		return nil, err
+	}
+	if err := checkVersion(version.GitVersion); err != nil {
 		return nil, err
 	}
 	groups, lists, err := discovery.ServerGroupsAndResourcesWithContext(ctx, c.client)
@@ -101,7 +113,35 @@ func (c *catalog) fetch(ctx context.Context) (*snapshot, error) {
 	}
 	slices.Sort(s.Unavailable)
 	s.Unavailable = slices.Compact(s.Unavailable)
-	return s, nil
+	return s, s.checkComplete()
+}
+
+// oldestKubernetes is the first version that a release can be deployed to.
+const oldestKubernetes = "1.23"
+
+// checkVersion lets pass a version that says nothing, such as a development build's v0.0.0.
+func checkVersion(text string) error {
+	v, err := utilversion.ParseGeneric(text)
+	if err == nil && v.Major() > 0 && v.LessThan(utilversion.MustParseGeneric(oldestKubernetes)) {
+		return fmt.Errorf("%w: the cluster runs Kubernetes %s, and the oldest that works is %s", deploy.ErrInvalid, v, oldestKubernetes)
+	}
+	return nil
+}
+
+// checkComplete refuses a snapshot that no API server would give. client-go
+// takes a 404 on /api or /api/v1, and any JSON object, for an empty list.
+func (s *snapshot) checkComplete() error {
+	var core, named bool
+	for kind := range s.Kinds {
+		core, named = core || kind.Group == "", named || kind.Group != ""
+	}
+	switch {
+	case !core:
+		return apierrors.NewServiceUnavailable("the server lists no kinds under /api")
+	case !named:
+		return apierrors.NewServiceUnavailable("the server lists no kinds under /apis")
+	}
+	return nil
 }
 
 func index(groups []*metav1.APIGroup, lists []*metav1.APIResourceList) *snapshot {

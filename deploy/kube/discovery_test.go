@@ -29,7 +29,7 @@ func TestDiscovery(t *testing.T) {
 	require.NoError(t, err)
 	_, err = cluster.Discover(t.Context(), deploy.DiscoverOptions{})
 	require.NoError(t, err)
-	assert.Equal(t, testenv.Counts{Reads: 3}, recorder.Counts())
+	assert.Equal(t, testenv.Counts{Reads: 4}, recorder.Counts())
 
 	client := discovery.NewDiscoveryClientForConfigOrDie(env.Config())
 	version, err := client.ServerVersion()
@@ -55,7 +55,7 @@ func TestAKindComesChangesAndGoes(t *testing.T) {
 	ref := deploy.RefOf(thing)
 	_, err := cluster.Get(ctx, ref)
 	require.True(t, meta.IsNoMatchError(err), "%v", err)
-	assert.Equal(t, testenv.Counts{Reads: 3}, recorder.Counts(), "one more discovery")
+	assert.Equal(t, testenv.Counts{Reads: 4}, recorder.Counts(), "one more discovery")
 
 	first := crd(t, "life.example.com", "things", "Namespaced")
 	define(t, first)
@@ -110,7 +110,7 @@ func TestConcurrentCallersShareADiscovery(t *testing.T) {
 				fetches++
 				<-release
 			}
-			return http.StatusOK, "{}"
+			return smallServer(req)
 		}))
 		var wg sync.WaitGroup
 		for range 20 {

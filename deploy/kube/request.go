@@ -2,9 +2,11 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -50,7 +52,15 @@ func (c *Cluster) send(ctx context.Context, req request) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	sent := time.Now()
 	body, err := c.sendTo(ctx, known, req)
+	if apierrors.IsForbidden(err) && !c.startup.startedBy(sent) {
+		// Only a refusal by a server that has started is final.
+		if err := c.startup.confirm(ctx); err != nil {
+			return nil, err
+		}
+		body, err = c.sendTo(ctx, known, req)
+	}
 	if !apierror.UnknownPath(err) {
 		return body, err
 	}
@@ -92,9 +102,17 @@ func (c *Cluster) sendTo(ctx context.Context, r resource, req request) ([]byte, 
 		}
 	}
 	if err := result.Error(); err != nil {
-		return nil, apierror.WithoutValues(err)
+		return nil, timeoutError(ctx, apierror.WithoutValues(err))
 	}
 	return result.Raw()
+}
+
+// timeoutError keeps a request's own deadline from passing for the end of ctx.
+func timeoutError(ctx context.Context, err error) error {
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		return apierrors.NewTimeoutError("the API server did not answer in time: "+err.Error(), 0)
+	}
+	return err
 }
 
 func (req request) path(r resource) ([]string, error) {
