@@ -124,6 +124,10 @@ type Record struct {
 	FirstDeployed time.Time         `json:"firstDeployed,omitzero"`
 	LastDeployed  time.Time         `json:"lastDeployed,omitzero"`
 	Deleted       time.Time         `json:"deleted,omitzero"`
+	// ApplyMethod is "ssa" or "csa" in a record of Helm 4, and empty in one of Helm 3.
+	ApplyMethod string `json:"applyMethod,omitempty"`
+	// RollbackRevision is the revision that a rollback restored. Helm 3 does not store it.
+	RollbackRevision int `json:"rollbackRevision,omitempty"`
 
 	// Chart has the default values, and no Digest: Helm does not store one.
 	Chart  bundle.Chart   `json:"-"`

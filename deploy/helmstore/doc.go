@@ -6,6 +6,8 @@
 // and the default values. The deployer's own state is one more Secret for each
 // release, safehelm.state.v1.<release>, which Helm neither lists nor erases.
 //
-// The store needs get, list, create, update and delete on Secrets in the
+// [NewConfigMaps] keeps the same in ConfigMaps, like Helm's configmap driver.
+//
+// The store needs get, list, create, update and delete on that kind in the
 // namespace that holds the records.
 package helmstore

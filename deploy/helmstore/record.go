@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -34,45 +35,63 @@ func isHelmLabel(key, _ string) bool {
 	return false
 }
 
-func recordRef(at deploy.Location, number int) (deploy.Ref, error) {
-	return secretRef(at, recordPrefix+at.Name+".v"+strconv.Itoa(number))
+func (s *Store) recordRef(at deploy.Location, number int) (deploy.Ref, error) {
+	return s.driver.ref(at, recordPrefix+at.Name+".v"+strconv.Itoa(number))
 }
 
-// revisionOf reads a record's metadata. It returns false for a Secret that
+// revisionOf reads a record's metadata. It returns false for an object that
 // only has a record's labels, such as a backup copy under another name.
-func revisionOf(secret *unstructured.Unstructured) (deploy.Revision, bool) {
-	rest, ok := strings.CutPrefix(secret.GetName(), recordPrefix)
+func revisionOf(obj *unstructured.Unstructured) (deploy.Revision, bool) {
+	rest, ok := strings.CutPrefix(obj.GetName(), recordPrefix)
 	at := strings.LastIndex(rest, ".v")
 	if !ok || at < 1 {
 		return deploy.Revision{}, false
 	}
 	number, err := strconv.Atoi(rest[at+2:])
-	status, _, _ := unstructured.NestedString(secret.Object, "metadata", "labels", "status")
+	status, _, _ := unstructured.NestedString(obj.Object, "metadata", "labels", "status")
 	return deploy.Revision{
-		Location:        deploy.Location{Namespace: secret.GetNamespace(), Name: rest[:at]},
+		Location:        deploy.Location{Namespace: obj.GetNamespace(), Name: rest[:at]},
 		Number:          number,
 		Status:          deploy.RecordStatus(status),
-		UID:             secret.GetUID(),
-		ResourceVersion: secret.GetResourceVersion(),
+		UID:             obj.GetUID(),
+		ResourceVersion: obj.GetResourceVersion(),
 	}, err == nil && strconv.Itoa(number) == rest[at+2:]
 }
 
-// Revisions implements [deploy.RecordStore], with one list of metadata.
+// Revisions implements [deploy.RecordStore], with one list of metadata. If a
+// named release has none, it looks where Helm's other driver would keep them.
+// A release found there is [deploy.ErrInvalid], so it is never installed again.
 func (s *Store) Revisions(ctx context.Context, at deploy.Location) ([]deploy.Revision, error) {
+	revisions, err := s.driver.revisions(ctx, s.reader, at)
+	if err != nil || len(revisions) > 0 || at.Name == "" {
+		return revisions, err
+	}
+	// The cache need not hold the other kind, and the caller need not have rights to it.
+	other := s.driver.other()
+	switch elsewhere, err := other.revisions(ctx, s.cluster, at); {
+	case len(elsewhere) > 0:
+		return nil, fmt.Errorf("%w: the release is stored in %ss, not %ss: use %s", deploy.ErrInvalid, other, s.driver, other.usage())
+	case err != nil && !apierrors.IsForbidden(err):
+		return nil, err
+	}
+	return nil, nil
+}
+
+func (d driver) revisions(ctx context.Context, reader deploy.Reader, at deploy.Location) ([]deploy.Revision, error) {
 	labels := map[string]string{"owner": recordOwner}
 	if at.Name != "" {
 		labels["name"] = at.Name
 	}
-	secrets, err := s.reader.List(ctx, deploy.Query{
-		Kind:      schema.GroupVersionKind{Version: "v1", Kind: "Secret"},
+	objects, err := reader.List(ctx, deploy.Query{
+		Kind:      schema.GroupVersionKind{Version: "v1", Kind: string(d)},
 		Namespace: at.Namespace, Labels: labels, MetadataOnly: true,
 	})
 	if err != nil {
 		return nil, err
 	}
 	var revisions []deploy.Revision
-	for _, secret := range secrets {
-		if r, ok := revisionOf(secret); ok && (at.Name == "" || at.Name == r.Location.Name) {
+	for _, obj := range objects {
+		if r, ok := revisionOf(obj); ok && (at.Name == "" || at.Name == r.Location.Name) {
 			revisions = append(revisions, r)
 		}
 	}
@@ -88,15 +107,15 @@ func (s *Store) Revisions(ctx context.Context, at deploy.Location) ([]deploy.Rev
 // Record implements [deploy.RecordStore]. Where a hand edit has left the
 // status label at odds with the content, the label counts, as in Revisions.
 func (s *Store) Record(ctx context.Context, at deploy.Location, number int) (*deploy.Record, error) {
-	ref, err := recordRef(at, number)
+	ref, err := s.recordRef(at, number)
 	if err != nil {
 		return nil, err
 	}
-	secret, err := s.reader.Get(ctx, ref)
+	obj, err := s.reader.Get(ctx, ref)
 	if err != nil {
 		return nil, err
 	}
-	document, err := documentOf(secret)
+	document, err := s.driver.document(obj)
 	if err != nil {
 		return nil, unreadable(ref, err)
 	}
@@ -107,10 +126,10 @@ func (s *Store) Record(ctx context.Context, at deploy.Location, number int) (*de
 	if record.Location.Name != at.Name || record.Number != number {
 		return nil, unreadable(ref, errors.New("it holds another release or revision than its name says"))
 	}
-	revision, _ := revisionOf(secret)
+	revision, _ := revisionOf(obj)
 	revision.Status = cmp.Or(revision.Status, record.Status)
 	record.Revision = revision
-	labels := secret.GetLabels()
+	labels := obj.GetLabels()
 	if maps.DeleteFunc(labels, isHelmLabel); len(labels) > 0 {
 		record.Labels = labels
 	}
@@ -120,23 +139,23 @@ func (s *Store) Record(ctx context.Context, at deploy.Location, number int) (*de
 // PutRecord implements [deploy.RecordStore]. The limit is 1 MiB, compressed and
 // in base64. A dry run leaves room for a description of 4 KiB.
 func (s *Store) PutRecord(ctx context.Context, record *deploy.Record, opts deploy.PutOptions) (deploy.Revision, error) {
-	ref, err := recordRef(record.Location, record.Number)
+	ref, err := s.recordRef(record.Location, record.Number)
 	if err != nil {
 		return deploy.Revision{}, err
 	}
-	secret, err := s.recordSecret(ctx, ref, record, opts)
+	obj, err := s.recordObject(ctx, ref, record, opts)
 	if err != nil {
 		return deploy.Revision{}, err
 	}
-	if secret, err = s.put(ctx, secret, opts); err != nil {
+	if obj, err = s.put(ctx, obj, opts); err != nil {
 		return deploy.Revision{}, err
 	}
-	revision, _ := revisionOf(secret)
+	revision, _ := revisionOf(obj)
 	return revision, nil
 }
 
-// recordSecret returns the Secret to write for record.
-func (s *Store) recordSecret(ctx context.Context, ref deploy.Ref, record *deploy.Record, opts deploy.PutOptions) (*unstructured.Unstructured, error) {
+// recordObject returns the object to write for record.
+func (s *Store) recordObject(ctx context.Context, ref deploy.Ref, record *deploy.Record, opts deploy.PutOptions) (*unstructured.Unstructured, error) {
 	labels, err := labelsOf(record)
 	if err != nil {
 		return nil, fmt.Errorf("%v: %w", record, err)
@@ -145,49 +164,49 @@ func (s *Store) recordSecret(ctx context.Context, ref deploy.Ref, record *deploy
 	if err != nil {
 		return nil, fmt.Errorf("%v: %w", record, err)
 	}
-	secret, stamp := newSecret(ref, recordType), "createdAt"
+	obj, stamp := newObject(ref, recordType), "createdAt"
 	if record.ResourceVersion != "" {
 		if opts.DryRun {
-			if _, err := fit(record, document, opts); err != nil {
+			if _, err := s.driver.fit(record, document, opts); err != nil {
 				return nil, err
 			}
 		}
-		if secret, document, err = s.overStored(ctx, ref, record.Revision, document); err != nil {
+		if obj, document, err = s.overStored(ctx, ref, record.Revision, document); err != nil {
 			return nil, err
 		}
-		if created, ok := secret.GetLabels()["createdAt"]; ok {
+		if created, ok := obj.GetLabels()["createdAt"]; ok {
 			labels["createdAt"] = created
 		}
 		stamp = "modifiedAt"
 	}
-	data, err := fit(record, document, opts)
+	data, err := s.driver.fit(record, document, opts)
 	if err != nil {
 		return nil, err
 	}
 	labels[stamp] = strconv.FormatInt(time.Now().Unix(), 10)
-	secret.SetLabels(labels)
-	setData(secret, recordKey, data)
-	return secret, nil
+	obj.SetLabels(labels)
+	s.driver.setData(obj, recordKey, data)
+	return obj, nil
 }
 
-// overStored returns a copy of the stored Secret, and document completed with
+// overStored returns a copy of the stored object, and document completed with
 // what only the stored one holds.
 func (s *Store) overStored(ctx context.Context, ref deploy.Ref, revision deploy.Revision, document []byte) (*unstructured.Unstructured, []byte, error) {
-	secret, err := s.cluster.Get(ctx, ref)
+	obj, err := s.cluster.Get(ctx, ref)
 	if err != nil {
 		return nil, nil, err
 	}
-	if secret.GetResourceVersion() != revision.ResourceVersion || revision.UID != "" && secret.GetUID() != revision.UID {
+	if obj.GetResourceVersion() != revision.ResourceVersion || revision.UID != "" && obj.GetUID() != revision.UID {
 		return nil, nil, conflict(ref)
 	}
-	stored, err := documentOf(secret)
+	stored, err := s.driver.document(obj)
 	if err != nil {
 		return nil, nil, unreadable(ref, err)
 	}
 	if document, err = overlay(stored, document, modelled()); err != nil {
 		return nil, nil, unreadable(ref, errNotRelease)
 	}
-	return secret.DeepCopy(), document, nil
+	return obj.DeepCopy(), document, nil
 }
 
 func labelsOf(record *deploy.Record) (map[string]string, error) {
@@ -211,7 +230,7 @@ func labelsOf(record *deploy.Record) (map[string]string, error) {
 
 // DeleteRecord implements [deploy.RecordStore].
 func (s *Store) DeleteRecord(ctx context.Context, revision deploy.Revision) error {
-	ref, err := recordRef(revision.Location, revision.Number)
+	ref, err := s.recordRef(revision.Location, revision.Number)
 	if err != nil {
 		return err
 	}

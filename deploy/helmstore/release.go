@@ -20,7 +20,14 @@ var errNotRelease = errors.New("it does not hold a Helm release")
 // lines read of it, which also spares decoding the templates that Helm stores.
 type helmRelease struct {
 	release.Release
-	Chart helmChart `json:"chart"`
+	Chart       helmChart `json:"chart"`
+	Info        *helmInfo `json:"info"`
+	ApplyMethod string    `json:"apply_method,omitempty"` // Helm 4's
+}
+
+type helmInfo struct {
+	release.Info
+	RollbackRevision int `json:"rollback_revision,omitempty"` // Helm 4's
 }
 
 type helmChart struct {
@@ -37,14 +44,18 @@ func encode(r *deploy.Record) ([]byte, error) {
 		Release: release.Release{
 			Name: r.Location.Name, Namespace: r.Namespace, Version: r.Number,
 			Config: r.Values, Manifest: r.Manifest,
-			Info: &release.Info{
+		},
+		Info: &helmInfo{
+			Info: release.Info{
 				FirstDeployed: helmtime.Time{Time: r.FirstDeployed},
 				LastDeployed:  helmtime.Time{Time: r.LastDeployed},
 				Deleted:       helmtime.Time{Time: r.Deleted},
 				Description:   r.Description, Status: release.Status(r.Status), Notes: r.Notes,
 			},
+			RollbackRevision: r.RollbackRevision,
 		},
-		Chart: helmChart{Metadata: metadata, Values: r.Chart.Defaults},
+		ApplyMethod: r.ApplyMethod,
+		Chart:       helmChart{Metadata: metadata, Values: r.Chart.Defaults},
 	}
 	for _, h := range r.Hooks {
 		rel.Hooks = append(rel.Hooks, &release.Hook{
@@ -96,6 +107,7 @@ func decode(document []byte) (*deploy.Record, error) {
 			Metadata: rel.Chart.Metadata, Defaults: rel.Chart.Values,
 		},
 		Values: rel.Config, Manifest: rel.Manifest,
+		ApplyMethod: rel.ApplyMethod, RollbackRevision: rel.Info.RollbackRevision,
 	}
 	for _, h := range rel.Hooks {
 		if h == nil {
@@ -129,6 +141,7 @@ func convert[To, From ~string](from []From) []To {
 type keyTree map[string]keyTree
 
 // modelled returns the keys of Helm's record that a [deploy.Record] stands for.
+// Helm 4's are left out: they are fixed when a record is created.
 func modelled() keyTree {
 	return keyTree{
 		"name": nil, "namespace": nil, "version": nil, "config": nil, "manifest": nil, "hooks": nil,

@@ -34,9 +34,9 @@ func pack(document []byte, compress func(dst, data []byte) []byte) []byte {
 	return base64.StdEncoding.AppendEncode(nil, compress(nil, document))
 }
 
-// documentOf returns the JSON in a record's Secret.
-func documentOf(secret *unstructured.Unstructured) ([]byte, error) {
-	data, err := dataOf(secret, recordKey)
+// document returns the JSON in a record's object.
+func (d driver) document(obj *unstructured.Unstructured) ([]byte, error) {
+	data, err := d.data(obj, recordKey)
 	if err != nil {
 		return nil, err
 	}
@@ -57,8 +57,8 @@ func documentOf(secret *unstructured.Unstructured) ([]byte, error) {
 	return document, nil
 }
 
-// fit packs the document of record, if it fits in a Secret.
-func fit(record *deploy.Record, document []byte, opts deploy.PutOptions) ([]byte, error) {
+// fit packs the document of record, if it fits in one object.
+func (d driver) fit(record *deploy.Record, document []byte, opts deploy.PutOptions) ([]byte, error) {
 	if len(document) > maxDocument {
 		return nil, fmt.Errorf("%v is %w: it takes more than %d MiB before compression", record, deploy.ErrTooLarge, maxDocument>>20)
 	}
@@ -71,8 +71,8 @@ func fit(record *deploy.Record, document []byte, opts deploy.PutOptions) ([]byte
 		data = pack(document, gz.AppendTight)
 	}
 	if size := len(data) + room; size > maxSize {
-		return nil, fmt.Errorf("%v is %w: it needs %s compressed, and a Secret holds %s; its largest parts are %s",
-			record, deploy.ErrTooLarge, kibibytes(size), kibibytes(maxSize), largestParts(record))
+		return nil, fmt.Errorf("%v is %w: it needs %s compressed, and a %s holds %s; its largest parts are %s",
+			record, deploy.ErrTooLarge, kibibytes(size), d, kibibytes(maxSize), largestParts(record))
 	}
 	return data, nil
 }
