@@ -16,6 +16,7 @@ import (
 // golden is the release in testdata/v1/upgrade.yaml. There, version b waits
 // for the second of its hooks, and someone has scaled the Deployment.
 func (w *world) golden(version string) deploy.Release {
+	job := func(name, image string) string { return with(job(name, image), "spec: {backoffLimit: null}") }
 	release := w.release(deployment("web", version), configMap(version, "1"), secret("keys", "{password: example}"),
 		hook("pre-upgrade", job("first", "quick")), hook("pre-upgrade", job("second", "slow")))
 	release.Exclusions = []drift.Exclusion{{Target: drift.Target{Kind: "Deployment"}, Paths: []string{"/spec/replicas"}}}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -84,7 +85,7 @@ func TestAGuardHoldsEveryAction(t *testing.T) {
 
 func TestWhatHoldsDataIsRetained(t *testing.T) {
 	protected := []string{"Namespace/NS-extra", "PersistentVolumeClaim/data", widgetsCRD, "StatefulSet/db", "Secret/keys"}
-	everywhere(t, func(w *world) {
+	underControllers(t, func(w *world) {
 		policy := safety.Policy{Retain: []string{"Secret"}}
 		rest := append(configMaps(6, "1"), deployment("web", "a"))
 		w.deploy(under(policy, w.release(slices.Concat(rest, []string{
@@ -224,13 +225,14 @@ func TestWhatIsKeptLosesItsOwnerReference(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			everywhere(t, func(w *world) {
+			underControllers(t, func(w *world) {
 				w.create(configMap("owner", ""))
 				owner := render.Owner(ownerOf(w.object("ConfigMap/owner")), w.ns)
 				w.deploy(w.releaseOf(render.SourceWith(w.chart(templates(claim("data", "1Gi"), configMap("settings", "1"))), render.Options{Steps: []render.Step{owner}})))
 				require.Equal(w, "owner", w.field("PersistentVolumeClaim/data", "metadata.ownerReferences.0.name"))
 				letGo(w)
 				w.remove("ConfigMap/owner")
+				w.sleep(time.Second)
 				require.Nil(w, w.field("PersistentVolumeClaim/data", "metadata.ownerReferences"))
 				require.Empty(w, w.history())
 			})

@@ -15,7 +15,7 @@ import (
 func TestAHookThatOutlastsItsAttemptIsNotCutShort(t *testing.T) {
 	for name, patch := range map[string]string{"named": "{}", "generated": "metadata: {name: null, generateName: migrate-}"} {
 		t.Run(name, func(t *testing.T) {
-			everywhere(t, func(w *world) {
+			underControllers(t, func(w *world) {
 				w.setOutcomes(outcomes{"slow": pending})
 				release := w.release(configMap("a", "1"), hook("pre-install", with(job("migrate", "slow"), patch)))
 				for range 5 {
@@ -32,7 +32,7 @@ func TestAHookThatOutlastsItsAttemptIsNotCutShort(t *testing.T) {
 }
 
 func TestAHookThatOutlastsTheLastAttemptHasFailed(t *testing.T) {
-	everywhere(t, func(w *world) {
+	underControllers(t, func(w *world) {
 		w.setOutcomes(outcomes{"slow": pending})
 		release := by(once, w.release(hook("pre-install", configMap("rights", "1"), deletePolicy, "hook-succeeded", weight, "-1"),
 			hook("pre-install", job("migrate", "slow"), deletePolicy, "hook-failed")))
@@ -94,7 +94,7 @@ func TestABundleThatWouldReplaceAHooksGeneratedKeyIsHeld(t *testing.T) {
 }
 
 func TestAHookMayBeInTheManifestToo(t *testing.T) {
-	everywhere(t, func(w *world) {
+	underControllers(t, func(w *world) {
 		version := func(value string) deploy.Release {
 			return w.release(configMap("conf", value), hook("pre-upgrade", job("migrate", "m")),
 				hook("pre-install,pre-upgrade,post-upgrade", configMap("conf", value+" early"), weight, "-1", deletePolicy, "before-hook-creation,hook-succeeded"))

@@ -26,7 +26,7 @@ func (w *world) story() (lines []string) {
 }
 
 func TestHooksRunInHelmsOrderAtEveryEvent(t *testing.T) {
-	everywhere(t, func(w *world) {
+	underControllers(t, func(w *world) {
 		chart := func(object string) deploy.Release {
 			docs := []string{
 				configMap("stays", "1"), configMap(object, "1"),
@@ -56,7 +56,7 @@ func TestHooksRunInHelmsOrderAtEveryEvent(t *testing.T) {
 }
 
 func TestHookDeletePolicies(t *testing.T) {
-	everywhere(t, func(w *world) {
+	underControllers(t, func(w *world) {
 		w.setOutcomes(outcomes{"bad": failing})
 		hooked := func(last string) deploy.Release {
 			return by(once, w.release(configMap("a", last),
@@ -79,7 +79,7 @@ func TestHookDeletePolicies(t *testing.T) {
 }
 
 func TestAFailedHookIsReplacedAndTheOthersAreNotRunAgain(t *testing.T) {
-	everywhere(t, func(w *world) {
+	underControllers(t, func(w *world) {
 		w.setOutcomes(outcomes{"flaky": failing})
 		release := by(safety.Steps{MaxAttempts: 3}, w.release(configMap("a", "{{ .Release.IsInstall }}"),
 			hook("pre-install", job("first", "m")), hook("pre-install", job("second", "flaky"), deletePolicy, "hook-succeeded")))
@@ -100,7 +100,7 @@ func TestAFailedHookIsReplacedAndTheOthersAreNotRunAgain(t *testing.T) {
 }
 
 func TestAFixToAnInstallThatNeverSucceededIsAnInstall(t *testing.T) {
-	everywhere(t, func(w *world) {
+	underControllers(t, func(w *world) {
 		w.setOutcomes(outcomes{"stuck": pending})
 		hooked := func(image string) deploy.Release {
 			return by(once, w.release(configMap("a", "{{ .Release.IsInstall }}"), hook("pre-install", job("init", image))))
@@ -113,18 +113,19 @@ func TestAFixToAnInstallThatNeverSucceededIsAnInstall(t *testing.T) {
 }
 
 func TestAFailedHookShowsItsLog(t *testing.T) {
-	w := inMemory(t)
-	w.setOutcomes(outcomes{"bad": failing})
-	w.memory.SetLogs(w.ref("Job/migrate"), "connecting with hunter2hunter2\n\x1b[2Jno such table: users\n")
-	result := w.fail(by(once, w.release(secret("db", "{password: hunter2hunter2}"), hook("pre-install", job("migrate", "bad")))))
-	require.Contains(w, result.Message, "no such table: users")
-	require.NotContains(w, result.Message, "hunter2")
-	require.NotContains(w, result.Message, "\x1b")
-	require.Equal(w, deploy.HookFailed, w.status().Record.Hooks[0].LastRun.Phase)
+	underControllers(t, func(w *world) {
+		w.setOutcomes(outcomes{"bad": failing})
+		w.setLog("Job/migrate", "bad", "connecting with hunter2hunter2\n\x1b[2Jno such table: users\n")
+		result := w.fail(by(once, w.release(secret("db", "{password: hunter2hunter2}"), hook("pre-install", job("migrate", "bad")))))
+		require.Contains(w, result.Message, "no such table: users")
+		require.NotContains(w, result.Message, "hunter2")
+		require.NotContains(w, result.Message, "\x1b")
+		require.Equal(w, deploy.HookFailed, w.status().Record.Hooks[0].LastRun.Phase)
+	})
 }
 
 func TestAHookThatDeletesItselfIsRecordedFirst(t *testing.T) {
-	everywhere(t, func(w *world) {
+	underControllers(t, func(w *world) {
 		w.setOutcomes(outcomes{"slow": pending})
 		release := w.release(configMap("a", "1"), hook("pre-install", with(job("brief", "slow"), "spec: {ttlSecondsAfterFinished: 0}")))
 		require.Equal(w, safety.PreHooks, w.reconcile(release).Phase)
@@ -135,16 +136,13 @@ func TestAHookThatDeletesItselfIsRecordedFirst(t *testing.T) {
 		w.restart(deploy.Options{})
 		w.deploy(release)
 		require.Equal(w, 1, w.count(deploy.EventHookStarted, "brief"))
-		if w.sleep(time.Second); w.memory != nil {
-			w.lacks("Job/brief")
-		} else {
-			require.EqualValues(w, 0, w.field("Job/brief", "spec.ttlSecondsAfterFinished"))
-		}
+		w.sleep(time.Second)
+		w.lacks("Job/brief")
 	})
 }
 
 func TestAHookMayHaveAGeneratedName(t *testing.T) {
-	everywhere(t, func(w *world) {
+	underControllers(t, func(w *world) {
 		w.setOutcomes(outcomes{"slow": pending})
 		release := w.release(configMap("a", "1"), hook("pre-install", with(job("x", "slow"), "metadata: {name: null, generateName: migrate-}")))
 		require.Equal(w, "migrate-*", w.reconcile(release).Plan.Hooks[0].Object.Name)
@@ -169,7 +167,7 @@ func TestAHookDoesNotReplaceAnotherReleasesObject(t *testing.T) {
 }
 
 func TestPostHooksCanRunBeforeTheWait(t *testing.T) {
-	everywhere(t, func(w *world) {
+	underControllers(t, func(w *world) {
 		w.setOutcomes(outcomes{"needy": pending})
 		docs := []string{deployment("web", "needy"), hook("post-install", secret("made", "{a: b}"))}
 		require.Equal(w, safety.Waiting, w.reconcile(by(safety.Steps{EarlyPostHooks: true}, w.release(docs...))).Phase)
@@ -198,7 +196,7 @@ func TestPolicyDiffersByAction(t *testing.T) {
 }
 
 func TestReleaseTests(t *testing.T) {
-	everywhere(t, func(w *world) {
+	underControllers(t, func(w *world) {
 		test := func(token string) error {
 			_, err := w.Await(w.ctx, func(ctx context.Context) (deploy.Result, error) {
 				return w.Test(ctx, w.id, deploy.TestOptions{Token: token})

@@ -13,8 +13,8 @@ import (
 	"github.com/safehelm/safehelm/deploy/deploytest"
 )
 
-// A kubelet writes, on the real server, the status that a cluster's nodes and
-// controllers would.
+// A kubelet writes, on a real server that has no controllers, the status that
+// they would. It is quick, and serves scenarios that are not about rollouts.
 type kubelet struct {
 	w      *world
 	client dynamic.Interface
@@ -66,7 +66,7 @@ func deploymentStatus(obj *unstructured.Unstructured, outcome deploytest.Outcome
 		status["readyReplicas"], status["availableReplicas"], progressing["reason"] = replicas, replicas, "NewReplicaSetAvailable"
 	case deploytest.Failed:
 		progressing["status"], progressing["reason"] = "False", "ProgressDeadlineExceeded"
-	case deploytest.Pending:
+	case deploytest.Pending, deploytest.ImageMissing:
 	}
 	return status
 }

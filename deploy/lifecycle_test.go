@@ -10,7 +10,7 @@ import (
 )
 
 func TestInstallUpgradeRollbackUninstall(t *testing.T) {
-	everywhere(t, func(w *world) {
+	underControllers(t, func(w *world) {
 		first := w.release(deployment("web", "a"), configMap("old", "1"), service("web", "{}"), hook("pre-install,pre-upgrade", job("migrate", "m")))
 		result := w.deploy(first)
 		require.Equal(w, []string{"create ConfigMap/old", "create Service/web", "create Deployment/web"}, changes(result.Plan))

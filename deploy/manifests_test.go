@@ -133,8 +133,9 @@ func workload(kind, name, container string) string {
 
 func deployment(name, image string) string { return workload("Deployment", name, "image: "+image) }
 
+// job has no retries, which the real controller would spread over minutes.
 func job(name, image string) string {
-	return document("batch/v1", "Job", name, "spec: {template: {spec: {restartPolicy: Never, containers: [{name: app, image: "+image+"}]}}}")
+	return document("batch/v1", "Job", name, "spec: {backoffLimit: 0, template: {spec: {restartPolicy: Never, containers: [{name: app, image: "+image+"}]}}}")
 }
 
 func pod(name, image string) string {

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"errors"
-	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -216,25 +215,20 @@ func TestANodePortThatThePlanFrees(t *testing.T) {
 }
 
 func TestAQuotaThatThePlanRaises(t *testing.T) {
-	w := onServer(t)
 	quota := func(limit string) string {
 		return document("v1", "ResourceQuota", "quota", "spec: {hard: {services: '"+limit+"'}}")
 	}
-	// The test plays the quota controller, which publishes the limit that admission goes by.
-	publish := func() {
-		w.kubelet.setStatus("", "resourcequotas", "quota", fmt.Sprintf("{hard: {services: %q}, used: {services: '0'}}", w.field("ResourceQuota/quota", "spec.hard.services")))
-	}
-	w.deploy(w.release(quota("0")))
-	publish()
-	require.Eventually(w, func() bool {
-		_, err := w.Plan(w.ctx, w.release(quota("0"), service("web", "{}")))
-		return errors.Is(err, deploy.ErrPreflight) && strings.Contains(err.Error(), "exceeded quota")
-	}, time.Minute, 10*time.Millisecond)
+	underControllers(t, func(w *world) {
+		w.deploy(w.release(quota("0")))
+		w.sleep(time.Second)
+		require.Eventually(w, func() bool { // admission reads quotas from a cache
+			_, err := w.Plan(w.ctx, w.release(quota("0"), service("web", "{}")))
+			return errors.Is(err, deploy.ErrPreflight) && strings.Contains(err.Error(), "exceeded quota")
+		}, time.Minute, 10*time.Millisecond)
 
-	w.clock = &serverClock{tick: publish}
-	w.restart(deploy.Options{})
-	require.Equal(w, []string{"web"}, unchecked(w.deploy(w.release(quota("1"), service("web", "{}"))).Plan))
-	w.has("Service/web")
+		require.Equal(w, []string{"web"}, unchecked(w.deploy(w.release(quota("1"), service("web", "{}"))).Plan))
+		w.has("Service/web")
+	})
 }
 
 func TestAPodMayNeedWhatThePlanCreates(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 )
 
 func TestABadImageIsNotReadyThoughNoReplicaIsNeeded(t *testing.T) {
-	everywhere(t, func(w *world) {
+	underControllers(t, func(w *world) {
 		lax := func(image, other string) deploy.Release {
 			return w.release(ballast(configMap(other, "1"), with(deployment("web", image), "spec: {strategy: {rollingUpdate: {maxUnavailable: 1}}}"))...)
 		}
@@ -34,7 +34,7 @@ func TestABadImageIsNotReadyThoughNoReplicaIsNeeded(t *testing.T) {
 }
 
 func TestJobsAreAwaited(t *testing.T) {
-	everywhere(t, func(w *world) {
+	underControllers(t, func(w *world) {
 		w.setOutcomes(outcomes{"slow": pending, "bad": failing})
 		require.Contains(w, w.reconcile(w.release(job("a", "slow"))).Message, "it has not finished")
 		w.deploy(by(safety.Steps{NoWaitForJobs: true}, w.release(job("a", "slow"))))
@@ -94,7 +94,7 @@ func TestAnOldWorkloadMakesRoomForItsReplacement(t *testing.T) {
 		"nothing":      {func(name string) string { return deployment(name, name) }, "ReadWriteOnce", false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			everywhere(t, func(w *world) {
+			underControllers(t, func(w *world) {
 				data := with(claim("data", "1Gi"), "spec: {accessModes: ["+c.mode+"]}")
 				w.setOutcomes(outcomes{"new": pending})
 				w.deploy(w.release(data, c.workload("old")))
@@ -106,24 +106,19 @@ func TestAnOldWorkloadMakesRoomForItsReplacement(t *testing.T) {
 }
 
 func TestAJobThatDeletesItselfIsJudgedFirst(t *testing.T) {
-	everywhere(t, func(w *world) {
+	underControllers(t, func(w *world) {
 		w.setOutcomes(outcomes{"flaky": failing})
 		release := w.release(with(job("migrate", "flaky"), "spec: {ttlSecondsAfterFinished: 0}"))
-		expire := func() {
-			if w.sleep(time.Second); w.memory == nil && w.field("Job/migrate", "spec.ttlSecondsAfterFinished") != nil {
-				w.remove("Job/migrate") // the real server has no controller for it
-			}
-		}
 		w.reconcile(release)
-		expire()
+		w.sleep(time.Second)
 		require.Equal(w, safety.Backoff, w.reconcile(release).Phase)
-		expire()
+		w.sleep(time.Second)
 		w.lacks("Job/migrate")
 
 		w.setOutcomes(nil)
 		w.deploy(release)
 		require.Equal(w, 2, w.count(deploy.EventObjectApplied, "migrate"), "its absence is not its success")
-		expire()
+		w.sleep(time.Second)
 		w.lacks("Job/migrate")
 		require.Empty(w, w.writesOf(func() { require.Empty(w, w.reconcile(release).Drift) }))
 	})
@@ -152,7 +147,7 @@ func TestADaemonSetIsReadyAsInHelm(t *testing.T) {
 }
 
 func TestARunningJobKeepsWaitingForItsTimeToLive(t *testing.T) {
-	everywhere(t, func(w *world) {
+	underControllers(t, func(w *world) {
 		w.setOutcomes(outcomes{"slow": pending})
 		brief := with(job("migrate", "slow"), "spec: {ttlSecondsAfterFinished: 3600}")
 		w.reconcile(w.release(brief))

@@ -14,7 +14,7 @@ import (
 var atomically = safety.Steps{OnFailure: safety.FailureRollback}
 
 func TestAFailedRolloutIsRetriedInItsRevision(t *testing.T) {
-	everywhere(t, func(w *world) {
+	underControllers(t, func(w *world) {
 		w.setOutcomes(outcomes{"bad": failing})
 		w.deploy(w.release(deployment("web", "a")))
 		release := w.release(deployment("web", "bad"))
@@ -34,7 +34,7 @@ func TestAFailedRolloutIsRetriedInItsRevision(t *testing.T) {
 }
 
 func TestAnAutomaticRollbackIsMadeOnce(t *testing.T) {
-	everywhere(t, func(w *world) {
+	underControllers(t, func(w *world) {
 		w.setOutcomes(outcomes{"bad": failing})
 		good := by(atomically, w.release(deployment("web", "a")))
 		bad := by(atomically, w.release(append(configMaps(4, "1"), deployment("web", "bad"))...))
@@ -55,7 +55,7 @@ func TestAnAutomaticRollbackIsMadeOnce(t *testing.T) {
 }
 
 func TestTheInventorySpansAttempts(t *testing.T) {
-	everywhere(t, func(w *world) {
+	underControllers(t, func(w *world) {
 		w.setOutcomes(outcomes{"bad": failing})
 		w.deploy(w.release(ballast(deployment("web", "a"), configMap("old", "1"))...))
 		w.fail(by(once, w.release(ballast(deployment("web", "bad"), configMap("x", "1"))...)))
@@ -67,7 +67,7 @@ func TestTheInventorySpansAttempts(t *testing.T) {
 }
 
 func TestAFailedInstallRemovesOnlyWhatItCreated(t *testing.T) {
-	everywhere(t, func(w *world) {
+	underControllers(t, func(w *world) {
 		w.setOutcomes(outcomes{"bad": failing})
 		w.create(claim("data", "1Gi"), configMap("theirs", "1"))
 		release := by(atomically, w.release(claim("data", "1Gi"), configMap("theirs", "1"), configMap("ours", "1"), deployment("web", "bad")))
@@ -84,7 +84,7 @@ func TestAFailedInstallRemovesOnlyWhatItCreated(t *testing.T) {
 }
 
 func TestAFailedUpgradeCanBeCleanedUp(t *testing.T) {
-	everywhere(t, func(w *world) {
+	underControllers(t, func(w *world) {
 		w.setOutcomes(outcomes{"bad": failing})
 		w.deploy(w.release(deployment("web", "a")))
 		w.fail(by(safety.Steps{OnFailure: safety.FailureCleanUp}, w.release(deployment("web", "bad"), configMap("new", "1"))))
@@ -94,7 +94,7 @@ func TestAFailedUpgradeCanBeCleanedUp(t *testing.T) {
 }
 
 func TestAFixDoesNotWaitBehindAStuckRollout(t *testing.T) {
-	everywhere(t, func(w *world) {
+	underControllers(t, func(w *world) {
 		w.setOutcomes(outcomes{"stuck": pending})
 		w.deploy(w.release(deployment("web", "a")))
 		w.reconcile(w.release(deployment("web", "stuck")))
@@ -162,7 +162,7 @@ func TestARetryTokenRestartsTheTimeout(t *testing.T) {
 }
 
 func TestARollbackLeavesWhatTheFailedUpgradeAdopted(t *testing.T) {
-	everywhere(t, func(w *world) {
+	underControllers(t, func(w *world) {
 		w.setOutcomes(outcomes{"bad": failing})
 		w.create(secret("db", "{password: precious}"))
 		adopting := func(docs ...string) deploy.Release {
@@ -188,7 +188,7 @@ func TestWhatAFailedInstallAdoptedCanBeRecreated(t *testing.T) {
 }
 
 func TestACleanUpLeavesWhatAppearedJustBeforeOurWrite(t *testing.T) {
-	everywhere(t, func(w *world) {
+	underControllers(t, func(w *world) {
 		w.setOutcomes(outcomes{"bad": failing})
 		w.cluster = &racing{w.cluster, func() { w.create(with(configMap("a", "1"), "data: {theirs: '1'}")) }}
 		w.restart(deploy.Options{})

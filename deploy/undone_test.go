@@ -11,7 +11,7 @@ import (
 
 func TestARolloutThatIsUndoneByHandPrunesNothing(t *testing.T) {
 	dropped := []string{configMap("old", "1"), secret("old", "{a: b}"), document("v1", "ServiceAccount", "old", "")}
-	everywhere(t, func(w *world) {
+	underControllers(t, func(w *world) {
 		w.deploy(w.release(ballast(append(configMaps(4, "1"), append(dropped, deployment("web", "old"))...)...)...))
 		for podSpec, want := range map[string]string{
 			"containers: [{name: app, image: old}]":                                         "/image changed by kubectl-rollout after it was applied",
@@ -36,7 +36,7 @@ func TestARolloutThatIsUndoneByHandPrunesNothing(t *testing.T) {
 }
 
 func TestTuningAWorkloadDoesNotFailItsRollout(t *testing.T) {
-	everywhere(t, func(w *world) {
+	underControllers(t, func(w *world) {
 		w.deploy(w.release(ballast(configMap("old", "1"))...))
 		w.setOutcomes(outcomes{"slow": pending})
 		// The chart still names what it no longer renders, and Helm would prune that too.

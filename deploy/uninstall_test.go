@@ -2,15 +2,17 @@ package deploy_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/safehelm/safehelm/deploy"
 	"github.com/safehelm/safehelm/safety"
 )
 
 func TestAnUninstallWaitsForAFinalizerWithItsOperatorRunning(t *testing.T) {
-	everywhere(t, func(w *world) {
+	underControllers(t, func(w *world) {
 		w.deploy(w.release(widgets("v1"), widget("v1", "a", "{}"), deployment("operator", "a")))
 		w.edit("Widget.NS.example/a", "operator", "metadata: {finalizers: [example.com/drain]}")
 		result, err := w.Uninstall(w.ctx, w.id, deploy.UninstallOptions{})
@@ -30,7 +32,7 @@ func TestAnUninstallWaitsForAFinalizerWithItsOperatorRunning(t *testing.T) {
 }
 
 func TestAReleaseThatIsHalfUninstalledCanBeWantedAgain(t *testing.T) {
-	everywhere(t, func(w *world) {
+	underControllers(t, func(w *world) {
 		release := w.release(configMap("slow", "1"), deployment("web", "a"), hook("pre-install", job("init", "m")))
 		w.deploy(release)
 		w.edit("ConfigMap/slow", "other", "metadata: {finalizers: [example.com/wait]}")
@@ -48,7 +50,7 @@ func TestAReleaseThatIsHalfUninstalledCanBeWantedAgain(t *testing.T) {
 }
 
 func TestAnUninstallCanKeepTheHistory(t *testing.T) {
-	everywhere(t, func(w *world) {
+	underControllers(t, func(w *world) {
 		release := w.release(configMap("a", "1"))
 		w.deploy(release)
 		require.Empty(w, w.writesOf(func() {
@@ -73,7 +75,7 @@ func TestDeletionsPropagateAsAsked(t *testing.T) {
 }
 
 func TestAbandonDeletesNoObject(t *testing.T) {
-	everywhere(t, func(w *world) {
+	underControllers(t, func(w *world) {
 		release := w.release(deployment("web", "a"))
 		w.deploy(release)
 		require.NoError(w, w.Abandon(w.ctx, w.id, deploy.AbandonOptions{}))
@@ -83,5 +85,41 @@ func TestAbandonDeletesNoObject(t *testing.T) {
 		require.NoError(w, w.Abandon(w.ctx, w.id, deploy.AbandonOptions{DeleteRecords: true}))
 		require.Empty(w, w.history())
 		w.has("Deployment/web")
+	})
+}
+
+func TestAnUninstallTakesThePodsUnlessItOrphansThem(t *testing.T) {
+	for propagation, left := range map[metav1.DeletionPropagation]bool{"Background": false, "Foreground": false, "Orphan": true} {
+		t.Run(string(propagation), func(t *testing.T) {
+			underControllers(t, func(w *world) {
+				w.deploy(w.release(workload("StatefulSet", "db", "image: a")))
+				w.has("Pod/db-0")
+				w.uninstall(deploy.UninstallOptions{Steps: &safety.Steps{Propagation: propagation}})
+				w.sleep(time.Second)
+				w.lacks("StatefulSet/db")
+				require.Equal(w, left, w.object("Pod/db-0") != nil)
+			})
+		})
+	}
+}
+
+func TestAReleaseWhoseNamespaceIsBeingDeletedCanBeUninstalled(t *testing.T) {
+	underControllers(t, func(w *world) {
+		w.create(document("v1", "Namespace", "NS-records", ""))
+		w.id.StorageNamespace = w.ns + "-records"
+		release := w.release(deployment("web", "a"), configMap("settings", "1"))
+		w.deploy(release)
+		w.create(with(configMap("held", "1"), "metadata: {finalizers: [example.com/hold]}"))
+		w.remove("Namespace/NS")
+		require.Eventually(w, func() bool { return w.object("Deployment/web") == nil && w.object("ConfigMap/settings") == nil }, time.Minute, 100*time.Millisecond)
+
+		require.Contains(w, w.reconcile(release).Drift[0].String(), "deleted")
+		var err error
+		require.Empty(w, w.writesOf(func() { _, err = w.Reconcile(w.ctx, w.release(deployment("web", "b"), configMap("settings", "1"))) }))
+		require.ErrorContains(w, err, "terminated")
+
+		w.uninstall(deploy.UninstallOptions{})
+		_, err = w.Get(w.ctx, w.id)
+		require.ErrorIs(w, err, deploy.ErrNotFound)
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -24,7 +25,7 @@ import (
 	"github.com/safehelm/safehelm/safety"
 )
 
-func TestMain(m *testing.M) { testenv.Main(m) }
+func TestMain(m *testing.M) { testenv.MainParallel(m) }
 
 // A world is one release on one cluster, real or in memory, so that a scenario
 // is written once. Its time passes only when a Deployer or the test sleeps.
@@ -45,19 +46,36 @@ type world struct {
 	env      *testenv.Env
 	config   *rest.Config
 	recorder *testenv.Recorder
-	kubelet  *kubelet
 	helmCLI  *testenv.Helm
+
+	// On a real server, either the test writes the status of workloads, or the controllers do.
+	kubelet     *kubelet
+	controllers *controllers
 }
 
-// everywhere runs a scenario in memory and on the real API server.
+// everywhere runs a scenario in memory and on the real API server, with no
+// controllers. It shares that server with the scenarios that run beside it.
 func everywhere(t *testing.T, scenario func(w *world)) {
 	t.Helper()
+	parallel(t)
 	t.Run("memory", func(t *testing.T) { scenario(inMemory(t)) })
 	t.Run("server", func(t *testing.T) { scenario(onServer(t)) })
 }
 
-func inMemory(t *testing.T) *world {
-	memory := deploytest.NewCluster(deploytest.Options{Namespaces: []string{"shop"}, CacheDiscovery: true})
+var parallelTests sync.Map
+
+// parallel is t.Parallel for a test that may run several scenarios.
+func parallel(t *testing.T) {
+	if _, already := parallelTests.LoadOrStore(t, true); !already {
+		t.Parallel()
+	}
+}
+
+func inMemory(t *testing.T) *world { return inMemoryWith(t, deploytest.Options{}) }
+
+func inMemoryWith(t *testing.T, opts deploytest.Options) *world {
+	opts.Namespaces, opts.CacheDiscovery = []string{"shop"}, true
+	memory := deploytest.NewCluster(opts)
 	w := &world{T: t, ctx: t.Context(), ns: "shop", cluster: memory, admin: memory.Process(), clock: memory, memory: memory}
 	w.id = deploy.ID{Name: "web", Namespace: w.ns}
 	w.restart(deploy.Options{})
@@ -65,17 +83,25 @@ func inMemory(t *testing.T) *world {
 }
 
 func onServer(t *testing.T) *world {
+	skipIfShort(t)
+	return on(t, testenv.Get(t))
+}
+
+func skipIfShort(t *testing.T) {
 	if testing.Short() {
 		t.Skip("-short leaves out the real API server")
 	}
-	return on(t, testenv.Get(t))
 }
 
 func on(t *testing.T, env *testenv.Env) *world {
 	w := &world{T: t, ctx: t.Context(), ns: env.Namespace(t), env: env, config: env.Config(), admin: connect(t, env.Config())}
 	w.id = deploy.ID{Name: "web", Namespace: w.ns}
-	w.kubelet = newKubelet(w)
-	w.clock = &serverClock{tick: w.kubelet.tick}
+	if env.Kubelet != nil {
+		w.followControllers()
+	} else {
+		w.kubelet = newKubelet(w)
+		w.clock = &serverClock{tick: w.kubelet.tick}
+	}
 	w.connectAs(env.Config())
 	return w
 }
@@ -120,13 +146,16 @@ func (w *world) sleep(d time.Duration) { require.NoError(w, w.clock.Sleep(w.ctx,
 // outcomes say what becomes of workloads, by their first image. The rest become ready.
 type outcomes map[string]deploytest.Outcome
 
-const pending, failing = deploytest.Pending, deploytest.Failed
+const pending, failing, imageMissing = deploytest.Pending, deploytest.Failed, deploytest.ImageMissing
 
 func (w *world) setOutcomes(byImage outcomes) {
 	rule := func(workload *unstructured.Unstructured) deploytest.Outcome { return byImage[imageOf(workload)] }
-	if w.memory != nil {
+	switch {
+	case w.memory != nil:
 		w.memory.SetOutcomes(rule)
-	} else {
+	case w.controllers != nil:
+		w.setBehaviors(byImage)
+	default:
 		w.kubelet.rule = rule
 	}
 }

@@ -24,6 +24,12 @@ type Options struct {
 	Start time.Time
 	// Outcomes decides what becomes of workloads. See [Cluster.SetOutcomes].
 	Outcomes func(workload *unstructured.Unstructured) Outcome
+	// Controllers rolls workloads out as Kubernetes does, in place of giving
+	// them their final status at once. They get ReplicaSets, Pods and warning
+	// events, and nothing becomes ready until the clock moves. Pods wait for
+	// their Secrets, ConfigMaps and claims, and are refused without their service
+	// account or beyond a quota. The controllers overwrite [Cluster.SetStatus].
+	Controllers bool
 	// CacheDiscovery has each process keep what it has discovered until it asks
 	// for a fresh answer, as a real client may.
 	CacheDiscovery bool
@@ -82,7 +88,7 @@ var systemNamespaces = [...]string{"default", "kube-public", "kube-system"}
 // goroutine and needs no clean-up. It panics if a namespace's name is invalid.
 func NewCluster(opts Options) *Cluster {
 	s := &server{state: newState(), cacheDiscovery: opts.CacheDiscovery, log: callLog{limit: opts.MaxCalls}}
-	s.now, s.policy = opts.Start, opts.Outcomes
+	s.now, s.policy, s.controllers = opts.Start, opts.Outcomes, opts.Controllers
 	if s.now.IsZero() {
 		s.now = time.Date(2025, time.January, 1, 0, 0, 0, 0, time.UTC)
 	}
@@ -119,13 +125,18 @@ func (c *Cluster) Now() time.Time {
 }
 
 // Advance moves the clock forward, and deletes the finished Jobs whose
-// ttlSecondsAfterFinished has passed. It ignores a negative duration.
+// ttlSecondsAfterFinished has passed. With [Options.Controllers], rollouts go
+// as far as they can first. It ignores a negative duration.
 func (c *Cluster) Advance(d time.Duration) {
 	s := c.server
 	s.lock()
 	defer s.unlock()
+	s.settle()
 	s.now = s.now.Add(max(d, 0))
 	s.expire()
+	if s.controllers {
+		s.each(deploymentKind, s.checkDeadline)
+	}
 }
 
 // Sleep advances the clock and returns at once. It fails, leaving the clock

@@ -17,7 +17,7 @@ import (
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
-func TestMain(m *testing.M) { testenv.Main(m) }
+func TestMain(m *testing.M) { testenv.MainParallel(m) }
 
 var asHelm = deploy.WriteOptions{Manager: "helm"}
 

@@ -17,9 +17,14 @@ import (
 // react does, before the write returns, what a cluster's controllers would do
 // soon after it. The writer's copy is stale from then on, as it would be.
 func (w *write) react(obj *stored) {
-	switch {
+	switch sync := w.controllerOf(obj.key.GroupKind()); {
 	case w.seededStatus:
 		w.follow(obj, Pending)
+	case sync != nil:
+		// Only the object's own controller is this quick. The rest waits for the clock.
+		if !w.byController && obj.key.GroupKind() != podKind && !obj.terminating() {
+			sync(obj)
+		}
 	case w.old == nil || w.old.GetGeneration() != obj.GetGeneration() || obj.GetGeneration() == 0:
 		w.run(obj)
 	}
@@ -28,6 +33,31 @@ func (w *write) react(obj *stored) {
 	if w.old != nil {
 		w.finalizeOwners(w.old)
 	}
+	if w.controllers && obj.key.Namespace != "" {
+		for _, quota := range w.selected(quotaKind, obj.key.Namespace, nil) {
+			w.syncQuota(quota)
+		}
+	}
+}
+
+// outcomeOf returns what the test has said of a workload.
+func (s *server) outcomeOf(workload *stored) Outcome {
+	outcome, set := s.outcomes[workload.key]
+	if !set && s.policy != nil {
+		s.unlocked(func() { outcome = s.policy(workload.DeepCopy()) })
+	}
+	return outcome
+}
+
+// reconsider applies outcomes that have changed to the objects.
+func (s *server) reconsider(objects ...*stored) {
+	for _, obj := range objects {
+		if s.find(obj.key) != nil && s.controllerOf(obj.key.GroupKind()) == nil {
+			s.run(s.find(obj.key))
+		}
+	}
+	s.settled = 0
+	s.settle()
 }
 
 // run gives obj the status of its outcome.
@@ -36,9 +66,9 @@ func (s *server) run(obj *stored) {
 	if status == nil || obj.terminating() {
 		return
 	}
-	outcome, set := s.outcomes[obj.key]
-	if !set && workload && s.policy != nil {
-		s.unlocked(func() { outcome = s.policy(obj.DeepCopy()) })
+	outcome := s.outcomes[obj.key]
+	if workload {
+		outcome = s.outcomeOf(obj)
 	}
 	if !finished(obj) {
 		if fields := status(obj, outcome, timestamp(s.now)); fields != nil {
@@ -119,6 +149,10 @@ func (s *server) runJob(job *stored, outcome Outcome) {
 	if !finished(pod) {
 		s.setStatus(pod, podStatus(pod, outcome, timestamp(s.now)))
 	}
+	s.scheduleExpiry(job)
+}
+
+func (s *server) scheduleExpiry(job *stored) {
 	delete(s.expiries, job.key)
 	if ttl, ok := at(job.Object, "spec", "ttlSecondsAfterFinished").(int64); ok && finished(job) {
 		conditions := at(job.Object, "status", "conditions").([]any)

@@ -15,7 +15,7 @@ import (
 
 const (
 	crdFinalizer   = "customresourcecleanup.apiextensions.k8s.io"
-	claimFinalizer = "kubernetes.io/pvc-protection" // let go at once, as if no Pod used the claim
+	claimFinalizer = "kubernetes.io/pvc-protection"
 )
 
 func namespaceKey(name string) bundle.Key { return bundle.Key{Kind: namespaceKind.Kind, Name: name} }
@@ -104,7 +104,7 @@ func (s *server) finalize(key bundle.Key) {
 		return
 	}
 	finalizers := slices.DeleteFunc(obj.GetFinalizers(), func(name string) bool {
-		return name == crdFinalizer || name == claimFinalizer || name == metav1.FinalizerDeleteDependents && !s.blocked(obj)
+		return name == crdFinalizer || name == claimFinalizer && !s.mounted(obj) || name == metav1.FinalizerDeleteDependents && !s.blocked(obj)
 	})
 	if len(finalizers) > 0 {
 		if len(finalizers) < len(obj.GetFinalizers()) {
@@ -122,6 +122,9 @@ func (s *server) finalize(key bundle.Key) {
 		s.collect(dependent, "")
 	}
 	s.finalizeOwners(obj)
+	for _, claim := range claimsOf(obj) {
+		s.finalize(claim)
+	}
 	if crd := s.definitionOf(s.catalog.kinds[key.GroupKind()]); crd != nil {
 		s.finalize(crd.key)
 	}

@@ -3,7 +3,8 @@
 // [NewCluster] returns an API server in memory. It merges with the real
 // server's own code, and has real dry runs, preconditions, finalizers, custom
 // resources and garbage collection. Workloads become ready and Jobs succeed at
-// once, unless the test says otherwise. A test can:
+// once, unless the test says otherwise. With [Options.Controllers] they have
+// Pods, and roll out as in Kubernetes. A test can:
 //
 //   - arrange: [Cluster.Seed], [Cluster.SeedYAML], [Cluster.Clone]
 //   - play other actors: [Cluster.Edit], [Cluster.Scale], [Cluster.Remove], [Cluster.Admit]

@@ -188,6 +188,8 @@ const (
 	// Failed has Jobs and Pods fail, and Deployments pass their progress
 	// deadline. Kinds that cannot report failure stay as if pending.
 	Failed
+	// ImageMissing is like Pending, but the Pods wait in ImagePullBackOff.
+	ImageMissing
 )
 
 // Always returns the rule that gives every workload the same outcome.
@@ -206,11 +208,10 @@ func (c *Cluster) SetOutcomes(rule func(workload *unstructured.Unstructured) Out
 	defer s.unlock()
 	s.policy = rule
 	clear(s.outcomes)
-	for _, obj := range s.all("") {
-		if _, ofJob := jobOf(obj); !ofJob && s.find(obj.key) != nil {
-			s.run(s.find(obj.key))
-		}
-	}
+	s.reconsider(slices.DeleteFunc(s.all(""), func(obj *stored) bool {
+		_, ofJob := jobOf(obj)
+		return ofJob
+	})...)
 }
 
 // SetOutcome decides the outcome of one object from now on, whether or not it
@@ -224,12 +225,12 @@ func (c *Cluster) SetOutcome(ref deploy.Ref, outcome Outcome) {
 	key := s.scoped(ref.Key)
 	s.outcomes[key] = outcome
 	if obj := s.find(key); obj != nil {
-		s.run(obj)
+		s.reconsider(obj)
 	}
 }
 
-// SetLogs sets what the containers of a Pod, or of a Job's Pod, have written,
-// whether or not it exists yet.
+// SetLogs sets what the containers of a Pod, or of a workload's Pods, have
+// written, whether or not it exists yet.
 func (c *Cluster) SetLogs(ref deploy.Ref, text string) {
 	c.server.lock()
 	defer c.server.unlock()

@@ -77,6 +77,9 @@ type state struct {
 	// come from it, so the order of concurrent writes does not change them.
 	lives map[bundle.Key]int
 
+	controllers bool  // see Options
+	settled     int64 // the version at which they last had nothing to do
+
 	policy    func(*unstructured.Unstructured) Outcome
 	outcomes  map[bundle.Key]Outcome
 	logs      map[bundle.Key]string

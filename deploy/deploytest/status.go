@@ -181,6 +181,8 @@ func podStatus(obj *stored, outcome Outcome, now string) map[string]any {
 		phase, reason, state = "Failed", "PodFailed", terminated(1, "Error")
 	case outcome == Failed:
 		state = map[string]any{"waiting": map[string]any{"reason": "CrashLoopBackOff"}}
+	case outcome == ImageMissing:
+		phase, state = "Pending", map[string]any{"waiting": map[string]any{"reason": "ImagePullBackOff"}}
 	case outcome == Ready:
 		reason = "ContainersReady"
 	}

@@ -34,6 +34,7 @@ type write struct {
 	subresource  string
 	verb         Verb      // empty for the test's own write, which skips admission
 	seededStatus bool      // the object brings its own status, and so its generation
+	byController bool      // one of Options.Controllers makes it
 	started      time.Time // by the wall clock
 
 	old  *stored // nil for a creation
@@ -208,6 +209,9 @@ func (w *write) commit(obj object) (*stored, error) {
 	}
 	next, err := w.finish(obj)
 	if err != nil {
+		return nil, err
+	}
+	if err := w.admitBuiltin(next); err != nil {
 		return nil, err
 	}
 	if w.old == nil && w.find(next.key) != nil {
