@@ -57,10 +57,17 @@ func (w *world) checkEvent(c, previous *call, e event) {
 	case c.stalled: // it may have outlasted a backoff, and be in its next attempt
 	case slices.ContainsFunc(c.events, equal):
 		w.fail(eventsComeOnce, "%s", e)
-	case e.Type == deploy.EventDriftFound && slices.ContainsFunc(previous.events, equal) &&
-		previous.completed() && !previous.overtaken && len(previous.sent) == 0 && maps.Equal(previous.live, w.live):
+	case e.Type == deploy.EventDriftFound && slices.ContainsFunc(previous.events, equal) && w.unchangedSince(previous, c):
 		w.fail(eventsComeOnce, "%s, and nothing has changed since the last call", e)
 	}
+}
+
+// unchangedSince reports whether a call compares the same objects as the previous one, under the same exclusions.
+func (w *world) unchangedSince(previous, c *call) bool {
+	if c.verb == reconcile && c.settings.ExcludeReplicas != w.stored.ExcludeReplicas {
+		return false
+	}
+	return previous.completed() && !previous.overtaken && len(previous.sent) == 0 && maps.Equal(previous.live, w.live)
 }
 
 // checkEvents compares the events of a call with how it ended.
