@@ -47,7 +47,8 @@ func unknownFinding(key bundle.Key, reason string) finding {
 
 // driftFindings are those of one check.
 type driftFindings struct {
-	// scope is the manifest and the exclusions that they hold for.
+	// scope is the record and the exclusions that they hold for. Another tool's
+	// revision clears the stored verdicts, even if its manifest is the same.
 	scope    string
 	byObject map[bundle.Key]finding
 }
@@ -59,7 +60,7 @@ func (last driftFindings) carryOver(ctx context.Context, v *view, s *state.State
 	if err := v.read(ctx, state.Refs(entries)); err != nil {
 		return driftFindings{}, nil, err
 	}
-	scope, err := json.Marshal([]any{s.Op.Manifest, check.exclusions})
+	scope, err := json.Marshal([]any{s.Op.UID, s.Op.Manifest, check.exclusions})
 	if err != nil {
 		return driftFindings{}, nil, err
 	}

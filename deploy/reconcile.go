@@ -77,12 +77,21 @@ func (c *call) reconcile(ctx context.Context, release Release) error {
 			return err
 		}
 	}
+	// The records go before the state, so that an adoption that is cut short is made again.
+	if in.adopted {
+		if err := c.records().adopt(ctx); err != nil {
+			return err
+		}
+	}
 	if in.proposal != nil {
 		if err := c.driver(matcher).begin(ctx, in.proposal); err != nil {
 			return err
 		}
 	} else if in.resumed != nil {
-		c.journal.update(func(s *state.State) { *s = *in.resumed })
+		c.journal.update(func(s *state.State) {
+			in.resumed.Lock = s.Lock
+			*s = *in.resumed
+		})
 	}
 	c.journal.acknowledge(in.receipt)
 	c.report.result.taken = true

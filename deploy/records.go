@@ -71,6 +71,12 @@ func (w *recordWriter) commit(ctx context.Context) error {
 	return w.trim(ctx, 0)
 }
 
+// adopt leaves the earlier records as a revision of our own would. Helm's
+// rollback does not wait for a pending revision, and leaves it pending.
+func (w *recordWriter) adopt(ctx context.Context) error {
+	return w.updateEarlier(ctx, func(status state.RecordStatus) state.RecordStatus { return status.Overtaken().Superseded() })
+}
+
 // trim deletes the oldest records beyond the limit, never the last good one. It
 // does nothing while they exceed the limit by no more than slack.
 func (w *recordWriter) trim(ctx context.Context, slack int) error {

@@ -21,8 +21,6 @@ type process struct {
 	world    *world
 	cluster  *deploytest.Cluster
 	deployer *deploy.Deployer
-	// cached is set if it has a cache. Its events are then not checked.
-	cached bool
 	// lagging is its cache, if that may be behind.
 	lagging *laggingCache
 	// wroteAt is the world's count of writes when a call of this process last wrote and completed.
@@ -79,7 +77,7 @@ func (c *call) refused() bool {
 
 // start returns a new process. The cache may be nil.
 func (w *world) start(name string, cache deploy.Reader) *process {
-	p := &process{name: name, world: w, cluster: w.cluster.Process(), previous: new(call), cached: cache != nil}
+	p := &process{name: name, world: w, cluster: w.cluster.Process(), previous: new(call)}
 	p.lagging, _ = cache.(*laggingCache)
 	// As the first fault, it sees each request end before any other fault strikes.
 	p.cluster.Inject(deploytest.Fault{After: true, Do: func(made deploytest.Call) {

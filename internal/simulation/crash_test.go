@@ -29,7 +29,9 @@ type scenario struct {
 	// helm, if set, is how Helm 3 left its install of the first input.
 	helm deploy.RecordStatus
 	past []request
-	do   request
+	// helmRollsBack has Helm return to revision 1 after that, over an upgrade that is pending.
+	helmRollsBack bool
+	do            request
 
 	// The rest is the end of an undisturbed run: the records' statuses, the
 	// parts that exist, and how often each hook ran.
@@ -74,6 +76,8 @@ func scenarios() []scenario {
 			history: "failed", left: "data", runs: map[string]int{"migrate": 1}},
 		{name: "adoption from Helm 3", helm: deploy.StatusDeployed, do: apply(first, plain),
 			history: "deployed", left: firstParts},
+		{name: "adoption of Helm's rollback", past: installed, helmRollsBack: true, do: apply(first, plain),
+			history: "superseded failed deployed", left: firstParts},
 		{name: "upgrade from Helm 3", helm: deploy.StatusDeployed, do: apply(second, plain),
 			history: "superseded deployed", left: secondParts, runs: once},
 		{name: "takeover from a killed Helm", helm: deploy.StatusPendingInstall, do: apply(second, plain),
@@ -181,6 +185,10 @@ func (s scenario) arrange(t *testing.T) *world {
 	for _, r := range s.past {
 		_, err := w.start("earlier", nil).finish(r)
 		require.NoError(t, err, "%s", w)
+	}
+	if h := (helm{w}); s.helmRollsBack {
+		_, _ = w.start("overtaken", nil).do(apply(first.running(slow, "web"), safety.Steps{NoHooks: true}))
+		h.finish(h.rollback(1))
 	}
 	w.sleep(time.Hour)
 	clear(w.runs)

@@ -25,10 +25,8 @@ func (e event) String() string {
 func (w *world) observeEvent(p *process, emitted deploy.Event) {
 	c, e := p.call, event{emitted, w.revision(emitted.Revision).status == deploy.StatusFailed}
 	w.checkShown(c, e.Message)
-	if !p.cached {
-		w.checkEvent(c, p.previous, e)
-		c.events = append(c.events, e)
-	}
+	w.checkEvent(c, p.previous, e)
+	c.events = append(c.events, e)
 	hook := string(e.Action) + " " + string(e.Phase) + " " + hookName(e.Object.Name)
 	switch runs := e.Object.Kind == "Job" || e.Object.Kind == "Pod"; {
 	case e.Type == deploy.EventObjectRetained:

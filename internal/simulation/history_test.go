@@ -175,6 +175,40 @@ func TestHistories(t *testing.T) {
 			require.ErrorIs(s.t, s.helmRollsBackDuringUpgrade(), deploy.ErrBusy, "%s", s.world)
 			require.Contains(s.t, s.live, objects["b"].Key)
 		},
+		"the cache answers after half a commit": func(s story) {
+			r := apply(small, plain)
+			s.strike(r, deploytest.Update, recordKey(1), deploytest.Fault{After: true, Err: deploytest.ErrCrashed})
+			s.ends(r, safety.Deployed)
+			s.checkQuietForOthers(r)
+		},
+		"the cache lacks an object that was just created": func(s story) {
+			p, r := s.start("lagging", s.cache), apply(small.running(hangs, "web"), plain)
+			for range 2 { // the first call waits for the CRD
+				_, _ = p.do(r)
+			}
+			s.cache.catchUpSecrets(s.world)
+			result, _ := p.do(r)
+			require.Equal(s.t, safety.Waiting, result.Phase, "%s", s.world)
+		},
+		"Helm's rollback over a pending revision is adopted": func(s story) {
+			h := helm{s.world}
+			s.ends(apply(small, plain), safety.Deployed)
+			_, _ = s.start("upgrading", nil).do(apply(small.running(hangs, "web"), plain))
+			h.finish(h.rollback(1))
+			s.ends(apply(small, plain), safety.Deployed)
+			require.Equal(s.t, 3, s.latest().number, "%s", s.world)
+			s.checkRecords()
+		},
+		"a process that has compared the same objects adopts Helm's rollback": func(s story) {
+			h, p, r := helm{s.world}, s.start("remembering", nil), apply(small.with("secret", "widget"), plain)
+			h.installAndLeave(r.input, deploy.StatusDeployed)
+			for range 2 {
+				_, _ = p.finish(r)
+			}
+			h.finish(h.rollback(1))
+			_, _ = p.finish(r)
+			s.checkQuietForOthers(r)
+		},
 		"a stranger takes a name during Helm's uninstall": func(s story) {
 			helm{s.world}.installAndLeave(small, deploy.StatusUninstalling)
 			s.outside(func() {

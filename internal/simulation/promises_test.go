@@ -32,6 +32,7 @@ const (
 	exclusionStands      promise = "an excluded field keeps its live value"
 	eventsAreTrue        promise = "an event tells of something that happened"
 	eventsComeOnce       promise = "no event is repeated"
+	cacheAnswers         promise = "with nothing to do, a fresh cache spares every request"
 	tendMaintains        promise = "Tend looks after what is running"
 	refusedInputIsLeft   promise = "Tend stores nothing of input that it refuses"
 	uninstallIsLeft      promise = "Tend does not carry on an uninstall"

@@ -128,6 +128,7 @@ func cacheAndEventSabotage() map[string]sabotageCase {
 		"a wait is told as progress":      {after(deploy.EventWaiting, deploy.EventPhaseChanged), eventsAreTrue, setup{}, 1},
 		"progress is told as a wait":      {after(deploy.EventPlanned, deploy.EventWaiting), eventsAreTrue, setup{}, 1},
 		"a plan is told as a failure":     {after(deploy.EventPlanned, deploy.EventAttemptFailed), eventsAreTrue, setup{}, 1},
+		"the cache is not used":           {sabotage{options: func(o *deploy.Options) { o.Cache = nil }}, cacheAnswers, setup{}, 1},
 		"an old answer is given again":    {replaying, resultsAreTrue, setup{helm: true}, 86},
 	}
 }

@@ -315,8 +315,16 @@ func (s *simulation) converge() {
 	s.checkRecords()
 	r = s.deliverReliably(r)
 	s.checkQuiet(p, r)
-	fresh := s.start("fresh", s.cluster.Cache())
-	s.checkQuiet(fresh, r)
+	s.checkQuietForOthers(r)
+}
+
+// checkQuietForOthers fails unless a new process writes nothing, and then needs only its cache.
+func (s *simulation) checkQuietForOthers(r request) {
+	p := s.start("fresh", s.cluster.Cache())
+	s.checkQuiet(p, r)
+	if s.checkQuiet(p, r); p.previous.requests > 0 {
+		s.fail(cacheAnswers, "it made %d requests", p.previous.requests)
+	}
 }
 
 // checkQuiet fails unless a request finds the release deployed, and writes nothing.
