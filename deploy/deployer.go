@@ -35,8 +35,10 @@ type Options struct {
 	// to the cluster. It may be stale: nothing is written on its word, and
 	// where it fails or shows a change, the cluster is asked.
 	Cache Reader
-	// Guards can hold any plan for approval.
+	// Guards can hold any plan for approval, or deny it.
 	Guards []Guard
+	// RiskRules find the risks in changes to the kinds that they list.
+	RiskRules map[schema.GroupKind]safety.RiskRule
 	// Readiness replaces the built-in check for the kinds that it lists.
 	Readiness map[schema.GroupKind]ReadyCheck
 
@@ -84,7 +86,7 @@ type Clock interface {
 
 // New returns a Deployer. It makes no request.
 func New(cluster Cluster, store Store, opts Options) *Deployer {
-	opts.Guards, opts.Readiness = slices.Clone(opts.Guards), maps.Clone(opts.Readiness)
+	opts.Guards, opts.RiskRules, opts.Readiness = slices.Clone(opts.Guards), maps.Clone(opts.RiskRules), maps.Clone(opts.Readiness)
 	opts.PreviousOwners, opts.EarlierManagers = slices.Clone(opts.PreviousOwners), slices.Clone(opts.EarlierManagers)
 	opts.LockTTL = positiveOr(opts.LockTTL, time.Minute)
 	opts.TakeOverAfter = positiveOr(opts.TakeOverAfter, 10*time.Minute)
@@ -119,8 +121,9 @@ func (systemClock) Sleep(ctx context.Context, d time.Duration) error {
 }
 
 // A Guard is a caller's own rule. It returns why a plan must wait for approval,
-// or "" to let it pass, and does not modify the plan. An error means that it
-// could not tell: nothing is written, and no token helps.
+// or "" to let it pass, and does not modify the plan. An error that wraps
+// [ErrDenied] refuses the plan for good. Any other means that the guard could
+// not tell, and is worth a retry. No token helps with either.
 type Guard func(ctx context.Context, plan *safety.Plan) (reason string, err error)
 
 // A ReadyCheck judges a live object, which it must not modify. It returns what

@@ -174,7 +174,7 @@ func (d *driver) begin(ctx context.Context, p *proposal) error {
 		return err
 	}
 	d.manifests.remember(p.revision)
-	d.report.emit(ctx, EventPlanned, bundle.Key{}, p.plan.Summary())
+	d.report.began(ctx, p.plan)
 	return nil
 }
 

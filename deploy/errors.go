@@ -20,6 +20,9 @@ var (
 	ErrPreflight = errkind.ErrPreflight
 	// ErrHeld marks a plan that waits for approval. [Result.Plan] has the token.
 	ErrHeld = errkind.ErrHeld
+	// ErrDenied is what a [Guard] wraps to refuse a plan for good. The call's
+	// error then is [ErrPreflight] too.
+	ErrDenied = errkind.ErrDenied
 	// ErrFailed marks a release that is stalled or rolled back, or a failed test.
 	ErrFailed = errkind.ErrFailed
 	// ErrBusy marks a release that someone else is writing.

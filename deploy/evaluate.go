@@ -84,13 +84,17 @@ func (p *planner) planInput(ctx context.Context, s *state.State, release Release
 	if s.Good == 0 {
 		action = safety.Install
 	}
-	content, err := render(ctx, release.ID(), input, p.renderer.environment(p.history.revisions.Latest().Number+1, action, s.Settings.Policy))
+	env := p.renderer.environment(p.history.revisions.Latest().Number+1, action, s.Settings.Policy)
+	content, err := render(ctx, release.ID(), input, env)
+	if err == nil && s.Settings.Policy.KeepGenerated {
+		content, err = keepGenerated(ctx, p.view, content)
+	}
 	if err != nil {
 		return intent{}, err
 	}
 	content.Input = input.Digest
 	dr := draft{op: state.NewOperation(action, nil, p.now()), content: content, approval: release.Approval, tokens: s.Tokens, receipt: receiptOf(input)}
-	dr.op.Input = input.Digest
+	dr.op.Input, dr.tracer, dr.env = input.Digest, input.Tracer, env
 	dr.tokens.Render, dr.tokens.Retry = cmp.Or(release.RenderToken, s.Tokens.Render), cmp.Or(release.RetryToken, s.Tokens.Retry)
 	if len(unprotected) > 0 {
 		s = s.Clone()

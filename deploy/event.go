@@ -15,6 +15,8 @@ type EventType string
 // The types of event.
 const (
 	EventPlanned        EventType = "Planned" // a plan has passed, and its action begins
+	EventRisk           EventType = "Risk"    // one of that plan's risks, before any object is written
+	EventWarning        EventType = "Warning" // one of its warnings, likewise
 	EventAdopted        EventType = "Adopted" // another tool's revision is as desired
 	EventPhaseChanged   EventType = "PhaseChanged"
 	EventWaiting        EventType = "Waiting" // once for each call that ends with work pending
@@ -49,7 +51,7 @@ const maxNote = 1024
 func (e Event) log(ctx context.Context, logger *slog.Logger) {
 	level := slog.LevelInfo
 	switch e.Type {
-	case EventAttemptFailed, EventHookFailed, EventDriftFound:
+	case EventRisk, EventWarning, EventAttemptFailed, EventHookFailed, EventDriftFound:
 		level = slog.LevelWarn
 	case EventWaiting, EventObjectApplied, EventHookStarted:
 		level = slog.LevelDebug

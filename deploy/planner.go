@@ -31,6 +31,7 @@ type planner struct {
 	secrets   *secrets
 	renderer  *renderer
 	checker   *checker
+	risks     *riskFinder
 	// dryRunStore returns the store's answers to the writes that begin a revision.
 	dryRunStore func(context.Context, *Record, *state.State) []error
 	guards      []Guard
@@ -43,6 +44,9 @@ type draft struct {
 	op       state.Operation
 	content  bundle.Content
 	approval string
+	// tracer, if there is one, renders other values in env, as content was rendered.
+	tracer bundle.Tracer
+	env    bundle.Environment
 	// tokens and receipt are stored if the revision begins.
 	tokens  state.Tokens
 	receipt state.Receipt
@@ -76,6 +80,7 @@ func (p *planner) planRevision(ctx context.Context, s *state.State, dr draft) (*
 		return nil, err
 	}
 	op.ID, op.Revision, op.Protection = newOperationID(), p.history.revisions.Latest().Number+1, deletion.ProtectionOf(snap.Gate)
+	op.Chart = content.Chart.Digest
 	op.Generated = snap.KeptGenerated(op.Action, rev, desired.UnstableIn(content))
 
 	plan := snap.NewPlan(op.Action, op.Revision)

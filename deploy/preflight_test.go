@@ -262,11 +262,14 @@ func TestPlanWritesNothingAndApplyDoesWhatItSaid(t *testing.T) {
 	everywhere(t, func(w *world) {
 		w.deploy(w.release(ballast(deployment("web", "a"), secret("keys", "{user: alice, password: hunter2}"), service("old", "{}"), claim("data", "1Gi"))...))
 		upgrade := w.release(ballast(deployment("web", "b"), secret("keys", "{user: alice, password: hunter3}"), service("new", "{}"), hook("post-upgrade", job("notify", "a")))...)
+		upgrade.Policy.HoldRisks = safety.HoldNone
 		var plan *safety.Plan
 		var err error
 		require.Empty(w, w.writesOf(func() { plan, err = w.Plan(w.ctx, upgrade) }))
 		require.NoError(w, err)
 		require.Equal(w, w.expand(`Upgrade NS/web (web-1.0.0, revision 2): 1 to create, 2 to update, 1 to delete, 1 to retain, 5 unchanged
+risk (credential): Secret NS/keys has its password replaced
+  because chart web-1.0.0 renders it differently than in revision 1
   ~ update Secret NS/keys
       ~ /data/password: (redacted) -> (redacted)
   + create Service NS/new

@@ -45,6 +45,8 @@ type Report struct {
 	// Holds are why the last bundle waits, and Approval is the token that lets it through.
 	Holds    []string `json:"holds,omitempty"`
 	Approval string   `json:"approval,omitempty"`
+	// Risks are those of the last call's plan, held or not.
+	Risks []safety.Risk `json:"risks,omitempty"`
 }
 
 // Report describes a release and its cluster for a hub. The release need not
@@ -83,7 +85,7 @@ func (d *Deployer) Report(ctx context.Context, id ID, last Result) (Report, erro
 		report.Error = last.Message
 	}
 	if last.Plan != nil {
-		report.Holds, report.Approval = last.Plan.Holds, last.Plan.Approval
+		report.Holds, report.Approval, report.Risks = last.Plan.Holds, last.Plan.Approval, append(report.Risks, last.Plan.Risks...)
 	}
 	return report, nil
 }
@@ -92,6 +94,10 @@ func (d *Deployer) Report(ctx context.Context, id ID, last Result) (Report, erro
 func (r *Report) DeepCopyInto(out *Report) {
 	*out = *r
 	out.APIVersions, out.ClusterScoped, out.Holds = slices.Clone(r.APIVersions), slices.Clone(r.ClusterScoped), slices.Clone(r.Holds)
+	out.Risks = slices.Clone(r.Risks)
+	for i := range r.Risks {
+		r.Risks[i].DeepCopyInto(&out.Risks[i])
+	}
 }
 
 // DeepCopy returns a copy that shares nothing with r.

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/safehelm/safehelm/deploy"
+	"github.com/safehelm/safehelm/safety"
 )
 
 func TestNoReportKeepsAListFromBeingDecoded(t *testing.T) {
@@ -31,7 +32,9 @@ func TestReportDeepCopy(t *testing.T) {
 	require.NoError(t, err)
 	var report deploy.Report
 	require.NoError(t, json.Unmarshal(data, &report))
+	report.Risks = []safety.Risk{{Causes: []safety.Cause{{Path: "/a"}}}}
 	copied := report.DeepCopy()
+	require.NotSame(t, &report.Risks[0].Causes[0], &copied.Risks[0].Causes[0])
 	require.Equal(t, &report, copied)
 	for field, value := range reflect.ValueOf(report).Fields() {
 		if kind := value.Kind(); kind != reflect.String && !value.CanInt() {

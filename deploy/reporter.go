@@ -65,6 +65,17 @@ func (r *reporter) planned(plan *safety.Plan) error {
 	return preflight.Refusal(plan)
 }
 
+// began emits the events of a plan whose action has begun.
+func (r *reporter) began(ctx context.Context, plan *safety.Plan) {
+	r.emit(ctx, EventPlanned, bundle.Key{}, plan.Summary())
+	for _, risk := range plan.Risks {
+		r.emit(ctx, EventRisk, risk.Object, risk.String())
+	}
+	for _, warning := range plan.Warnings {
+		r.emit(ctx, EventWarning, bundle.Key{}, warning)
+	}
+}
+
 // pending says what the release waits for, and when to call again.
 func (r *reporter) pending(message string, now time.Time) {
 	r.result.Message, r.result.RequeueAfter = r.secrets.message(message), pollAfter(r.state, now)

@@ -2,12 +2,15 @@ package deploy
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/safehelm/safehelm/deploy/internal/apply"
 	"github.com/safehelm/safehelm/deploy/internal/desired"
 	"github.com/safehelm/safehelm/deploy/internal/preflight"
 	"github.com/safehelm/safehelm/deploy/internal/state"
+	"github.com/safehelm/safehelm/internal/cause"
 	"github.com/safehelm/safehelm/internal/printable"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
@@ -16,7 +19,8 @@ import (
 // reviewRevision gathers the facts by which the gate tells a planned revision
 // from a mistake, and reviews its plan.
 func (p *planner) reviewRevision(ctx context.Context, snap preflight.Snapshot, dr draft, prop *proposal, results []*preflight.Result) error {
-	stakes, plan := snap.Stakes(&dr.op, prop.revision), prop.plan
+	plan, rev := prop.plan, prop.revision
+	stakes := snap.Stakes(&dr.op, rev)
 	var orphans []string
 	if len(p.history.revisions) == 0 {
 		orphans = snap.Orphans(results)
@@ -25,21 +29,29 @@ func (p *planner) reviewRevision(ctx context.Context, snap preflight.Snapshot, d
 		plan.Warnings = append(plan.Warnings, fmt.Sprintf("namespace %s has no record of it, and yet it has objects: %s; if its records are elsewhere, set StorageNamespace",
 			p.release.StorageNamespace, printable.List(orphans)))
 	}
+	hooks := rev.HooksOf(dr.op.Action, dr.op.StepsUnder(snap.Gate.Policy))
+	lasting := p.lastingHooks(snap.State, rev, &dr.op, hooks)
 	// Such a render could not look up the values that it generated before.
 	if dr.content.Offline || len(orphans) > 0 {
-		stakes.Regenerated = preflight.Regenerated(p.lastingWrites(snap, &dr.op, prop.revision, results), desired.UnstableIn(dr.content))
+		stakes.Regenerated = preflight.Regenerated(slices.Concat(preflight.Writes(results), lasting), desired.UnstableIn(dr.content))
 	}
-	if len(dr.content.UnknownKeys) > 0 && len(snap.Leaving(prop.revision)) > 0 {
+	if len(dr.content.UnknownKeys) > 0 && len(snap.Leaving(rev)) > 0 {
 		deployed, err := p.deployedRecord(ctx, snap.State)
 		if err != nil {
 			return err
 		}
-		stakes.NewUnknownKeys = preflight.NewKeys(dr.content.UnknownKeys, deployed.Values)
+		stakes.NewUnknownKeys = cause.NewUnknownKeys(dr.content.UnknownKeys, deployed.Values)
 	}
-	if preflight.HasDiff(plan) {
+	if err := p.risks.assess(ctx, snap.State, dr, snap.Change(plan, rev, results, lasting), plan, &stakes); err != nil {
+		return err
+	}
+	if preflight.HasDiff(plan) || len(plan.Risks)+len(p.guards) > 0 {
 		if err := p.manifests.recallSecrets(ctx, snap.State); err != nil {
 			return err
 		}
+	}
+	if len(p.guards) > 0 {
+		plan.Objects = preflight.PlannedObjects(results, hooks, p.secrets.all())
 	}
 	return p.review(ctx, snap.Gate, plan, stakes, dr.approval)
 }
@@ -52,16 +64,11 @@ func (p *planner) deployedRecord(ctx context.Context, s *state.State) (*Record, 
 	return p.history.record(ctx, p.history.revisions.Latest().Number)
 }
 
-// lastingWrites returns the requests for the objects that change, and for the hooks that stay.
-func (p *planner) lastingWrites(snap preflight.Snapshot, op *state.Operation, rev *desired.Revision, results []*preflight.Result) (requests []*apply.Request) {
-	for _, r := range results {
-		if r.Op != "" {
-			requests = append(requests, r.Request)
-		}
-	}
-	for _, h := range rev.HooksOf(op.Action, op.StepsUnder(snap.Gate.Policy)) {
+// lastingHooks returns the requests for those hooks whose objects outlast the action.
+func (p *planner) lastingHooks(s *state.State, rev *desired.Revision, op *state.Operation, hooks []*desired.Hook) (requests []*apply.Request) {
+	for _, h := range hooks {
 		if !h.DeletedOn(bundle.HookSucceeded) {
-			requests = append(requests, p.checker.hookRequest(snap.State, rev, op, h.Object))
+			requests = append(requests, p.checker.hookRequest(s, rev, op, h.Object))
 		}
 	}
 	return requests
@@ -71,12 +78,16 @@ func (p *planner) lastingWrites(snap preflight.Snapshot, op *state.Operation, re
 func (p *planner) review(ctx context.Context, gate safety.Gate, plan *safety.Plan, stakes safety.Stakes, approval string) error {
 	preflight.Redact(plan, p.secrets.all(), maxMessage)
 	for _, guard := range p.guards {
-		if reason, err := guard(ctx, plan); err != nil {
+		switch reason, err := guard(ctx, plan); {
+		case errors.Is(err, ErrDenied):
+			plan.Problems = append(plan.Problems, safety.Problem{Message: printable.Line(p.secrets.message(err.Error())), Denied: true})
+		case err != nil:
 			return fmt.Errorf("a guard could not judge its plan: %w", err)
-		} else if reason != "" {
+		case reason != "":
 			stakes.Objections = append(stakes.Objections, reason)
 		}
 	}
+	plan.Objects = nil
 	gate.Review(plan, stakes, approval)
 	return nil
 }

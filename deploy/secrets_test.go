@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"testing"
@@ -30,6 +31,11 @@ func TestACanaryShowsNowhere(t *testing.T) {
 			w.Helper()
 			release := under(correcting, w.releaseWith(templates(ballast(docs...)...), object{"password": canary}))
 			result, err := w.Apply(w.ctx, release)
+			if errors.Is(err, deploy.ErrHeld) { // the chart itself replaces the password
+				show(result, result.Plan, err)
+				release.Approval = result.Plan.Approval
+				result, err = w.Apply(w.ctx, release)
+			}
 			require.ErrorIs(w, err, want)
 			report, reportErr := w.Report(w.ctx, w.id, result)
 			require.NoError(w, reportErr)

@@ -89,7 +89,7 @@ func (c *call) beginUninstall(ctx context.Context, p *planner, gate safety.Gate,
 		return err
 	}
 	c.manifests.remember(revision)
-	c.report.emit(ctx, EventPlanned, bundle.Key{}, plan.Summary())
+	c.report.began(ctx, plan)
 	return nil
 }
 

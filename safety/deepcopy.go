@@ -44,3 +44,9 @@ func (s *Steps) DeepCopy() *Steps {
 	s.DeepCopyInto(out)
 	return out
 }
+
+// DeepCopyInto copies r into out, for generated code.
+func (r *Risk) DeepCopyInto(out *Risk) {
+	*out = *r
+	out.Causes, out.Signs = slices.Clone(r.Causes), slices.Clone(r.Signs)
+}

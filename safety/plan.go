@@ -1,6 +1,8 @@
 package safety
 
 import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/safehelm/safehelm/drift"
 	"github.com/safehelm/safehelm/render/bundle"
 )
@@ -28,6 +30,11 @@ type Plan struct {
 	// Hooks are in the order in which they will run.
 	Hooks    []Hook   `json:"hooks,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
+
+	// Objects are all that the release would have, with its CRDs and the hooks
+	// that run, and without the values of its Secrets. They are there only while
+	// a guard has the plan.
+	Objects []*unstructured.Unstructured `json:"-"`
 
 	// Problems are why the plan cannot be carried out.
 	Problems []Problem `json:"problems,omitempty"`
@@ -85,4 +92,6 @@ type Problem struct {
 	Object   bundle.Key `json:"object,omitzero"`
 	Template string     `json:"template,omitempty"`
 	Message  string     `json:"message"`
+	// Denied says that a guard has refused the plan.
+	Denied bool `json:"denied,omitempty"`
 }

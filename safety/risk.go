@@ -138,8 +138,13 @@ func (g Gate) holdRisks(plan *Plan, stakes Stakes, gone []bundle.Key) []string {
 	return holds
 }
 
-// accepts reports whether a standing approval lists a risk, or lets its object go.
+// accepts reports whether the policy has accepted a risk beforehand: it names
+// the storage for deletion, or a standing approval lists the risk or lets its object go.
 func (g Gate) accepts(chartDigest string, r Risk, gone []bundle.Key) bool {
+	claim := bundle.Key{Kind: "PersistentVolumeClaim", Namespace: r.Object.Namespace, Name: r.Subject}
+	if r.Kind == RiskStorage && slices.ContainsFunc(gone, func(key bundle.Key) bool { return (key == r.Object || key == claim) && g.named(key) }) {
+		return true
+	}
 	names := func(listed bundle.Key) bool { return matches(listed, r.Object, r.Object.Namespace) }
 	return slices.ContainsFunc(g.Policy.Approvals, func(a StandingApproval) bool {
 		listed := slices.ContainsFunc(a.Risks, func(accepted AcceptedRisk) bool { return accepted.Kind == r.Kind && names(accepted.Object) })

@@ -95,6 +95,15 @@ func TestStandingApprovalOfRisks(t *testing.T) {
 	}
 }
 
+func TestNamingStorageForDeletionAcceptsItsLoss(t *testing.T) {
+	data := key("PersistentVolumeClaim shop/data")
+	for claim, held := range map[string]bool{"data": false, "logs": true} {
+		plan := &safety.Plan{Changes: []safety.Change{{Op: safety.OpDelete, Object: data}}, Risks: []safety.Risk{unmounts(claim)}}
+		safety.Gate{Namespace: "shop", Policy: safety.Policy{Delete: []bundle.Key{data}}}.Review(plan, safety.Stakes{}, "")
+		assert.Equal(t, held, plan.Risks[0].Held, claim)
+	}
+}
+
 func TestMistakesHoldWithoutARisk(t *testing.T) {
 	stakes := safety.Stakes{Mistakes: []string{"encrypted"}, ChartMistakes: []string{"another chart"}}
 	plan := &safety.Plan{Action: safety.Upgrade, ChartDigest: "chart"}

@@ -149,7 +149,9 @@ func (c *console) observe(_ context.Context, e deploy.Event) {
 		c.logf("  %s", strings.TrimSuffix(fmt.Sprintf("%s %s: %s", verb, e.Object, e.Message), ": "))
 	case e.Type == deploy.EventWaiting:
 		c.logOnce("  waiting: " + cmp.Or(e.Message, string(e.Phase)))
-	case e.Type == deploy.EventPlanned, e.Type == deploy.EventAdopted:
+	case e.Type == deploy.EventWarning:
+		c.warn(e.Message)
+	case e.Type == deploy.EventPlanned, e.Type == deploy.EventRisk, e.Type == deploy.EventAdopted:
 		c.logf("%s", e.Message)
 	case e.Type == deploy.EventAttemptFailed:
 		c.logf("%s failed: %s", e.Action, e.Message)

@@ -72,7 +72,9 @@ func (r *reporter) observe(ctx context.Context, e deploy.Event) {
 	switch e.Type {
 	case deploy.EventWaiting, deploy.EventPhaseChanged, deploy.EventObjectApplied, deploy.EventHookStarted:
 		return // too many to be read
-	case deploy.EventAttemptFailed, deploy.EventHookFailed, deploy.EventDriftFound:
+	case deploy.EventWarning:
+		return // announce records them all in one
+	case deploy.EventRisk, deploy.EventAttemptFailed, deploy.EventHookFailed, deploy.EventDriftFound:
 		severity = corev1.EventTypeWarning
 	default:
 	}
@@ -81,7 +83,7 @@ func (r *reporter) observe(ctx context.Context, e deploy.Event) {
 	note := e.Message
 	if key := e.Object; key.Name != "" {
 		related = &corev1.ObjectReference{Kind: key.Kind, Namespace: key.Namespace, Name: key.Name}
-		if !strings.HasPrefix(note, key.String()) {
+		if !strings.Contains(note, key.String()) {
 			note = strings.TrimSuffix(key.String()+": "+note, ": ")
 		}
 	}

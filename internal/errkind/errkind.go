@@ -14,6 +14,7 @@ var (
 	ErrSource     = errors.New("the source cannot be read")
 	ErrPreflight  = errors.New("preflight failed")
 	ErrHeld       = errors.New("held for approval")
+	ErrDenied     = errors.New("denied")
 	ErrFailed     = errors.New("failed")
 	ErrBusy       = errors.New("busy")
 	ErrNotOwner   = errors.New("claimed by another owner")

@@ -131,6 +131,9 @@ func Redact(plan *safety.Plan, objects []*unstructured.Unstructured, limit int) 
 		line(&c.Reason)
 		line(&c.Unchecked)
 	}
+	for i := range plan.Risks {
+		redactRisk(&plan.Risks[i], line)
+	}
 	for i := range plan.Hooks {
 		line(&plan.Hooks[i].Unchecked)
 	}
@@ -145,6 +148,8 @@ func Redact(plan *safety.Plan, objects []*unstructured.Unstructured, limit int) 
 // Refusal returns why a plan cannot go ahead, or nil.
 func Refusal(plan *safety.Plan) error {
 	switch {
+	case slices.ContainsFunc(plan.Problems, func(p safety.Problem) bool { return p.Denied }):
+		return errkind.Mark(errkind.ErrDenied, fmt.Errorf("%w: %s", errkind.ErrPreflight, ProblemsText(plan.Problems)))
 	case len(plan.Problems) > 0:
 		return fmt.Errorf("%w: %s", errkind.ErrPreflight, ProblemsText(plan.Problems))
 	case len(plan.Holds) > 0:

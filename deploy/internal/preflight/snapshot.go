@@ -29,5 +29,5 @@ func (s Snapshot) Leaving(rev *desired.Revision) []*state.Entry {
 
 // NewPlan returns the plan of an action, with no changes yet.
 func (s Snapshot) NewPlan(action safety.Action, revision int) *safety.Plan {
-	return &safety.Plan{Name: s.Release.Name, Namespace: s.Release.Namespace, Action: action, Revision: revision}
+	return &safety.Plan{Name: s.Release.Name, Namespace: s.Release.Namespace, Action: action, Revision: revision, Risks: []safety.Risk{}}
 }

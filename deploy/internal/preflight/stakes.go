@@ -1,13 +1,11 @@
 package preflight
 
 import (
-	"slices"
-
+	"github.com/safehelm/safehelm/deploy/internal/apply"
 	"github.com/safehelm/safehelm/deploy/internal/deletion"
 	"github.com/safehelm/safehelm/deploy/internal/desired"
 	"github.com/safehelm/safehelm/deploy/internal/state"
 	"github.com/safehelm/safehelm/internal/object"
-	"github.com/safehelm/safehelm/internal/valuetree"
 	"github.com/safehelm/safehelm/safety"
 )
 
@@ -40,10 +38,12 @@ func (s Snapshot) Orphans(results []*Result) (names []string) {
 	return names
 }
 
-// NewKeys returns those of some JSON Pointers that the deployed values do not have.
-func NewKeys(pointers []string, deployed map[string]any) []string {
-	return slices.DeleteFunc(slices.Clone(pointers), func(pointer string) bool {
-		_, found := valuetree.Lookup(deployed, pointer)
-		return found
-	})
+// Writes returns the requests of the results that have something to write.
+func Writes(results []*Result) (requests []*apply.Request) {
+	for _, r := range results {
+		if r.Op != "" {
+			requests = append(requests, r.Request)
+		}
+	}
+	return requests
 }

@@ -29,6 +29,8 @@ type Operation struct {
 
 	// Input is the digest that the revision was rendered from, if known.
 	Input string `json:"input,omitempty"`
+	// Chart is the digest of its chart, if known. Helm's record has no place for that.
+	Chart string `json:"chart,omitempty"`
 	// KeepHistory is the option of an uninstall.
 	KeepHistory bool `json:"keepHistory,omitempty"`
 	// Target is the revision that a rollback restores.

@@ -38,7 +38,7 @@ func (s *State) Activate(next *State, record Revision) {
 
 // BeginUninstall makes op, an uninstall of the latest revision, the current operation.
 func (s *State) BeginUninstall(op Operation, retryToken string) {
-	s.Op, s.Good, s.GoodInput = op, 0, ""
+	s.Op, s.Good, s.GoodInput, s.GoodChart = op, 0, "", ""
 	s.Tokens.Retry = cmp.Or(retryToken, s.Tokens.Retry)
 }
 
@@ -110,7 +110,7 @@ func (s *State) AutomaticRollback(now time.Time) Operation {
 
 // Commit makes the operation's revision the good one.
 func (s *State) Commit() {
-	s.Good, s.GoodInput = s.Op.Revision, s.Op.Input
+	s.Good, s.GoodInput, s.GoodChart = s.Op.Revision, s.Op.Input, s.Op.Chart
 	s.Op.Unchecked, s.Op.Recreate, s.Op.Immutable = nil, nil, nil
 	s.Confirm()
 }

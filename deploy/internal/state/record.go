@@ -133,7 +133,7 @@ func (s *State) TakeOver(revisions Revisions, record Record) {
 	}
 	latest := revisions.Latest()
 	s.Namespace, s.FirstDeployed = record.Namespace, record.FirstDeployed
-	s.Good, s.GoodInput = revisions.LastGood(), ""
+	s.Good, s.GoodInput, s.GoodChart = revisions.LastGood(), "", ""
 	s.Op = Operation{
 		Progress: foreignProgress(latest, record),
 		Binding:  Binding{latest.Number, latest.UID, latest.ResourceVersion, record.Manifest},
@@ -149,7 +149,7 @@ func (s *State) TakeOver(revisions Revisions, record Record) {
 
 // DropRevisions makes the state describe a release that has no record.
 func (s *State) DropRevisions() {
-	s.Op, s.Good, s.GoodInput, s.Inventory = Operation{}, 0, "", Inventory{}
+	s.Op, s.Good, s.GoodInput, s.GoodChart, s.Inventory = Operation{}, 0, "", "", Inventory{}
 }
 
 func foreignProgress(latest Revision, record Record) safety.Progress {

@@ -34,9 +34,10 @@ type State struct {
 
 	// Op is the latest action. It is zero if the release has no revision.
 	Op Operation `json:"op,omitzero"`
-	// Good is the latest revision that was deployed, and GoodInput its input if known.
+	// Good is the latest revision that was deployed, and GoodInput and GoodChart its digests if known.
 	Good      int    `json:"good,omitempty"`
 	GoodInput string `json:"goodInput,omitempty"`
+	GoodChart string `json:"goodChart,omitempty"`
 	// FirstDeployed is carried from one record to the next.
 	FirstDeployed time.Time `json:"firstDeployed,omitzero"`
 	Inventory

@@ -1,23 +1,31 @@
-package intent
+package cause
 
 import (
 	"errors"
 	"slices"
 	"strings"
 
+	"github.com/safehelm/safehelm/internal/generated"
+	"github.com/safehelm/safehelm/internal/helmmeta"
 	"github.com/safehelm/safehelm/internal/object"
 	"github.com/safehelm/safehelm/internal/risk"
+	"github.com/safehelm/safehelm/internal/workload"
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
 // maxRenders bounds the renders that explain one plan. Past it, causes are inferred.
 const maxRenders = 48
 
-// An outcome is the set of losses that some other input would bring. It is nil
-// if that is not known.
-type outcome map[risk.ID]bool
+// An outcome has the losses that some other input would bring, each with its
+// replacement. It is nil if that is not known.
+type outcome map[risk.ID]string
 
-func (o outcome) spares(loss risk.Loss) bool { return o != nil && !o[loss.ID] }
+func (o outcome) has(loss risk.Loss) bool {
+	_, found := o[loss.ID]
+	return found
+}
+
+func (o outcome) spares(loss risk.Loss) bool { return o != nil && !o.has(loss) }
 
 // outcomeOf returns what deploying some documents would take from the live objects.
 func (in *Input) outcomeOf(docs bundle.Manifest) outcome {
@@ -33,6 +41,9 @@ func (in *Input) outcomeOf(docs bundle.Manifest) outcome {
 			return nil
 		}
 		for _, obj := range objects {
+			if helmmeta.Annotation(obj, helmmeta.HookAnnotation) != "" && workload.PodSpec(obj) != nil {
+				continue // the pods of a hook are not the release's
+			}
 			if key := bundle.KeyOf(obj); object.IsCRD(key) {
 				obj.SetNamespace("")
 			} else if key.Namespace == "" && change.Live[key] == nil {
@@ -43,7 +54,7 @@ func (in *Input) outcomeOf(docs bundle.Manifest) outcome {
 	}
 	lost := outcome{}
 	for _, loss := range risk.Find(change) {
-		lost[loss.ID] = true
+		lost[loss.ID] = loss.Replacement
 	}
 	return lost
 }
@@ -96,40 +107,55 @@ func (c *comparison) trace(loss risk.Loss) (causes []edit, certain bool) {
 	}
 	// The likely causes go first, where the search finds them in the fewest renders.
 	likely, others := partition(c.edits, func(e edit) bool { return e.switchesOff() || e.speaksOf(loss) })
-	suspects := slices.Concat(likely, others)
-	if !c.without(suspects).spares(loss) {
-		// The earlier values may not suit a new chart, as when it has renamed their keys.
-		if suspects = likely; len(likely) == 0 || !c.without(likely).spares(loss) {
+	spared := func(o outcome) bool { return o.spares(loss) }
+	switch {
+	case spared(c.without(c.edits)):
+		causes = c.search(spared, slices.Concat(likely, others))
+	// The earlier values may not suit a new chart, as when it has renamed their keys.
+	case len(likely) > 0 && spared(c.without(likely)):
+		causes = c.search(spared, likely)
+	// A random password is lost in any case. The cause is then what chooses the new one.
+	case len(likely) > 0 && loss.Replacement != "" && !generated.Entry(c.in.Content, loss.Object, loss.Subject):
+		other := func(o outcome) bool { return o != nil && o[loss.ID] != loss.Replacement }
+		if !other(c.without(likely)) {
 			return nil, c.without(c.edits) != nil
 		}
+		causes = c.search(other, likely)
+	default:
+		return nil, c.without(c.edits) != nil
 	}
-	causes = c.narrow(loss, nil, suspects)
-	// A render that failed on the way may have left an innocent edit in the set.
-	proven, _ := partition(causes, func(e edit) bool {
-		return c.without(slices.DeleteFunc(slices.Clone(causes), func(other edit) bool { return other.path == e.path }))[loss.ID]
-	})
-	return proven, len(proven) > 0
+	return causes, len(causes) > 0
 }
 
-// narrow bisects suspects, whose undoing spares a loss once those in undone are
-// undone too, to a subset that still does. This is Junker's QuickXplain.
-func (c *comparison) narrow(loss risk.Loss, undone, suspects []edit) []edit {
-	if len(undone) > 0 && c.without(undone).spares(loss) {
+// search returns the fewest suspects whose undoing gives a wanted outcome, given that undoing all does.
+func (c *comparison) search(wanted func(outcome) bool, suspects []edit) []edit {
+	found := c.bisect(wanted, nil, suspects)
+	// A render that failed on the way may have left an innocent edit among them.
+	proven, _ := partition(found, func(e edit) bool {
+		rest := c.without(slices.DeleteFunc(slices.Clone(found), func(other edit) bool { return other.path == e.path }))
+		return rest != nil && !wanted(rest)
+	})
+	return proven
+}
+
+// bisect returns the suspects that must be undone besides those in undone. It is Junker's QuickXplain.
+func (c *comparison) bisect(wanted func(outcome) bool, undone, suspects []edit) []edit {
+	if len(undone) > 0 && wanted(c.without(undone)) {
 		return nil
 	}
 	if len(suspects) == 1 {
 		return suspects
 	}
 	first, second := suspects[:len(suspects)/2], suspects[len(suspects)/2:]
-	second = c.narrow(loss, slices.Concat(undone, first), second)
-	return slices.Concat(c.narrow(loss, slices.Concat(undone, second), first), second)
+	second = c.bisect(wanted, slices.Concat(undone, first), second)
+	return slices.Concat(c.bisect(wanted, slices.Concat(undone, second), first), second)
 }
 
 // infer returns the edits that may cause a loss, from the values alone, and
 // whether one asks for it beyond doubt.
 func (c *comparison) infer(loss risk.Loss) (causes []edit, asked bool) {
 	read, _ := partition(c.edits, func(e edit) bool { return !c.unread(e) })
-	sameChart := c.sameChart()
+	sameChart := sameChart(c.earlier.Chart, c.in.Content.Chart)
 	if len(read) == 1 && sameChart {
 		return read, c.asks(read[0], loss)
 	}

@@ -1,4 +1,4 @@
-package intent_test
+package cause_test
 
 import (
 	"bytes"
@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/yaml"
 
-	"github.com/safehelm/safehelm/internal/intent"
+	"github.com/safehelm/safehelm/internal/cause"
 	"github.com/safehelm/safehelm/internal/risk"
 	"github.com/safehelm/safehelm/internal/valuetree"
 	"github.com/safehelm/safehelm/render/bundle"
@@ -63,9 +63,9 @@ func renderer(chart string) func(map[string]any) (bundle.Manifest, error) {
 }
 
 // revision renders values, and returns them with their objects in namespace ns.
-func revision(t *testing.T, chart, values string) (intent.Revision, risk.Objects) {
+func revision(t *testing.T, chart, values string) (cause.Revision, risk.Objects) {
 	t.Helper()
-	r := intent.Revision{Number: 4, Chart: bundle.Chart{Name: "shop", Version: "1", Digest: chart}}
+	r := cause.Revision{Number: 4, Chart: bundle.Chart{Name: "shop", Version: "1", Digest: chart}}
 	if chart != shop {
 		r.Chart.Version = "2"
 	}
@@ -86,17 +86,17 @@ func revision(t *testing.T, chart, values string) (intent.Revision, risk.Objects
 }
 
 // upgrade goes from shop with some values to a chart with others.
-func upgrade(t *testing.T, was, chart, now string) *intent.Input {
+func upgrade(t *testing.T, was, chart, now string) *cause.Input {
 	t.Helper()
 	earlier, live := revision(t, shop, was)
 	next, planned := revision(t, chart, now)
-	return &intent.Input{
+	return &cause.Input{
 		Content: bundle.Content{Name: "shop", Namespace: "ns", Chart: next.Chart, Values: next.Values},
-		Change:  risk.Change{Live: live, Planned: planned}, Earlier: []intent.Revision{earlier}, Render: renderer(chart),
+		Change:  risk.Change{Live: live, Planned: planned}, Earlier: []cause.Revision{earlier}, Render: renderer(chart),
 	}
 }
 
-func explain(t *testing.T, in *intent.Input) []safety.Risk {
+func explain(t *testing.T, in *cause.Input) []safety.Risk {
 	t.Helper()
 	risks, err := in.Explain(risk.Find(in.Change))
 	require.NoError(t, err)
@@ -111,8 +111,8 @@ func verdicts(risks []safety.Risk) string {
 		if r.Asked {
 			words = append(words, "asked")
 		}
-		for _, cause := range r.Causes {
-			words = append(words, max(cause.Path, "-"))
+		for _, c := range r.Causes {
+			words = append(words, max(c.Path, "-"))
 		}
 		lines = append(lines, strings.Join(words, " "))
 	}
@@ -198,6 +198,15 @@ func TestWording(t *testing.T) {
 	}, causes)
 }
 
+func TestAnUnquotedPasswordIsNotShownAsAKey(t *testing.T) {
+	for now, unknown := range map[string][]string{"auth: {password: {hunter2}}": nil, "auth: {password: ab}, hunter2: ''": {"/(redacted)"}} {
+		in := upgrade(t, "", shop, now)
+		in.Render, in.Content.UnknownKeys = nil, unknown
+		assert.Equal(t, "/auth/password", explain(t, in)[0].Causes[0].Path)
+		assert.NotContains(t, fmt.Sprintf("%#v", explain(t, in)), "hunter2")
+	}
+}
+
 func TestSigns(t *testing.T) {
 	const routed, rest = "ingress: {enabled: true}, ", "a: 1, b: {c: 2}, "
 	for name, test := range map[string]struct {
@@ -231,6 +240,11 @@ func TestGeneratedValues(t *testing.T) {
 		in.Content.Unstable = []bundle.Fields{{Key: bundle.Key{Kind: "Secret", Name: "auth"}, Paths: []string{"/stringData/token"}}}
 		assert.Equal(t, generated, explain(t, in)[0].Generated, was)
 	}
+}
+
+func TestAPasswordGivenInPlaceOfARandomOneIsAskedFor(t *testing.T) {
+	random := strings.Replace(shop, `v "/token" "fixed"`, `v "/token" "random" | printf "%x"`, 1)
+	assert.Equal(t, "credential asked /token", verdicts(explain(t, upgrade(t, "", random, "token: mine, image: b"))))
 }
 
 func TestRoutineLossesCountOnlyIfValuesCauseThem(t *testing.T) {
@@ -284,22 +298,22 @@ func TestFailedRenders(t *testing.T) {
 func TestMistakes(t *testing.T) {
 	const sealed = `a: "ENC[AES256_GCM,data:AA,iv:BB,tag:CC,type:str]", `
 	const pair = "apiVersion: v1\nkind: Service\nmetadata:\n  name: a\napiVersion: v1\nkind: Service\nmetadata:\n  name: b"
-	lose := func(in *intent.Input) { in.Content.Overwritten = []bundle.Key{{Kind: "Service", Name: "a"}} }
-	rename := func(in *intent.Input) { in.Content.Chart.Name = "blog" }
+	lose := func(in *cause.Input) { in.Content.Overwritten = []bundle.Key{{Kind: "Service", Name: "a"}} }
+	rename := func(in *cause.Input) { in.Content.Chart.Name = "blog" }
 	for name, test := range map[string]struct {
 		was, now string
-		arrange  func(*intent.Input)
+		arrange  func(*cause.Input)
 		want     string
 	}{
 		"another image":         {"", "image: blog", nil, ""},
 		"another chart":         {"", "image: blog", rename, "it would replace chart shop with blog, which runs other images"},
 		"a fork of the chart":   {"", `image: "mirror.example:5000/fork/web:2"`, rename, ""},
 		"encrypted":             {"a: plain", sealed + "sops: {" + sealed + "}", nil, "the values are still encrypted, at /a"},
-		"encrypted, on install": {"", sealed, func(in *intent.Input) { in.Earlier = nil }, "the values are still encrypted, at /a"},
+		"encrypted, on install": {"", sealed, func(in *cause.Input) { in.Earlier = nil }, "the values are still encrypted, at /a"},
 		"encrypted all along":   {sealed, sealed + "image: b", nil, ""},
 		"for a controller":      {"", "extra: [{" + sealed + "sops: {}}]", nil, ""},
 		"a missing separator":   {"", "", lose, `the chart prints Service a and loses it, because no "---" parts it from the next object`},
-		"one that always was":   {"", "", func(in *intent.Input) { lose(in); in.Earlier[0].Documents = bundle.Manifest{{YAML: pair}} }, ""},
+		"one that always was":   {"", "", func(in *cause.Input) { lose(in); in.Earlier[0].Documents = bundle.Manifest{{YAML: pair}} }, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			in := upgrade(t, test.was, shop, test.now)

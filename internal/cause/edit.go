@@ -1,4 +1,4 @@
-package intent
+package cause
 
 import (
 	"maps"

@@ -1,7 +1,7 @@
-// Package intent tells harm that was asked for from harm that is a mistake. It
+// Package cause tells harm that was asked for from harm that is a mistake. It
 // traces each loss that package risk finds to the values or the chart that cause
 // it, and looks for the signs of a mistake. It does no I/O of its own.
-package intent
+package cause
 
 import (
 	"cmp"
@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/safehelm/safehelm/internal/generated"
+	"github.com/safehelm/safehelm/internal/redact"
 	"github.com/safehelm/safehelm/internal/risk"
 	"github.com/safehelm/safehelm/internal/valuetree"
 	"github.com/safehelm/safehelm/render/bundle"
@@ -40,6 +41,12 @@ type Input struct {
 	Origin func(pointer string) (source string, line int)
 }
 
+// Reverts reports whether the input is that of the last revision that was
+// deployed, and would undo a later one that was not.
+func (in *Input) Reverts() bool {
+	return len(in.Earlier) > 1 && sameChart(in.Earlier[0].Chart, in.Content.Chart) && len(editsBetween(in.Earlier[0].Values, in.Content.Values)) == 0
+}
+
 // Explain returns the risks that losses amount to, with their causes and signs.
 // It fails only if Render does, for a reason other than [bundle.ErrInvalid].
 func (in *Input) Explain(losses []risk.Loss) ([]safety.Risk, error) {
@@ -47,8 +54,11 @@ func (in *Input) Explain(losses []risk.Loss) ([]safety.Risk, error) {
 	if len(losses) == 0 {
 		return risks, nil
 	}
-	// With no record to compare with, nothing is asked for.
-	comparisons := []*comparison{{in: in}}
+	if in.Content.Chart.Digest == in.Content.Input && in.Content.Input != "" {
+		in = in.ofObjects()
+	}
+	// With no record to compare with, all the values count as added.
+	comparisons := []*comparison{{in: in, edits: editsBetween(nil, in.Content.Values)}}
 	var signs []string
 	if len(in.Earlier) > 0 {
 		comparisons, signs = nil, in.signs(in.Earlier[0])
@@ -123,11 +133,16 @@ func (c *comparison) asks(e edit, loss risk.Loss) bool {
 }
 
 func (c *comparison) unread(e edit) bool {
-	return slices.ContainsFunc(c.in.Content.UnknownKeys, func(key string) bool { return valuetree.Within(e.path, key) })
+	return slices.ContainsFunc(c.in.Content.UnknownKeys, func(key string) bool {
+		// A key that may be part of a password is masked, and could be any that is new there.
+		if parent, masked := strings.CutSuffix(key, "/"+redact.Mask); masked {
+			return !e.was.set && valuetree.Parent(e.path) == parent
+		}
+		return valuetree.Within(e.path, key)
+	})
 }
 
-func (c *comparison) sameChart() bool {
-	was, now := c.earlier.Chart, c.in.Content.Chart
+func sameChart(was, now bundle.Chart) bool {
 	if was.Digest != "" {
 		return was.Digest == now.Digest
 	}
@@ -161,7 +176,7 @@ func (c *comparison) otherCause(loss risk.Loss) safety.Cause {
 	switch {
 	case c.restored == nil:
 		return safety.Cause{Message: "the cluster differs from the input, and no record says why"}
-	case c.restored[loss.ID]:
+	case c.restored.has(loss):
 		return safety.Cause{Message: fmt.Sprintf("it has been changed in the cluster since revision %d", c.earlier.Number)}
 	case was.Name != now.Name || was.Version != now.Version:
 		return safety.Cause{Message: fmt.Sprintf("the chart is now %s-%s; it was %s-%s in revision %d", now.Name, now.Version, was.Name, was.Version, c.earlier.Number)}
@@ -170,6 +185,10 @@ func (c *comparison) otherCause(loss risk.Loss) safety.Cause {
 }
 
 func (c *comparison) describe(e edit, loss risk.Loss) safety.Cause {
+	// YAML reads the unquoted password {abc} as a map with the key abc.
+	if parent := valuetree.Parent(e.path); e.now.value == nil && e.was.value == nil && risk.NamesCredential(edit{path: parent}.key()) {
+		e.path = parent
+	}
 	cause := safety.Cause{Path: e.path}
 	if e.now.set && c.in.Origin != nil {
 		cause.Source, cause.Line = c.in.Origin(e.path)
