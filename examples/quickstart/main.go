@@ -1,4 +1,4 @@
-// Quickstart installs a small chart, and then makes three mistakes that have
+// Quickstart installs a small chart, and then makes four mistakes that have
 // each broken a release elsewhere. It needs nothing but Go:
 //
 //	go run ./examples/quickstart
@@ -64,7 +64,7 @@ func run(ctx context.Context, kubeconfig string, out io.Writer) error {
 	if _, err := t.uninstall(ctx); err != nil {
 		return err
 	}
-	for _, stop := range []func(context.Context) error{t.install, t.wipe, t.exclusion, t.global, t.cleanUp} {
+	for _, stop := range []func(context.Context) error{t.install, t.wipe, t.exclusion, t.global, t.emptied, t.cleanUp} {
 		if err := stop(ctx); err != nil {
 			_, left := t.uninstall(ctx)
 			return errors.Join(err, left)

@@ -36,7 +36,14 @@ const screen = `Install safehelm-quickstart/shop (shop-1.0.0, revision 1): 4 to 
    The subchart's schema still catches a typo.
    refused  --set: error: /routes/prefx: is not allowed by the schema; did you mean /routes/prefix?
 
-Uninstall safehelm-quickstart/shop (shop-1.0.0, revision 3): 3 to delete
+4. The emptied file: prod.yaml puts the data on a volume claim.
+   upgrade  revision 4 is deployed
+   Then a script truncates it. Empty values are valid, and delete no object.
+   held     Deployment safehelm-quickstart/shop stops mounting claim orders
+   because  /dataClaim is no longer set; it was orders in revision 4
+   cluster  revision 4, 3 objects, replicas: 5, image: registry.k8s.io/pause:3.10
+
+Uninstall safehelm-quickstart/shop (shop-1.0.0, revision 4): 3 to delete
 `
 
 func output(t *testing.T, kubeconfig string) string {

@@ -79,7 +79,8 @@ func (t *tour) exclusion(ctx context.Context) error {
 	}
 
 	fmt.Fprintln(t.out, "   Then someone changes the image by hand.")
-	const edit = `{"spec": {"template": {"spec": {"containers": [{"name": "app", "image": "registry.k8s.io/pause:3.1"}]}}}}`
+	const edit = `{"spec": {"template": {"spec": {"containers": [{"name": "app", "image": "registry.k8s.io/pause:3.1",
+		"volumeMounts": [{"name": "data", "mountPath": "/data"}]}]}}}}`
 	if err := t.meddle(ctx, "kubectl-edit", edit); err != nil {
 		return err
 	}
@@ -111,6 +112,28 @@ func (t *tour) global(ctx context.Context) error {
 
 	fmt.Fprintln(t.out, "   The subchart's schema still catches a typo.")
 	return t.refuse(ctx, newImage, global, values.Set("routes.prefx=/shop"))
+}
+
+func (t *tour) emptied(ctx context.Context) error {
+	fmt.Fprintln(t.out, "\n4. The emptied file: prod.yaml puts the data on a volume claim.")
+	result, err := t.apply(ctx, values.YAML("prod.yaml", []byte("tag: \"3.10\"\ndataClaim: orders\n")))
+	if err != nil {
+		return err
+	}
+	t.say("upgrade", "%s", result.Message)
+
+	fmt.Fprintln(t.out, "   Then a script truncates it. Empty values are valid, and delete no object.")
+	result, err = t.apply(ctx, values.YAML("prod.yaml", nil))
+	if !errors.Is(err, deploy.ErrHeld) {
+		return errors.Join(errors.New("the empty file was not held"), err)
+	}
+	for _, risk := range result.Plan.Risks {
+		t.say("held", "%s", risk.Message)
+		for _, cause := range risk.Causes {
+			t.say("because", "%s", cause.Message)
+		}
+	}
+	return t.showCluster(ctx)
 }
 
 func (t *tour) cleanUp(ctx context.Context) error {

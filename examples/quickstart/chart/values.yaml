@@ -1,4 +1,5 @@
 replicaCount: 1
 tag: "3.9"
+dataClaim: ""
 metrics:
   enabled: false

@@ -14,3 +14,12 @@ spec:
       containers:
         - name: app
           image: registry.k8s.io/pause:{{ .Values.tag }}
+          volumeMounts:
+            - {name: data, mountPath: /data}
+      volumes:
+        - name: data
+          {{- if .Values.dataClaim }}
+          persistentVolumeClaim: {claimName: {{ .Values.dataClaim | quote }}}
+          {{- else }}
+          emptyDir: {}
+          {{- end }}
