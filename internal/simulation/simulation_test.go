@@ -301,7 +301,8 @@ func (s *simulation) converge() {
 		r.token = s.token()
 		result, err = p.finish(s.deliverReliably(r))
 	}
-	if errors.Is(err, deploy.ErrHeld) {
+	// Tend goes on with what was under way while its input is held, which can change the plan and its token.
+	for i := 0; errors.Is(err, deploy.ErrHeld) && (i == 0 || i == 1 && s.tend); i++ {
 		r.approval, r.approved = result.Plan.Approval, true
 		result, err = p.finish(s.deliverReliably(r))
 	}
