@@ -28,7 +28,7 @@ var (
 	tplAction  = regexp.MustCompile(`executing "gotpl" at <.*?>: `)
 	literal    = regexp.MustCompile(goString + "|`[^`]*`")
 	// A frame is the chart's own text, which says where the error is.
-	frame = regexp.MustCompile(`template: \S+ executing ` + goString + ` at |(?:execution|parse) error (?:at|in) \(\S+\): `)
+	frame = regexp.MustCompile(`(?:template: \S+ |\S+:\d+\n  )executing ` + goString + ` at |(?:execution|parse) error (?:at|in) \(\S+\): `)
 )
 
 const (
@@ -79,7 +79,8 @@ func (r redactor) add(text, name string) {
 	if len(text) < minSecretSize {
 		return
 	}
-	forms := []string{text, base64.StdEncoding.EncodeToString([]byte(text))}
+	beforeCut, _, _ := strings.Cut(text, " template:") // where Helm 4 ends a message
+	forms := []string{text, beforeCut, base64.StdEncoding.EncodeToString([]byte(text))}
 	if decoded, err := base64.StdEncoding.DecodeString(text); err == nil {
 		forms = append(forms, string(decoded))
 	}

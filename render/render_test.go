@@ -194,6 +194,8 @@ func TestErrorsQuoteNoValues(t *testing.T) {
 		{`{{ fail (toJson .Values) }}`, "<" + secret, "[value of /p]"},
 		{`{{ fail (b64dec .Values.p) }}`, base64.StdEncoding.EncodeToString([]byte(secret)), "[value of /p]"},
 		{`{{ range .Values.p }}{{ end }}`, secret, "range can't iterate over [value of /p]"},
+		{`{{ define "a" }}{{ range .p }}{{ end }}{{ end }}{{ include "a" .Values }}`, "x template: " + secret, "range can't iterate over"},
+		{`{{ range .Values.p }}{{ end }}`, secret + " template: x", "range can't iterate over"},
 		{`{{ mustToDate "2006" .Values.p }}`, secret, "error calling mustToDate"},
 		{`{{ tpl .Values.p . }}`, "a\n{{" + secret + "}}", "error calling tpl: its text is not a valid template at line 2"},
 		{`{{ tpl .Values.p . }}`, secret + "{{ .Values.a.b }}", "at <.Values.a.b>: nil pointer"},
@@ -206,8 +208,10 @@ func TestErrorsQuoteNoValues(t *testing.T) {
 		{`{{ .Values.p }}`, secret, "not a Kubernetes object at its line 1"},
 		{`{{ fail (printf "%s is not a mode; use standalone" .Values.p) }}`, "standalone", "standalone is not a mode; use standalone"},
 	} {
-		src := render.Source(files{"templates/a.yaml": c.template}.chart(t), values.Map("values", map[string]any{"p": c.value}))
-		assert.Contains(t, refusal(t, src), c.want, c.template)
+		for _, e := range engines {
+			src := using(e, files{"templates/a.yaml": c.template}.chart(t), values.Map("values", map[string]any{"p": c.value}))
+			assert.Contains(t, refusal(t, src), c.want, "%s: %s", e, c.template)
+		}
 	}
 
 	src := render.Source(files{"templates/a.yaml": `{{ $p := (lookup "v1" "Secret" "shop" "db").data.password }}{{ fail (cat $p (b64dec $p)) }}`}.chart(t))
