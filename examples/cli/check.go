@@ -112,6 +112,7 @@ func outputFindings(ctx context.Context, in input, request bundle.Request, known
 // renderWarnings ignores a failure. A chart may well need a cluster to render,
 // so that says nothing of the values.
 func renderWarnings(ctx context.Context, in input, request bundle.Request) []string {
+	in.options.Schema.Strict = false // or the warnings would be a failure
 	sealed, err := render.Offline(ctx, in.source(), request)
 	if err != nil {
 		return nil

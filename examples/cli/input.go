@@ -28,6 +28,8 @@ type inputFlags struct {
 	schema                schema.Options
 	schemaHosts           []string
 	labels                map[string]string
+	engine                engineFlag
+	subchartNotes         bool
 }
 
 func (in *inputFlags) bind(cmd *cobra.Command) {
@@ -54,6 +56,8 @@ func (in *inputFlags) bind(cmd *cobra.Command) {
 	f.StringSliceVar(&in.schema.Skip, "skip-schema-of", nil, "subchart whose schema is not applied (repeatable)")
 	f.StringSliceVar(&in.schemaHosts, "schema-host", nil, "host from which a schema's $ref may be fetched over HTTPS (repeatable)")
 	f.StringToStringVar(&in.labels, "label", nil, "label to put on every object: key=value (repeatable)")
+	f.Var(&in.engine, "engine", "helm3 or helm4 (default the one that last rendered the release, and helm3 for a new one)")
+	f.BoolVar(&in.subchartNotes, "render-subchart-notes", false, "add the notes of the subcharts")
 }
 
 // An input is a chart and its values, loaded.
@@ -66,7 +70,8 @@ type input struct {
 func (in input) source() bundle.Source { return render.SourceWith(in.chart, in.options, in.layers...) }
 
 func (a *app) load(ctx context.Context, ref string, flags *inputFlags) (input, error) {
-	in := input{options: render.Options{Schema: flags.schema}}
+	in := input{options: render.Options{Schema: flags.schema, Engines: engines(), Engine: flags.engine.Engine, SubchartNotes: flags.subchartNotes}}
+	in.options.Schema.Engine = flags.engine.Engine
 	if len(flags.schemaHosts) > 0 {
 		in.options.Schema.Resolver = schema.HTTPResolver{Hosts: flags.schemaHosts}
 	}
