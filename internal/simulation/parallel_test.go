@@ -49,8 +49,8 @@ func (s *simulation) runInParallel(t *testing.T) {
 }
 
 // A scheduler delays each request by a time that the seed decides, on the fake
-// clock of a synctest bubble. Workers therefore overlap, and yet are served in
-// the same order on every run. A sleep orders nothing for the race detector.
+// clock of a synctest bubble. Workers therefore overlap, and are as a rule served
+// in the same order on every run. A sleep orders nothing for the race detector.
 type scheduler struct {
 	world *world
 	salt  uint64

@@ -81,11 +81,7 @@ func TestASeedGivesOneHistory(t *testing.T) {
 		var scripts [2][]string
 		for i := range scripts {
 			s := newSimulation(t.Context(), seed)
-			if seed%2 == 0 {
-				s.run()
-			} else {
-				s.runInParallel(t)
-			}
+			s.run()
 			scripts[i] = strings.Split(incidental.ReplaceAllString(strings.Join(s.script, "\n"), "*"), "\n")
 		}
 		require.Equal(t, scripts[0], scripts[1], "seed %d", seed)

@@ -19,7 +19,7 @@ import (
 const lockTTL = time.Minute
 
 // A world is one cluster with one release, watched by a model. Only one thing
-// happens in it at a time, so a seed always gives the same history.
+// happens in it at a time, so with one worker a seed always gives the same history.
 type world struct {
 	ctx context.Context
 	// cluster is for the outsiders. Each Deployer has a process of its own.
