@@ -75,7 +75,7 @@ func (checks readyChecks) judge(ctx context.Context, v *view, s *state.State, e 
 			return "", nil
 		}
 	}
-	return readiness.Object(live)
+	return readiness.After(live, e.PriorFailure)
 }
 
 func (a assessment) hasEnded(key bundle.Key) bool { return slices.Contains(a.ended, key) }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/safehelm/safehelm/deploy/internal/decide"
+	"github.com/safehelm/safehelm/deploy/internal/readiness"
 	"github.com/safehelm/safehelm/deploy/internal/state"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
@@ -140,7 +141,8 @@ func (c *cached) waiting(ctx context.Context) (_ cachedAnswer, ok bool) {
 	s := c.memo.state
 	found, err := c.checks.assess(ctx, c.view, s)
 	ttlDue := slices.ContainsFunc(s.Withheld, func(w state.WithheldTTL) bool { return found.hasEnded(w.Key) })
-	if err != nil || len(found.waiting) == 0 || len(found.failures) > 0 || len(found.completed) > 0 || ttlDue {
+	if err != nil || len(found.waiting) == 0 || len(found.failures) > 0 || len(found.completed) > 0 || ttlDue ||
+		slices.ContainsFunc(found.unready, readiness.MayBeStuck) {
 		return cachedAnswer{}, false
 	}
 	if obstacles, err := found.obstacles(ctx, c.view, s); err != nil || len(obstacles) > 0 {

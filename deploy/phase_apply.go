@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/safehelm/safehelm/deploy/internal/apply"
@@ -74,7 +75,21 @@ func (a *applier) apply(ctx context.Context) (outcome, error) {
 	if out, err := a.recheck(ctx, rev, nil); err != nil || out != done {
 		return out, err
 	}
+	a.noteFailuresBeforeRetry()
 	return a.applyAll(ctx, rev, rev.Objects)
+}
+
+// noteFailuresBeforeRetry keeps the failures of earlier attempts from ending
+// one that the caller has asked for, probably after removing their cause.
+func (a *applier) noteFailuresBeforeRetry() {
+	if op := &a.journal.state.Op; op.Attempt == 1 || op.Failures > 0 {
+		return
+	}
+	a.journal.hint(func(s *state.State) {
+		for _, e := range s.With(state.Current) {
+			e.PriorFailure = readiness.FailureMark(a.checker.view.live[e.Key].Object)
+		}
+	})
 }
 
 // readRevision returns what the operation applies. The plan of a rollback may have left some objects out.
@@ -239,7 +254,11 @@ func (a *applier) applyOne(ctx context.Context, req *apply.Request) error {
 
 func (a *applier) recreate(ctx context.Context, req *apply.Request) error {
 	s := a.journal.state
-	op, reason, err := a.writer.delete(ctx, deletion.RunGate(a.checker.release, s), deletion.OfRecreated(req, s.CurrentEntry(req.Key)), s.Propagation())
+	propagation := s.Propagation()
+	if deletion.KeepsPods(req) {
+		propagation = metav1.DeletePropagationOrphan
+	}
+	op, reason, err := a.writer.delete(ctx, deletion.RunGate(a.checker.release, s), deletion.OfRecreated(req, s.CurrentEntry(req.Key)), propagation)
 	if err != nil {
 		return err
 	} else if op != safety.OpDelete {
@@ -273,7 +292,11 @@ func (a *applier) recordApplied(ctx context.Context, req *apply.Request) {
 			record = a.journal.hint // a call that only waits should write nothing
 		}
 		origin := req.Origin(a.checker.release, e, a.writer.managers)
-		record(func(s *state.State) { e.RecordApplied(s.Op.Revision, live.GetUID(), req.Verdict(live), origin) })
+		record(func(s *state.State) {
+			if e.RecordApplied(s.Op.Revision, live.GetUID(), req.Verdict(live), origin); req.Sent() {
+				e.PriorFailure = readiness.FailureMark(req.Live) // it may have failed since the plan, while hooks ran
+			}
+		})
 	}
 	if req.Live == nil {
 		a.ttls.note(req.Body, live)

@@ -41,6 +41,9 @@ func (w *waiter) wait(ctx context.Context) (outcome, error) {
 	case len(found.waiting) == 0:
 		return w.checkUndone(ctx)
 	}
+	if err := w.pruner.deleteStuckPods(ctx, found.unready); err != nil {
+		return outcome{}, err
+	}
 	obstacles, err := found.obstacles(ctx, v, s)
 	if err != nil {
 		return outcome{}, err

@@ -104,8 +104,8 @@ func TestConditions(t *testing.T) {
 		{w.release(reselected("web")), "Stalled:PreflightFailed"},
 		{w.release(configMap("a", "1")), "Stalled:Held"},
 		{w.release(deployment("web", "bad")), "Reconciling:Backoff"},
-		{by(once, w.release(deployment("web", "bad"), configMap("a", "1"))), "Stalled:Failed"},
-		{by(atomically, w.release(deployment("web", "bad"), configMap("a", "2"))), "Stalled:RolledBack"},
+		{by(once, w.release(with(deployment("web", "bad"), "spec: {replicas: 2}"))), "Stalled:Failed"},
+		{by(atomically, w.release(with(deployment("web", "bad"), "spec: {replicas: 3}"))), "Stalled:RolledBack"},
 	} {
 		var result deploy.Result
 		for range 3 { // each call sees what came of the one before

@@ -40,10 +40,12 @@ func Autoscales(obj *unstructured.Unstructured) (bundle.Key, bool) {
 // with no exclusion saying so.
 func delegated(desired, live *unstructured.Unstructured, o owners, autoscaled bool) paths {
 	var ps paths
+	replicas, scalers := dig(live.Object, "spec", "replicas"), o.member("spec").member("replicas")
 	// Dropping replicas from an apply would scale the workload to 1.
-	dropped := dig(desired.Object, "spec", "replicas") == nil && dig(live.Object, "spec", "replicas") != nil &&
-		o.member("spec").member("replicas").ours()
-	if autoscaled || dropped {
+	dropped := dig(desired.Object, "spec", "replicas") == nil && replicas != nil && scalers.ours()
+	// An autoscaler does nothing at zero, so an earlier revision's zero is not handed over.
+	stoppedByUs := replicas == int64(0) && scalers.ours() && scalers.rival() == ""
+	if (autoscaled || dropped) && !stoppedByUs {
 		ps = append(ps, literal("spec", "replicas"))
 	}
 

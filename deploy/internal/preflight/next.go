@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/safehelm/safehelm/deploy/internal/desired"
+	"github.com/safehelm/safehelm/deploy/internal/readiness"
 	"github.com/safehelm/safehelm/deploy/internal/state"
 	"github.com/safehelm/safehelm/safety"
 )
@@ -38,6 +39,7 @@ func (s Snapshot) NextState(op state.Operation, rev *desired.Revision, results [
 }
 
 func (s Snapshot) noteResult(e *state.Entry, r *Result, revision int) {
+	e.PriorFailure = readiness.FailureMark(r.Live)
 	takenIn := s.State.Entry(r.Key) == nil || r.Op == safety.OpAdopt
 	if e.Provisional && takenIn && r.Live != nil && r.Op != safety.OpRecreate && r.Op != safety.OpCreate {
 		e.PreExisting = true

@@ -91,7 +91,9 @@ func (s Snapshot) ResolveImmutable(r *Result, w *PendingWork, fields []string) {
 	if s.Gate.Policy.Recreates(r.Key) {
 		op, reason := s.Gate.Judge(deletion.OfRecreated(r.Request, s.State.Entry(r.Key)))
 		if op == safety.OpDelete {
-			r.Op, r.Reason = safety.OpRecreate, why
+			if r.Op, r.Reason = safety.OpRecreate, why; deletion.KeepsPods(r.Request) {
+				r.Reason += "; its pods are kept"
+			}
 			return
 		}
 		why += ", and it is not recreated because " + reason

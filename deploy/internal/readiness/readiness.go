@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
@@ -30,6 +31,10 @@ func Object(live *unstructured.Unstructured) (waiting string, err error) {
 		return job(live)
 	case object.IsApps(key, "DaemonSet") && daemonSetRolledOut(live):
 		return "", nil
+	case object.IsApps(key, "StatefulSet") && onDelete(live) && !object.Terminating(live):
+		return podsReady(live), nil
+	case object.IsCore(key, "Pod") && object.Text(live.Object, "status", "phase") == "Failed":
+		return Hook(live)
 	case key.Kind == "APIService" && key.Group == "apiregistration.k8s.io" && object.TrueCondition(live, "Available") == nil:
 		return "it is not available", nil
 	}
@@ -74,7 +79,7 @@ func BindsLate(class *unstructured.Unstructured) bool {
 // standard goes by kstatus, which knows the built-in workloads and the
 // conventions of custom resources, and heeds observedGeneration.
 func standard(live *unstructured.Unstructured) (waiting string, err error) {
-	result, err := status.Compute(live)
+	result, err := status.Compute(withNumericGeneration(live))
 	switch {
 	case err != nil:
 		return "its status cannot be read: " + err.Error(), nil //nolint:nilerr // its controller may yet mend it
@@ -86,23 +91,61 @@ func standard(live *unstructured.Unstructured) (waiting string, err error) {
 	return cmp.Or(result.Message, "it is not ready"), nil
 }
 
+// withNumericGeneration mends an observedGeneration that is a string, as that
+// of Argo Rollouts is. One that is no number, such as a hash, is left out.
+func withNumericGeneration(live *unstructured.Unstructured) *unstructured.Unstructured {
+	text, isText := object.Field(live.Object, "status", "observedGeneration").(string)
+	if !isText {
+		return live
+	}
+	mended := live.DeepCopy()
+	unstructured.RemoveNestedField(mended.Object, "status", "observedGeneration")
+	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+		_ = unstructured.SetNestedField(mended.Object, n, "status", "observedGeneration") // status is a map
+	}
+	return mended
+}
+
+// podsReady judges a StatefulSet whose controller replaces no pod, so that its
+// pods have to be ready but need not be updated. To kstatus it is always ready.
+func podsReady(set *unstructured.Unstructured) (waiting string) {
+	wanted, _ := object.Field(set.Object, "spec", "replicas").(int64)
+	switch ready := count(set, "readyReplicas"); {
+	case !observedByController(set):
+		return "its controller has yet to see it"
+	case ready < int(wanted):
+		return fmt.Sprintf("Ready: %d/%d", ready, wanted)
+	}
+	return ""
+}
+
+// count returns a number of a workload's status.
+func count(live *unstructured.Unstructured, name string) int {
+	n, _ := object.Field(live.Object, "status", name).(int64)
+	return int(n)
+}
+
+func observedByController(live *unstructured.Unstructured) bool {
+	return count(live, "observedGeneration") == int(live.GetGeneration())
+}
+
+func onDelete(live *unstructured.Unstructured) bool {
+	return object.Text(live.Object, "spec", "updateStrategy", "type") == "OnDelete"
+}
+
 // daemonSetRolledOut is Helm's rule, which is laxer than kstatus's: nothing
 // replaces pods under OnDelete, and a dead node must not stall a release.
 // Unlike Helm, it wants one pod to be ready.
 func daemonSetRolledOut(live *unstructured.Unstructured) bool {
-	count := func(name string) int {
-		n, _ := object.Field(live.Object, "status", name).(int64)
-		return int(n)
-	}
-	if count("observedGeneration") != int(live.GetGeneration()) {
+	wanted, ready := count(live, "desiredNumberScheduled"), count(live, "numberReady")
+	if !observedByController(live) {
 		return false
-	} else if object.Text(live.Object, "spec", "updateStrategy", "type") == "OnDelete" {
-		return true
+	} else if onDelete(live) {
+		return ready >= min(wanted, 1)
 	}
-	wanted := count("desiredNumberScheduled")
 	limit := intstr.Parse(fmt.Sprint(object.Field(live.Object, "spec", "updateStrategy", "rollingUpdate", "maxUnavailable")))
 	spare, err := intstr.GetScaledValueFromIntOrPercent(&limit, wanted, true)
-	return err == nil && count("updatedNumberScheduled") == wanted && count("numberReady") >= max(wanted-spare, 1)
+	return err == nil && count(live, "updatedNumberScheduled") == wanted && ready >= max(wanted-spare, 1)
 }
 
 // job is stricter than kstatus, to which a Job that has started is ready.

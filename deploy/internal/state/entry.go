@@ -30,10 +30,12 @@ type Entry struct {
 	// PreExisting such an object that the release did not create.
 	Provisional bool `json:"provisional,omitempty"`
 	PreExisting bool `json:"borrowed,omitempty"`
-	// Created is the revision that created it, and Applied the last that
-	// wrote it or found it as desired.
+	// Created is the revision that created it and may clean it up, and Applied
+	// the last that wrote it or found it as desired.
 	Created int `json:"created,omitempty"`
 	Applied int `json:"applied,omitempty"`
+	// PriorFailure marks a failure that the object reported before the rollout began.
+	PriorFailure string `json:"priorFailure,omitempty"`
 
 	Verdict Verdict `json:"verdict,omitzero"`
 	// Corrections counts those of drift that were made in a row, the last at CorrectedAt.

@@ -111,7 +111,7 @@ func (inv *Inventory) Enlist(objects []*desired.Object) {
 // Confirm notes that the current objects have been part of a deployed revision.
 func (inv *Inventory) Confirm() {
 	for _, e := range inv.With(Current) {
-		e.Provisional, e.PreExisting = false, false
+		e.Provisional, e.PreExisting, e.PriorFailure = false, false, ""
 	}
 }
 

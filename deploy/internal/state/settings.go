@@ -48,6 +48,13 @@ func (s *State) Configure(settings Settings) {
 			s.Entries[i].Verdict.Live = ""
 		}
 	}
+	// What was created to stay after a failure may be serving by now. A policy
+	// that asks for a clean-up covers only what is created under it.
+	if s.Steps().OnFailure == "" && s.Op.StepsUnder(settings.Policy).OnFailure != "" {
+		for i := range s.Entries {
+			s.Entries[i].Created = 0
+		}
+	}
 	// The state outlives the call in memory, and the caller may reuse its slices.
 	s.Settings = Settings{Policy: *settings.Policy.DeepCopy()}
 	for _, exclusion := range settings.Exclusions {

@@ -1,0 +1,59 @@
+package deploy
+
+import (
+	"context"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/safehelm/safehelm/deploy/internal/deletion"
+	"github.com/safehelm/safehelm/deploy/internal/readiness"
+	"github.com/safehelm/safehelm/deploy/internal/state"
+	"github.com/safehelm/safehelm/internal/apierror"
+	"github.com/safehelm/safehelm/render/bundle"
+	"github.com/safehelm/safehelm/safety"
+)
+
+// deleteStuckPods lets each unready StatefulSet of the release past the
+// outdated pod that its controller would wait for for ever.
+func (p *pruner) deleteStuckPods(ctx context.Context, unready []*unstructured.Unstructured) error {
+	for _, set := range unready {
+		key := bundle.KeyOf(set)
+		if !readiness.MayBeStuck(set) || state.OtherOwner(p.release, set, p.journal.state.Entry(key)) != "" {
+			continue
+		}
+		if err := p.deleteStuckPod(ctx, set); apierror.Refused(err) {
+			p.report.warnf("%s may wait for an outdated pod that is not ready, which then has to be deleted by hand: %v", key, err)
+		} else if err != nil {
+			return fmt.Errorf("replacing an outdated pod of %s: %w", key, err)
+		}
+	}
+	return nil
+}
+
+func (p *pruner) deleteStuckPod(ctx context.Context, set *unstructured.Unstructured) error {
+	pods, err := listSelected(ctx, p.view.reader, "Pod", set)
+	pod := readiness.StuckPod(set, pods)
+	if err != nil || pod == nil {
+		return err
+	}
+	key := bundle.KeyOf(pod)
+	op, reason, err := p.writer.delete(ctx, deletion.RunGate(p.release, p.journal.state), deletion.OfPod(pod), metav1.DeletePropagationBackground)
+	switch {
+	case err != nil:
+		return err
+	case op == safety.OpDelete:
+		p.report.emit(ctx, EventObjectDeleted, key, "it is outdated and not ready, and blocks the update of its StatefulSet")
+	case op == safety.OpRetain:
+		p.report.warnf("%s blocks the update of its StatefulSet, and is retained: %s", key, reason)
+	}
+	return nil
+}
+
+// listSelected lists the objects of a core kind that have the labels of a workload's selector.
+func listSelected(ctx context.Context, reader Reader, kind string, workload *unstructured.Unstructured) ([]*unstructured.Unstructured, error) {
+	labels, _, _ := unstructured.NestedStringMap(workload.Object, "spec", "selector", "matchLabels")
+	return reader.List(ctx, Query{Kind: schema.GroupVersionKind{Version: "v1", Kind: kind}, Namespace: workload.GetNamespace(), Labels: labels})
+}
