@@ -111,7 +111,7 @@ func (c *cached) hasInput(ctx context.Context, release Release) bool {
 	if !s.Settings.Equal(release.settings()) {
 		return false
 	}
-	input, err := (&renderer{id: c.id, view: c.view}).prepare(ctx, release.Source)
+	input, err := (&renderer{id: c.id, view: c.view}).prepare(ctx, s, release.Source)
 	if err != nil || input.Sequence > s.Sequence || decide.InOrder(s, receiptOf(input)) != nil || decide.Reconcile(s, release.request(input)) != decide.Resume {
 		return false
 	}

@@ -136,6 +136,8 @@ type DiscoverOptions struct {
 type Discovery struct {
 	// Version is the server's, as in "v1.34.3".
 	Version string
+	// Minor is the server's own spelling, such as "34+". It may be empty.
+	Minor string
 	// Kinds has the kinds of top-level resources.
 	Kinds map[schema.GroupKind]KindInfo
 	// APIVersions is the list that Helm gives templates, sorted: each

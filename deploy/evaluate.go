@@ -38,7 +38,7 @@ func (in intent) shownPlan(release desired.Release, s *state.State) *safety.Plan
 // evaluate reads the release's source, and decides whether to plan, adopt, retry or resume.
 func (p *planner) evaluate(ctx context.Context, s *state.State, release Release) (intent, error) {
 	version := p.view.served.Version
-	input, err := p.renderer.prepare(ctx, release.Source)
+	input, err := p.renderer.prepare(ctx, s, release.Source)
 	if err != nil {
 		return intent{}, err
 	}
@@ -75,7 +75,7 @@ func (p *planner) alreadyDeployed(ctx context.Context, s *state.State, input bun
 	if err != nil {
 		return false, err
 	}
-	return p.renderer.rendersRecord(ctx, input, record, s.Settings.Policy)
+	return p.renderer.rendersRecord(ctx, input, record, s)
 }
 
 // planInput renders and plans a new revision, which also prunes the unprotected objects.
@@ -84,7 +84,7 @@ func (p *planner) planInput(ctx context.Context, s *state.State, release Release
 	if s.Good == 0 {
 		action = safety.Install
 	}
-	env := p.renderer.environment(p.history.revisions.Latest().Number+1, action, s.Settings.Policy)
+	env := p.renderer.environment(p.history.revisions.Latest().Number+1, action, s)
 	content, err := render(ctx, release.ID(), input, env)
 	if err == nil && s.Settings.Policy.KeepGenerated {
 		content, err = keepGenerated(ctx, p.view, content)
@@ -95,6 +95,9 @@ func (p *planner) planInput(ctx context.Context, s *state.State, release Release
 	content.Input = input.Digest
 	dr := draft{op: state.NewOperation(action, nil, p.now()), content: content, approval: release.Approval, tokens: s.Tokens, receipt: receiptOf(input)}
 	dr.op.Input, dr.tracer, dr.env = input.Digest, input.Tracer, env
+	if dr.holds, err = p.engineHolds(ctx, s, input, content); err != nil {
+		return intent{}, err
+	}
 	dr.tokens.Render, dr.tokens.Retry = cmp.Or(release.RenderToken, s.Tokens.Render), cmp.Or(release.RetryToken, s.Tokens.Retry)
 	if len(unprotected) > 0 {
 		s = s.Clone()
@@ -115,7 +118,7 @@ func (p *planner) resume(ctx context.Context, s *state.State, step decide.Step, 
 	}
 	in.resumed = s.Clone()
 	if in.adopted {
-		in.resumed.Adopt(input.Digest)
+		in.resumed.Adopt(input.Digest, input.Engine)
 	}
 	if step != decide.Resume {
 		in.resumed.Accept(p.now())

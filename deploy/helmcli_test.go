@@ -104,7 +104,7 @@ func TestAReleasePassesBackAndForthWithHelm4(t *testing.T) {
 			_, err := w.rollback(deploy.RollbackOptions{Revision: 3})
 			require.NoError(w, err)
 			w.runs("c")
-			w.deploy(w.releaseWith(app("d"), nil))
+			w.deploy(w.renderedWith(bothEngines, app("d"), 0))
 			w.runs("d")
 			if first == "helm" {
 				w.helm("uninstall", w.id.Name)

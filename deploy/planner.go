@@ -47,6 +47,8 @@ type draft struct {
 	// tracer, if there is one, renders other values in env, as content was rendered.
 	tracer bundle.Tracer
 	env    bundle.Environment
+	// holds are reasons to hold the plan that were found in rendering it.
+	holds []string
 	// tokens and receipt are stored if the revision begins.
 	tokens  state.Tokens
 	receipt state.Receipt
@@ -81,6 +83,7 @@ func (p *planner) planRevision(ctx context.Context, s *state.State, dr draft) (*
 	}
 	op.ID, op.Revision, op.Protection = newOperationID(), p.history.revisions.Latest().Number+1, deletion.ProtectionOf(snap.Gate)
 	op.Chart = content.Chart.Digest
+	op.Rendered = state.Rendered{Engine: content.Engine, ChartVersion: content.Chart.Version}
 	op.Generated = snap.KeptGenerated(op.Action, rev, desired.UnstableIn(content))
 
 	plan := snap.NewPlan(op.Action, op.Revision)
@@ -250,6 +253,7 @@ func newRecord(at Location, s *state.State, content bundle.Content) *Record {
 		Namespace: s.Namespace, Description: s.Op.Description(steps), Labels: steps.Labels,
 		FirstDeployed: s.FirstDeployed, LastDeployed: s.Op.Since,
 		Chart: content.Chart, Values: content.Values, Manifest: content.Manifest.Text(), Notes: content.Notes,
+		ApplyMethod: applyMethodOf(content),
 	}
 	for _, hook := range content.Hooks {
 		record.Hooks = append(record.Hooks, RecordHook{Hook: hook})

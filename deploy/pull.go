@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -70,6 +71,9 @@ func Pack(ctx context.Context, release Release, opts PackOptions) (sealed *bundl
 			return nil, errkind.Errorf(ErrInvalid, "the report is of release %s/%s", report.Namespace, report.Name)
 		}
 		req.KubeVersion, env = report.KubeVersion, report.environment(release.Policy)
+		if report.Revision > 0 && report.Action != safety.Uninstall {
+			req.Engine = cmp.Or(report.Engine, bundle.Helm3)
+		}
 	}
 	input, err := prepare(ctx, release.Source, req)
 	if err != nil {
@@ -100,7 +104,7 @@ func (r *Report) environment(policy safety.Policy) bundle.Environment {
 		}
 	}
 	return bundle.Environment{
-		Revision: r.Revision + 1, Upgrade: action == safety.Upgrade,
+		Revision: r.Revision + 1, Upgrade: action == safety.Upgrade, KubeMinor: r.KubeMinor, ChartVersion: r.ChartVersion,
 		APIVersions: r.APIVersions, ExpectCRDs: policy.For(action).CRDs != safety.CRDsSkip,
 		Namespaced: func(kind schema.GroupKind) (namespaced, known bool) {
 			return !slices.Contains(r.ClusterScoped, kind.String()), served[kind]

@@ -76,7 +76,10 @@ func (r Release) settings() state.Settings {
 }
 
 func (r Release) request(input bundle.Input) decide.Request {
-	return decide.Request{Input: input.Digest, RenderToken: r.RenderToken, RetryToken: r.RetryToken}
+	return decide.Request{
+		Input: input.Digest, RenderToken: r.RenderToken, RetryToken: r.RetryToken,
+		Engine: input.Engine, EngineChosen: input.EngineChosen,
+	}
 }
 
 // Format implements [fmt.Formatter]. It leaves out the source, which may hold secrets.

@@ -28,6 +28,8 @@ type Report struct {
 	// KubeVersion and APIVersions are what the hub renders for.
 	KubeVersion string   `json:"kubeVersion"`
 	APIVersions []string `json:"apiVersions"`
+	// KubeMinor is the server's own spelling of its minor version, such as "34+".
+	KubeMinor string `json:"kubeMinor,omitempty"`
 	// ClusterScoped lists the kinds that have no namespace, as "Kind.group".
 	ClusterScoped []string `json:"clusterScoped,omitempty"`
 
@@ -39,6 +41,11 @@ type Report struct {
 	// Input is the latest revision's digest, and Sequence the newest bundle's that was taken.
 	Input    string `json:"input,omitempty"`
 	Sequence int64  `json:"sequence,omitempty"`
+
+	// Engine rendered the latest revision, and is empty for Helm 3. The hub keeps
+	// it, and the digest that Flux may have put in ChartVersion.
+	Engine       string `json:"engine,omitempty"`
+	ChartVersion string `json:"chartVersion,omitempty"`
 
 	// Error is why the last bundle was refused, or why the release has failed.
 	Error string `json:"error,omitempty"`
@@ -66,6 +73,7 @@ func (d *Deployer) Report(ctx context.Context, id ID, last Result) (Report, erro
 			Version: reportVersion, Name: id.Name, Namespace: id.Namespace,
 			KubeVersion: served.Version, APIVersions: slices.Clone(served.APIVersions),
 			Revision: s.Op.Revision, LastGood: s.Good, Action: s.Op.Action, Phase: s.Op.Phase, Input: s.Op.Input, Sequence: s.Sequence,
+			KubeMinor: served.Minor, Engine: s.Op.Engine, ChartVersion: s.Op.ChartVersion,
 		}
 		for kind, info := range served.Kinds {
 			if !info.Namespaced {

@@ -21,6 +21,7 @@ import (
 func (p *planner) reviewRevision(ctx context.Context, snap preflight.Snapshot, dr draft, prop *proposal, results []*preflight.Result) error {
 	plan, rev := prop.plan, prop.revision
 	stakes := snap.Stakes(&dr.op, rev)
+	stakes.Mistakes = append(stakes.Mistakes, dr.holds...)
 	var orphans []string
 	if len(p.history.revisions) == 0 {
 		orphans = snap.Orphans(results)

@@ -111,6 +111,7 @@ func (p *planner) planRollback(ctx context.Context, s *state.State, dr draft) (*
 	dr.content = bundle.Content{
 		Name: p.release.Name, Namespace: p.release.Namespace, Input: manifestDigest(record),
 		Chart: record.Chart, Values: record.Values, Manifest: docs.Manifest, Hooks: docs.Hooks, Notes: record.Notes,
+		Engine: renderedOf(record).Engine,
 	}
 	return p.planRevision(ctx, s, dr)
 }

@@ -25,16 +25,16 @@ type renderer struct {
 }
 
 // prepare reads a source's inputs, and renders nothing yet.
-func (r *renderer) prepare(ctx context.Context, source bundle.Source) (bundle.Input, error) {
-	return prepare(ctx, source, bundle.Request{Name: r.id.Name, Namespace: r.id.Namespace, KubeVersion: r.view.served.Version})
+func (r *renderer) prepare(ctx context.Context, s *state.State, source bundle.Source) (bundle.Input, error) {
+	return prepare(ctx, source, bundle.Request{Name: r.id.Name, Namespace: r.id.Namespace, KubeVersion: r.view.served.Version, Engine: s.LastEngine()})
 }
 
-func (r *renderer) environment(revision int, action safety.Action, policy safety.Policy) bundle.Environment {
+func (r *renderer) environment(revision int, action safety.Action, s *state.State) bundle.Environment {
 	served := r.view.served
 	return bundle.Environment{
 		Revision: revision, Upgrade: action == safety.Upgrade,
-		APIVersions: served.APIVersions, ExpectCRDs: policy.For(action).CRDs != safety.CRDsSkip,
-		Lookup: r.lookup,
+		APIVersions: served.APIVersions, ExpectCRDs: s.Settings.Policy.For(action).CRDs != safety.CRDsSkip,
+		KubeMinor: served.Minor, ChartVersion: s.Op.ChartVersion, Lookup: r.lookup,
 		Namespaced: func(kind schema.GroupKind) (namespaced, known bool) {
 			info, known := served.Kinds[kind]
 			return info.Namespaced, known
@@ -42,15 +42,19 @@ func (r *renderer) environment(revision int, action safety.Action, policy safety
 	}
 }
 
-// rendersRecord reports whether input renders what a record holds.
-func (r *renderer) rendersRecord(ctx context.Context, input bundle.Input, record *Record, policy safety.Policy) (bool, error) {
-	action := safety.Upgrade
+// environmentOf returns the environment in which a record's revision was rendered.
+func (r *renderer) environmentOf(record *Record, s *state.State) bundle.Environment {
 	if record.Number == 1 {
-		action = safety.Install
+		return r.environment(1, safety.Install, s)
 	}
-	env := r.environment(record.Number, action, policy)
+	return r.environment(record.Number, safety.Upgrade, s)
+}
+
+// rendersRecord reports whether input renders what a record holds.
+func (r *renderer) rendersRecord(ctx context.Context, input bundle.Input, record *Record, s *state.State) (bool, error) {
+	env := r.environmentOf(record, s)
 	same, err := r.rendersAs(ctx, input, env, record)
-	if same || err != nil || action != safety.Install {
+	if same || err != nil || env.Upgrade {
 		return same, err
 	}
 	// An install looked up nothing of what it went on to create, such as a

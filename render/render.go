@@ -14,7 +14,6 @@ import (
 	"github.com/safehelm/safehelm/internal/engine"
 	"github.com/safehelm/safehelm/internal/invalid"
 	"github.com/safehelm/safehelm/render/bundle"
-	"github.com/safehelm/safehelm/render/chart"
 )
 
 const maxOutputSize = 64 << 20
@@ -46,10 +45,7 @@ func (in *input) content(ctx context.Context, env bundle.Environment) (bundle.Co
 	c := bundle.Content{
 		Name: in.name, Namespace: in.namespace, Input: in.digest, Values: in.values.Map(),
 		Offline: env.Lookup == nil, KubeVersion: in.kube.Version,
-		EngineChosen: in.options.Engine != chart.Engine{},
-	}
-	if name := in.engine.Name(); name != bundle.Helm3 {
-		c.Engine = name
+		Engine: in.engineName(), EngineChosen: in.options.chosen(),
 	}
 	var warn warnings
 	if err := in.checkChart(&warn); err != nil {

@@ -91,7 +91,7 @@ func (s *source) Prepare(ctx context.Context, req bundle.Request) (bundle.Input,
 	if err != nil {
 		return bundle.Input{}, err
 	}
-	return bundle.Input{Digest: in.digest, Render: in.render, Tracer: tracer{in}}, nil
+	return bundle.Input{Digest: in.digest, Engine: in.engineName(), EngineChosen: s.options.chosen(), Render: in.render, Tracer: tracer{in}}, nil
 }
 
 func (s *source) prepare(ctx context.Context, req bundle.Request) (_ *input, err error) {
@@ -149,7 +149,7 @@ func (in *input) computeDigest() (string, error) {
 	if len(in.options.Steps) > 0 {
 		field("hooks", strconv.FormatBool(!in.options.StepsSkipHooks))
 	}
-	if name := in.engine.Name(); name != bundle.Helm3 {
+	if name := in.engineName(); name != "" {
 		field("engine", name)
 	}
 	return envelope.Digest(text), nil

@@ -107,7 +107,7 @@ func (c *catalog) fetch(ctx context.Context) (*snapshot, error) {
 		return nil, err
 	}
 	s := index(groups, lists)
-	s.Version = version.GitVersion
+	s.Version, s.Minor = version.GitVersion, version.Minor
 	for gv := range failed {
 		s.Unavailable = append(s.Unavailable, gv.Group)
 	}

@@ -76,6 +76,7 @@ func (a *app) warnOfRetained(plan *safety.Plan) {
 var flagOf = map[string]string{
 	"CreateNamespace":  "--create-namespace",
 	"TakeOwnership":    "--take-ownership",
+	"Options.Engine":   "--engine",
 	"Options.Resolver": "--schema-host",
 	"Options.Skip":     "--skip-schema-of",
 	"Options.SkipAll":  "--skip-schema-validation",

@@ -29,6 +29,8 @@ type Bundle struct {
 // header is the part of the content that is needed on every reconcile.
 type header struct {
 	name, namespace, input string
+	engine                 string
+	engineChosen           bool
 	delivery               *Delivery
 }
 
@@ -55,7 +57,7 @@ func sealed(c Content, payload []byte) *Bundle {
 	return &Bundle{
 		payload: func() []byte { return payload },
 		digest:  envelope.Digest(payload),
-		header:  header{name: c.Name, namespace: c.Namespace, input: c.Input, delivery: c.Delivery.clone()},
+		header:  header{name: c.Name, namespace: c.Namespace, input: c.Input, engine: c.Engine, engineChosen: c.EngineChosen, delivery: c.Delivery.clone()},
 	}
 }
 

@@ -39,6 +39,9 @@ type Request struct {
 type Input struct {
 	// Digest changes exactly when the release should be upgraded.
 	Digest string
+	// Engine and EngineChosen are as they will be in the [Content].
+	Engine       string
+	EngineChosen bool
 	// Sequence is that of a hub's bundle, or 0.
 	Sequence int64
 	// Render checks and renders the inputs that Digest covers. It returns a
@@ -104,7 +107,10 @@ func (b *Bundle) Prepare(_ context.Context, req Request) (Input, error) {
 	if h.delivery != nil && h.delivery.Remove {
 		return Input{}, fmt.Errorf("%w: it is a removal, not a desired state", ErrInvalid)
 	}
-	input := Input{Digest: h.input, Render: func(context.Context, Environment) (*Bundle, error) { return b, nil }}
+	input := Input{
+		Digest: h.input, Engine: h.engine, EngineChosen: h.engineChosen,
+		Render: func(context.Context, Environment) (*Bundle, error) { return b, nil },
+	}
 	if h.delivery != nil {
 		input.Sequence = h.delivery.Sequence
 	}

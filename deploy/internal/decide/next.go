@@ -33,6 +33,9 @@ type Request struct {
 	// Input is its digest.
 	Input                   string
 	RenderToken, RetryToken string
+	// Engine and EngineChosen are those of the input.
+	Engine       string
+	EngineChosen bool
 }
 
 // Reconcile returns the step that brings a release to the requested input.
@@ -49,6 +52,8 @@ func Reconcile(s *state.State, req Request) Step {
 		return Plan // only a new plan can take the recreation through the gate
 	case op.Input == "" && op.Deployed():
 		return TryAdopt
+	case req.Input != op.Input && op.Deployed() && StandsIn(s, req.Engine, req.EngineChosen):
+		return TryAdopt // the engine alone may have changed the digest
 	case req.Input != op.Input:
 		return Plan
 	case retry:
@@ -57,6 +62,11 @@ func Reconcile(s *state.State, req Request) Step {
 		return Accept
 	}
 	return Resume
+}
+
+// StandsIn reports whether an engine is used only because the release's own was not supplied.
+func StandsIn(s *state.State, engine string, chosen bool) bool {
+	return s.LastEngine() != "" && engine != s.Op.Engine && !chosen
 }
 
 // Rollback returns the step for a request to restore a revision, or the last

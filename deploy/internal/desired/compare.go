@@ -54,10 +54,28 @@ func stableTexts(docs Documents, unstable map[bundle.Key][]string) (map[bundle.K
 		for _, pointer := range unstable[o.Key] {
 			blank(o.Body.Object, pointer)
 		}
+		dropEmpty(o.Body.Object)
 		text, _ := json.Marshal(o.Body.Object) // it was decoded from JSON
 		texts[o.Key] += string(text)
 	}
 	return texts, nil
+}
+
+// dropEmpty removes what asks for nothing, and does not survive the Kustomize in
+// Flux and Sveltos: null fields, and empty labels and annotations.
+func dropEmpty(value any) {
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			dropEmpty(item)
+		}
+	case map[string]any:
+		maps.DeleteFunc(value, func(key string, member any) bool {
+			dropEmpty(member)
+			table, isTable := member.(map[string]any)
+			return member == nil || isTable && len(table) == 0 && (key == "annotations" || key == "labels")
+		})
+	}
 }
 
 // blank sets the value at a JSON Pointer to null, if its parent exists.

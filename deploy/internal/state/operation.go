@@ -20,6 +20,7 @@ type Operation struct {
 	safety.Progress
 	Binding
 	Protection
+	Rendered
 	// ID tells this operation's hooks from those of every other.
 	ID string `json:"id,omitempty"`
 	// Steps, if set, were given with the call, and replace the policy's.

@@ -88,8 +88,10 @@ func (s *State) UseRetryToken(token string, now time.Time) {
 	}
 }
 
-// Adopt notes that the deployed revision is what an input renders.
-func (s *State) Adopt(input string) { s.Op.Input, s.GoodInput = input, input }
+// Adopt notes that the deployed revision is what an input renders with an engine.
+func (s *State) Adopt(input, engine string) {
+	s.Op.Input, s.GoodInput, s.Op.Engine = input, input, engine
+}
 
 // Accept notes that the caller has gone back to the input that was rolled back to.
 func (s *State) Accept(now time.Time) {

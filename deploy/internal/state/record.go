@@ -63,6 +63,7 @@ type Revision struct {
 
 // A Record is what the state depends on of a Helm record's content.
 type Record struct {
+	Rendered
 	Namespace string
 	// Manifest is the digest of the manifest.
 	Manifest                             string
@@ -137,6 +138,7 @@ func (s *State) TakeOver(revisions Revisions, record Record) {
 	s.Op = Operation{
 		Progress: foreignProgress(latest, record),
 		Binding:  Binding{latest.Number, latest.UID, latest.ResourceVersion, record.Manifest},
+		Rendered: record.Rendered,
 	}
 	if latest.Status == StatusUninstalled {
 		s.Inventory = Inventory{}

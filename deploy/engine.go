@@ -1,0 +1,63 @@
+package deploy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/safehelm/safehelm/deploy/internal/decide"
+	"github.com/safehelm/safehelm/deploy/internal/desired"
+	"github.com/safehelm/safehelm/deploy/internal/state"
+	"github.com/safehelm/safehelm/render/bundle"
+)
+
+// renderedOf returns what a record tells of its render. Only Helm 4 stores an apply method.
+func renderedOf(record *Record) state.Rendered {
+	rendered := state.Rendered{ChartVersion: record.Chart.Version}
+	if record.ApplyMethod != "" {
+		rendered.Engine = bundle.Helm4
+	}
+	return rendered
+}
+
+// applyMethodOf marks a record of Helm 4's engine as Helm 4 marks its own.
+func applyMethodOf(content bundle.Content) string {
+	if content.Engine == bundle.Helm4 {
+		return "ssa"
+	}
+	return ""
+}
+
+// engineHolds returns the reason to hold a render by an engine that only stands
+// in for the release's own. There is none if the stand-in can be shown to render
+// the latest revision as it is.
+func (p *planner) engineHolds(ctx context.Context, s *state.State, input bundle.Input, content bundle.Content) ([]string, error) {
+	if !decide.StandsIn(s, content.Engine, content.EngineChosen) {
+		return nil, nil
+	}
+	record, err := p.history.record(ctx, s.Op.Revision)
+	if err != nil {
+		return nil, err
+	}
+	docs := desired.Documents{Manifest: content.Manifest, Hooks: content.Hooks}
+	if input.Tracer != nil {
+		all, err := input.Tracer.RenderWith(ctx, p.renderer.environmentOf(record, s), record.Values)
+		if err != nil && !errors.Is(err, bundle.ErrInvalid) {
+			return nil, sourceError(err)
+		} else if err == nil {
+			docs = desired.Documents{Manifest: slices.DeleteFunc(all, isCRDFile)}
+		}
+	}
+	if same, err := desired.Same(docs, documentsOf(record), content.Unstable); same || err != nil {
+		return nil, err
+	}
+	last, used := s.LastEngine(), cmp.Or(content.Engine, bundle.Helm3)
+	return []string{fmt.Sprintf("%[1]s rendered the release, and the output of %[2]s differs; add %[1]s to Options.Engines of package render, or set Options.Engine to change engine on purpose", last, used)}, nil
+}
+
+func isCRDFile(doc bundle.Document) bool {
+	return strings.Contains(doc.Template, "/crds/") && !strings.Contains(doc.Template, "/templates/")
+}
