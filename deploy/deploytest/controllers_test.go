@@ -59,7 +59,9 @@ var rollouts = map[string][]step{
 		{"apply", workload("Deployment", "b", "", "revisionHistoryLimit: 1"), "NewReplicaSetAvailable"},
 		{"apply", workload("Deployment", "b", "", "replicas: 0"), "pods 0/0/0"},
 	},
-	"a Deployment is recreated": {
+	"a Deployment adopts an orphan, and replaces its pods all at once": {
+		{"apply", workload("Deployment", "a", "", ""), "NewReplicaSetAvailable"},
+		{"orphan", workload("Deployment", "a", "", ""), "ReplicaSet revision 1 wants 1"},
 		{"apply", workload("Deployment", "a", "", "strategy: {type: Recreate}"), "NewReplicaSetAvailable"},
 		{"apply", workload("Deployment", "a:hang", "", "strategy: {type: Recreate}"), "MinimumReplicasUnavailable"},
 		{"apply", workload("Deployment", "b", "", "strategy: {type: Recreate}, paused: true"), "DeploymentPaused"},
@@ -300,4 +302,18 @@ func TestARollbackShowsTheLastRolloutsFailureUntilTheClockMoves(t *testing.T) {
 	require.Regexp(t, "observed 3 of 3.*ProgressDeadlineExceeded", describeNamespace(t, cluster, "default"))
 	cluster.Advance(0)
 	require.Contains(t, reasons(cluster.Object(web)), "NewReplicaSetAvailable")
+}
+
+func TestThePodsOfADeploymentHaveItsOutcomeAndLog(t *testing.T) {
+	cluster := deploytest.NewCluster(deploytest.Options{Controllers: true})
+	web := apply(t, cluster, parse(t, workload("Deployment", "a", "", "")))
+	cluster.SetLogs(web, "no such table\n")
+	cluster.SetOutcome(web, deploytest.Failed)
+	pods, err := cluster.List(t.Context(), deploy.Query{Kind: corev1.SchemeGroupVersion.WithKind("Pod")})
+	require.NoError(t, err)
+	require.Len(t, pods, 1)
+	assert.Contains(t, describeNamespace(t, cluster, "default"), "CrashLoopBackOff")
+	text, err := cluster.Logs(t.Context(), deploy.LogQuery{Namespace: "default", Pod: pods[0].GetName()})
+	require.NoError(t, err)
+	assert.Equal(t, "no such table\n", text)
 }

@@ -44,6 +44,7 @@ func (s *server) syncDeployment(obj *stored) {
 func (s *server) rolloutOf(obj *stored) *rollout {
 	r := &rollout{Deployment: as[appsv1.Deployment](obj), now: metav1.NewTime(s.now)}
 	hash := templateHash(obj)
+	s.adopt(obj, replicaSetKind, r.Spec.Selector, "")
 	r.old = controlled[appsv1.ReplicaSet](s, obj, replicaSetKind)
 	slices.SortFunc(r.old, func(a, b *appsv1.ReplicaSet) int { return cmp.Compare(revisionOf(a), revisionOf(b)) })
 	if i := slices.IndexFunc(r.old, func(set *appsv1.ReplicaSet) bool { return set.Name == r.Name+"-"+hash }); i >= 0 {

@@ -40,7 +40,9 @@ func countReady(pods []*corev1.Pod) (n int32) {
 }
 
 func (s *server) syncReplicaSet(obj *stored) {
-	set, pods := as[appsv1.ReplicaSet](obj), controlled[corev1.Pod](s, obj, podKind)
+	set := as[appsv1.ReplicaSet](obj)
+	s.adopt(obj, podKind, set.Spec.Selector, "")
+	pods := controlled[corev1.Pod](s, obj, podKind)
 	status := appsv1.ReplicaSetStatus{ObservedGeneration: set.Generation}
 	for range int(*set.Spec.Replicas) - len(pods) {
 		if err := s.createPod(obj, newPod(obj, &set.Spec.Template)); err != nil {
@@ -65,6 +67,7 @@ func (s *server) syncReplicaSet(obj *stored) {
 // syncDaemonSet keeps one pod, for the cluster's one node.
 func (s *server) syncDaemonSet(obj *stored) {
 	set, hash := as[appsv1.DaemonSet](obj), templateHash(obj)
+	s.adopt(obj, podKind, set.Spec.Selector, "")
 	updated := func(pod *corev1.Pod) bool { return pod.Labels[appsv1.DefaultDaemonSetUniqueLabelKey] == hash }
 	switch pods := controlled[corev1.Pod](s, obj, podKind); {
 	case len(pods) == 0:
@@ -139,18 +142,13 @@ func (s *server) syncPod(obj *stored) {
 // outcomeOfPod asks about the workload at the top of the pod's owners, as that
 // was when it made the pod.
 func (s *server) outcomeOfPod(pod *stored) Outcome {
-	workload := pod
-	for {
+	var workload *stored
+	for _, workload = range s.lineage(pod) {
 		if outcome, set := s.outcomes[workload.key]; set {
 			return outcome
 		}
-		owner := s.ownerOf(workload)
-		if owner == nil || at(owner.Object, "spec", "template") == nil || owner.key.Kind == workload.key.Kind {
-			break
-		}
-		workload = owner
 	}
-	if workload != pod {
+	if at(workload.Object, "spec", "template") != nil {
 		workload = workload.edit()
 		spec := maps.Clone(workload.Object["spec"].(map[string]any))
 		spec["template"] = map[string]any{

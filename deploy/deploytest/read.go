@@ -151,8 +151,10 @@ func (c *Cluster) Logs(ctx context.Context, query deploy.LogQuery) (string, erro
 		if job, ok := jobOf(obj); ok && !set {
 			text, set = s.logs[job]
 		}
-		for owner := s.ownerOf(obj); !set && owner != nil && owner.key.Group == "apps"; owner = s.ownerOf(owner) {
-			text, set = s.logs[owner.key]
+		for _, owner := range s.lineage(obj) {
+			if !set {
+				text, set = s.logs[owner.key]
+			}
 		}
 		all := slices.Collect(strings.Lines(text))
 		if query.Lines > 0 {

@@ -26,33 +26,20 @@ type statefulSet struct {
 
 func (s *server) syncStatefulSet(obj *stored) {
 	set := statefulSet{as[appsv1.StatefulSet](obj), s, obj, obj.key.Name + "-" + templateHash(obj)}
-	set.adopt()
+	s.adopt(obj, podKind, set.Spec.Selector, obj.key.Name+"-")
 	if pods := set.pods(); set.scale(pods) && set.Spec.UpdateStrategy.Type == appsv1.RollingUpdateStatefulSetStrategyType {
 		set.update(pods)
 	}
 	s.writeStatus(obj.key, set.status())
 }
 
-func (set statefulSet) ordinal(pod string) (int32, bool) {
-	suffix, ours := strings.CutPrefix(pod, set.Name+"-")
-	n, err := strconv.ParseInt(suffix, 10, 32)
-	return int32(n), ours && err == nil
-}
-
-// adopt takes the pods that an earlier StatefulSet of this name left behind.
-func (set statefulSet) adopt() {
-	for _, pod := range set.server.selected(podKind, set.Namespace, set.Spec.Selector.MatchLabels) {
-		if _, ours := set.ordinal(pod.key.Name); ours && metav1.GetControllerOf(pod) == nil {
-			set.server.amend(pod.key, func(next *stored, _ map[string]any) { next.SetOwnerReferences(controlledBy(set.obj)) })
-		}
-	}
-}
-
+// pods returns them by ordinal.
 func (set statefulSet) pods() map[int32]*corev1.Pod {
 	pods := map[int32]*corev1.Pod{}
 	for _, pod := range controlled[corev1.Pod](set.server, set.obj, podKind) {
-		n, _ := set.ordinal(pod.Name)
-		pods[n] = pod
+		if n, err := strconv.ParseInt(strings.TrimPrefix(pod.Name, set.Name+"-"), 10, 32); err == nil {
+			pods[int32(n)] = pod
+		}
 	}
 	return pods
 }

@@ -4,9 +4,11 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
@@ -14,8 +16,6 @@ import (
 	"github.com/safehelm/safehelm/deploy"
 	"github.com/safehelm/safehelm/render/bundle"
 )
-
-// This file and those that it calls on are [Options.Controllers].
 
 var (
 	deploymentKind  = schema.GroupKind{Group: "apps", Kind: "Deployment"}
@@ -26,7 +26,8 @@ var (
 	quotaKind       = schema.GroupKind{Kind: "ResourceQuota"}
 )
 
-// controllerOf returns one pass of the controller of a kind, or nil.
+// controllerOf returns one pass of the controller that [Options.Controllers]
+// gives a kind, or nil.
 func (s *server) controllerOf(gk schema.GroupKind) func(*stored) {
 	if !s.controllers {
 		return nil
@@ -125,12 +126,38 @@ func controlled[T any](s *server, owner *stored, gk schema.GroupKind) (found []*
 	return found
 }
 
-// ownerOf returns the controller of obj, or nil.
-func (s *server) ownerOf(obj *stored) *stored {
-	if ref := metav1.GetControllerOf(obj); ref != nil {
-		return s.find(s.ownerKey(obj, *ref))
+// adopt gives owner the objects of a kind that have no controller, that its
+// selector matches, and whose names have a prefix.
+func (s *server) adopt(owner *stored, gk schema.GroupKind, selector *metav1.LabelSelector, prefix string) {
+	matcher, err := metav1.LabelSelectorAsSelector(selector)
+	if err != nil {
+		return // the write was refused for this
 	}
-	return nil
+	for _, obj := range s.selected(gk, owner.key.Namespace, selector.MatchLabels) {
+		if metav1.GetControllerOf(obj) == nil && strings.HasPrefix(obj.key.Name, prefix) && matcher.Matches(labels.Set(obj.GetLabels())) {
+			s.amend(obj.key, func(next *stored, _ map[string]any) {
+				next.SetOwnerReferences(append(next.GetOwnerReferences(), controlledBy(owner)...))
+			})
+		}
+	}
+}
+
+// lineage returns a pod, the workload that made it, and the Deployment that made that.
+func (s *server) lineage(pod *stored) []*stored {
+	line := []*stored{pod}
+	for len(line) < 3 {
+		last := line[len(line)-1]
+		ref := metav1.GetControllerOf(last)
+		if ref == nil {
+			break
+		}
+		owner := s.find(s.ownerKey(last, *ref))
+		if owner == nil || owner.key.Group != "apps" && owner.key.GroupKind() != jobKind {
+			break
+		}
+		line = append(line, owner)
+	}
+	return line
 }
 
 func controlledBy(owner *stored) []metav1.OwnerReference {
