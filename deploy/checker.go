@@ -36,6 +36,9 @@ func (c *checker) checkObjects(ctx context.Context, snap preflight.Snapshot, rev
 			err = c.checkSuccessor(ctx, r, work)
 		default:
 			err = c.checkWrite(ctx, snap, r, work)
+			if snap.Gate.Policy.RefuseUnknownFields && !rev.Old {
+				r.RefuseUndeclared(work)
+			}
 		}
 		if err != nil {
 			return fmt.Errorf("checking %s: %w", o.Key, err)
@@ -51,7 +54,10 @@ func (c *checker) checkWrite(ctx context.Context, snap preflight.Snapshot, r *pr
 		err = c.dryRun.write(ctx, r.Request)
 	}
 	if err == nil {
+		live := r.Live
+		r.Live = r.Baseline() // repeated env entries that the chart keeps are no change
 		r.Accepted(work, c.dryRun.managers)
+		r.Live = live
 		return nil
 	} else if snap.Defer(r, work, err) {
 		return nil

@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/safehelm/safehelm/deploy/internal/decide"
@@ -12,13 +13,14 @@ import (
 
 // TestOptions qualify [Deployer.Test].
 type TestOptions struct {
-	_ [0]func() // not comparable, so that it can gain a list
-
 	// Token tells a new request from a repeated call: each new value runs the
 	// tests once. Without it, they run once for each revision.
 	Token string
 	// Timeout bounds each test. The default is that of the release's policy.
 	Timeout time.Duration
+	// Filters choose among the tests. The default is the TestFilters of the
+	// policy's default steps.
+	Filters []safety.TestFilter
 }
 
 // Test runs the test hooks of a deployed release, and stores their results in
@@ -30,6 +32,9 @@ func (d *Deployer) Test(ctx context.Context, id ID, opts TestOptions) (Result, e
 }
 
 func (c *call) test(ctx context.Context, opts TestOptions) error {
+	if err := validateSteps(&safety.Steps{TestFilters: opts.Filters}); err != nil {
+		return err
+	}
 	matcher, err := c.openStored(ctx, nil)
 	if err != nil {
 		return err
@@ -39,7 +44,13 @@ func (c *call) test(ctx context.Context, opts TestOptions) error {
 	if err != nil {
 		return err
 	} else if step == decide.Plan {
-		c.journal.update(func(s *state.State) { s.BeginTest(newOperationID(), opts.Timeout, c.now()) })
+		if len(opts.Filters) == 0 {
+			opts.Filters = s.Settings.Policy.For(safety.Test).TestFilters
+		}
+		c.journal.update(func(s *state.State) {
+			s.BeginTest(newOperationID(), opts.Timeout, c.now())
+			s.Op.Steps.TestFilters = slices.Clone(opts.Filters)
+		})
 	}
 	if state.Fresh(opts.Token, s.Tokens.Test) {
 		c.journal.update(func(s *state.State) { s.Tokens.Test = opts.Token })

@@ -32,7 +32,7 @@ func (p *Policy) DeepCopy() *Policy {
 // DeepCopyInto copies s into out, for generated code.
 func (s *Steps) DeepCopyInto(out *Steps) {
 	*out = *s
-	out.Labels = maps.Clone(s.Labels)
+	out.Labels, out.TestFilters = maps.Clone(s.Labels), slices.Clone(s.TestFilters)
 }
 
 // DeepCopy returns a copy that shares nothing with s.

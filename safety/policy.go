@@ -32,6 +32,10 @@ type Policy struct {
 	CreateNamespace bool `json:"createNamespace,omitempty"`
 	// TakeOwnership adopts objects that exist and belong to another release or to none.
 	TakeOwnership bool `json:"takeOwnership,omitempty"`
+	// RefuseUnknownFields refuses an install or upgrade that would write an object
+	// with a field that its API lacks. By default the field is left out, with a
+	// warning, as it always is in a rollback. Hooks are not checked.
+	RefuseUnknownFields bool `json:"refuseUnknownFields,omitempty"`
 	// Recreate lists the kinds that may be deleted and created again when an
 	// immutable field changes. The deletion passes the gate.
 	Recreate []string `json:"recreate,omitempty"`
@@ -70,6 +74,8 @@ type Steps struct {
 	CRDs CRDMode `json:"crds,omitempty"`
 	// Tests runs the release's tests as the last step. By default they are not run.
 	Tests TestMode `json:"tests,omitempty"`
+	// TestFilters choose among the tests. By default all run.
+	TestFilters []TestFilter `json:"testFilters,omitempty"`
 
 	// MaxAttempts defaults to 5, or to 1 with OnFailure set. An uninstall has
 	// no limit by default, nor has any action with a negative number.
@@ -84,7 +90,8 @@ type Steps struct {
 	Propagation metav1.DeletionPropagation `json:"propagation,omitempty"`
 	// MaxHistory is the number of revisions kept: 10 by default, all if negative.
 	MaxHistory int `json:"maxHistory,omitempty"`
-	// Labels and Description go on the revision's record.
+	// Labels and Description go on the revision's record. As in Helm, labels
+	// carry over from the revision before, and the value "null" removes one.
 	Labels      map[string]string `json:"labels,omitempty"`
 	Description string            `json:"description,omitempty"`
 }
@@ -107,6 +114,21 @@ const (
 	TestsReport  TestMode = "Report"  // the revision is deployed all the same
 	TestsRequire TestMode = "Require" // the attempt has failed
 )
+
+// A TestFilter includes or excludes the test hook of a name. An entry of Flux's
+// test.filters unmarshals into it.
+type TestFilter struct {
+	Name    string `json:"name"`
+	Exclude bool   `json:"exclude,omitempty"`
+}
+
+// RunsTest reports whether the filters choose a test. As in Helm, an excluded
+// test never runs, and if any filter includes one, only those included do.
+func (s Steps) RunsTest(name string) bool {
+	includes := func(f TestFilter) bool { return !f.Exclude }
+	return !slices.Contains(s.TestFilters, TestFilter{Name: name, Exclude: true}) &&
+		(slices.Contains(s.TestFilters, TestFilter{Name: name}) || !slices.ContainsFunc(s.TestFilters, includes))
+}
 
 // A FailureMode says how a failed install or upgrade is undone. After a failed
 // first install, either deletes what that revision created.
@@ -231,6 +253,9 @@ func (s Steps) Validate() error {
 	}
 	if s.RetryInterval.Duration < 0 {
 		errs = append(errs, fmt.Errorf("retryInterval %s is negative", s.RetryInterval.Duration))
+	}
+	if slices.ContainsFunc(s.TestFilters, func(f TestFilter) bool { return f.Name == "" }) {
+		errs = append(errs, errors.New("a test filter needs a name"))
 	}
 	if len(s.Description) > maxDescription {
 		errs = append(errs, fmt.Errorf("the description has %d bytes; the limit is %d", len(s.Description), maxDescription))

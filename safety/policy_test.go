@@ -3,6 +3,7 @@ package safety_test
 import (
 	"encoding/json"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -28,6 +29,7 @@ default: &steps
   earlyPostHooks: true
   crds: Upgrade
   tests: Require
+  testFilters: [{name: slow, exclude: true}]
   maxAttempts: -1
   retryInterval: 30s
   onFailure: Rollback
@@ -41,6 +43,7 @@ rollback: *steps
 uninstall: *steps
 createNamespace: true
 takeOwnership: true
+refuseUnknownFields: true
 recreate: [Job, StatefulSet.apps]
 retain: [Cluster.postgresql.cnpg.io]
 delete: [{group: apps, kind: StatefulSet, namespace: shop, name: db}]
@@ -107,6 +110,7 @@ func TestPolicyValidate(t *testing.T) {
 		"default: {labels: {'a b': c}}":          `label "a b"`,
 		"default: {labels: {a: 'b,owner=helm'}}": `label "a"`,
 		"default: {retryInterval: -1s}":          "retryInterval -1s is negative",
+		"default: {testFilters: [{}]}":           "a test filter needs a name",
 		"retain: [secrets]":                      `"secrets" is not a kind`,
 		"retain: ['Secret ']":                    `"Secret " is not a kind`,
 		"recreate: [apps/Deployment]":            `"apps/Deployment" is not a kind`,
@@ -124,6 +128,18 @@ func TestPolicyReportsEveryMistake(t *testing.T) {
 	err := policyOf(t, "{drift: x, default: {crds: x, tests: x}, retain: [x]}").Validate()
 	require.Error(t, err)
 	assert.Len(t, strings.Split(err.Error(), "\n"), 4)
+}
+
+func TestTestFilters(t *testing.T) {
+	for filters, want := range map[string][]string{
+		"[]":                         {"a", "b", "c"},
+		"[{name: a}, {name: c}]":     {"a", "c"},
+		"[{name: a, exclude: true}]": {"b", "c"},
+		"[{name: a}, {name: a, exclude: true}, {name: b}]": {"b"},
+	} {
+		steps := policyOf(t, "default: {testFilters: "+filters+"}").Default
+		assert.Equal(t, want, slices.DeleteFunc([]string{"a", "b", "c"}, func(name string) bool { return !steps.RunsTest(name) }), filters)
+	}
 }
 
 func TestPolicyFor(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/safehelm/safehelm/internal/printable"
+	"github.com/safehelm/safehelm/internal/workload"
 )
 
 // Object normalises obj in place. It returns a printable warning, which names
@@ -33,7 +34,7 @@ func Object(obj *unstructured.Unstructured, namespaced bool, defaultNamespace st
 		obj.SetNamespace(defaultNamespace)
 	}
 	// In a custom resource, only the schema tells whether a null or a status is data.
-	if builtIn(gk) {
+	if BuiltIn(gk) {
 		if !blank(obj.Object["status"]) {
 			n.warn("status is set by the cluster, so the rendered one is ignored")
 		}
@@ -43,6 +44,16 @@ func Object(obj *unstructured.Unstructured, namespaced bool, defaultNamespace st
 	}
 	slices.Sort(n.warnings)
 	return slices.Compact(n.warnings)
+}
+
+// WithoutRepeatedEnv returns a copy of a workload in which repeated env
+// variables are resolved as [Object] resolves them, and nothing else is changed.
+func WithoutRepeatedEnv(obj *unstructured.Unstructured) *unstructured.Unstructured {
+	obj = obj.DeepCopy()
+	for _, container := range workload.Containers(workload.PodSpec(obj)) {
+		new(normalizer).env(container)
+	}
+	return obj
 }
 
 // Check refuses what Helm 3 refuses too, and what must not get as far as the
@@ -76,8 +87,8 @@ func (n *normalizer) warn(format string, args ...any) {
 	n.warnings = append(n.warnings, printable.Clip(printable.Line(fmt.Sprintf(format, args...)), 1000))
 }
 
-// builtIn reports whether the server decodes a kind into a Go type.
-func builtIn(gk schema.GroupKind) bool {
+// BuiltIn reports whether the server decodes a kind into a Go type.
+func BuiltIn(gk schema.GroupKind) bool {
 	switch strings.TrimSuffix(gk.Group, ".k8s.io") {
 	case "", "apps", "autoscaling", "batch", "extensions", "policy":
 		return gk.Kind != "ControllerRevision" && !strings.Contains(gk.Group, ".")

@@ -31,6 +31,9 @@ func NewHelm(t testing.TB, major int, kubeconfig string) *Helm {
 	return &Helm{t: t, path: path, env: []string{"HOME=" + t.TempDir(), "KUBECONFIG=" + kubeconfig}}
 }
 
+// Setenv sets a variable for later commands.
+func (h *Helm) Setenv(name, value string) { h.env = append(h.env, name+"="+value) }
+
 // Run runs a command that must succeed, and returns its standard output.
 func (h *Helm) Run(args ...string) string {
 	h.t.Helper()

@@ -19,9 +19,11 @@ import (
 	"github.com/safehelm/safehelm/internal/apierror"
 	"github.com/safehelm/safehelm/internal/errkind"
 	"github.com/safehelm/safehelm/internal/fieldowners"
+	"github.com/safehelm/safehelm/internal/helmmeta"
 	"github.com/safehelm/safehelm/internal/normalize"
 	"github.com/safehelm/safehelm/internal/printable"
 	"github.com/safehelm/safehelm/internal/valuetree"
+	"github.com/safehelm/safehelm/internal/workload"
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
@@ -56,11 +58,20 @@ type Request struct {
 func (r *Request) Preserve() drift.Preserved { return drift.Preserve(r.Body, r.Live, r.Options) }
 
 // Compare compares the desired object with the live one, without the server.
-func (r *Request) Compare() drift.Result { return drift.Compare(r.Body, r.Live, r.Options) }
+func (r *Request) Compare() drift.Result { return drift.Compare(r.Body, r.Baseline(), r.Options) }
+
+// Baseline returns the live object to compare with. Env entries that both it and
+// the render repeat are no difference, so they are resolved as in the body.
+func (r *Request) Baseline() *unstructured.Unstructured {
+	if len(r.RepeatedEnv) > 0 && r.Live != nil && slices.Equal(workload.RepeatedEnv(r.Live), r.RepeatedEnv) {
+		return normalize.WithoutRepeatedEnv(r.Live)
+	}
+	return r.Live
+}
 
 // CompareAnswer compares them by the answer to a dry run.
 func (r *Request) CompareAnswer() drift.Result {
-	return drift.CompareDryRun(r.Body, r.Answer, r.Live, r.Options)
+	return drift.CompareDryRun(r.Body, r.Answer, r.Baseline(), r.Options)
 }
 
 // Sent reports whether the answer came from the server. An object that is
@@ -69,7 +80,7 @@ func (r *Request) Sent() bool { return r.Answer != nil && r.Answer != r.Live }
 
 // InSync reports whether a write would certainly change nothing.
 func (r *Request) InSync() bool {
-	if r.Live == nil {
+	if r.Live == nil || r.repeatsStaleEnv() {
 		return false
 	}
 	result := r.Compare()
@@ -80,8 +91,18 @@ func (r *Request) InSync() bool {
 func (r *Request) Settled(s *state.State) bool {
 	e := s.Entry(r.Key)
 	return e != nil && r.Live != nil && e.Verdict.Desired == r.Digest && e.Verdict.Live == drift.Fingerprint(r.Live) &&
-		(r.Options.Autoscaled || !e.Verdict.Autoscaled) &&
-		!slices.ContainsFunc(s.Settings.Exclusions, func(x drift.Exclusion) bool { return x.DriftOnly })
+		(r.Options.Autoscaled || !e.Verdict.Autoscaled) && !r.repeatsStaleEnv() &&
+		// A verdict says nothing of what only upgrades set.
+		!slices.ContainsFunc(s.Settings.Exclusions, func(x drift.Exclusion) bool { return x.DriftOnly }) &&
+		!helmmeta.DriftDisabled(r.Body, r.Live)
+}
+
+// repeatsStaleEnv reports whether an upgrade has to remove a repeated env entry
+// that Helm 3 left. While the render repeats it too, it is no reason to restart pods.
+func (r *Request) repeatsStaleEnv() bool {
+	return r.Options.Upgrade && slices.ContainsFunc(workload.RepeatedEnv(r.Live), func(v workload.EnvVar) bool {
+		return !slices.Contains(r.RepeatedEnv, v)
+	})
 }
 
 // Verdict returns that on an object whose desired fields are as they should be.

@@ -101,7 +101,9 @@ func (r *Revision) HooksAt(event bundle.HookEvent, steps safety.Steps) []*Hook {
 	if Skipped(event, steps) {
 		return nil
 	}
-	hooks := slices.DeleteFunc(slices.Clone(r.Hooks), func(h *Hook) bool { return !slices.Contains(h.Events, event) })
+	hooks := slices.DeleteFunc(slices.Clone(r.Hooks), func(h *Hook) bool {
+		return !slices.Contains(h.Events, event) || event == bundle.Test && !steps.RunsTest(h.Name)
+	})
 	slices.SortStableFunc(hooks, func(a, b *Hook) int {
 		return cmp.Or(cmp.Compare(a.Weight, b.Weight), cmp.Compare(a.Name, b.Name))
 	})

@@ -11,6 +11,7 @@ import (
 	"github.com/safehelm/safehelm/internal/apierror"
 	"github.com/safehelm/safehelm/internal/errkind"
 	"github.com/safehelm/safehelm/internal/object"
+	"github.com/safehelm/safehelm/internal/workload"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
 )
@@ -22,6 +23,8 @@ type Object struct {
 	Body     *unstructured.Unstructured
 	// Digest covers the body. Only the objects of the manifest have one.
 	Digest string
+	// RepeatedEnv are the variables that the render sets more than once, and the body once.
+	RepeatedEnv []workload.EnvVar
 }
 
 // Namespace returns a namespace to be created, labelled as Helm labels it.

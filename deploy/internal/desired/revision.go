@@ -17,6 +17,7 @@ import (
 	"github.com/safehelm/safehelm/internal/normalize"
 	"github.com/safehelm/safehelm/internal/object"
 	"github.com/safehelm/safehelm/internal/printable"
+	"github.com/safehelm/safehelm/internal/workload"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
 )
@@ -53,6 +54,8 @@ type Revision struct {
 	Hooks   []*Hook
 	// Defined has the kinds that the revision's own CRDs serve.
 	Defined map[schema.GroupKind]Definition
+	// Old is [Documents.Old].
+	Old bool
 
 	// Problems and Warnings are about single objects.
 	Problems []safety.Problem
@@ -68,7 +71,6 @@ type Definition struct {
 // Parsed is a revision whose objects have yet to be fitted to a cluster.
 type Parsed struct {
 	revision Revision
-	old      bool
 }
 
 // Parse decodes documents. It fails only if one is not YAML of objects.
@@ -79,7 +81,7 @@ func Parse(docs Documents) (*Parsed, error) {
 	if err := cmp.Or(crdsErr, objectsErr, hooksErr); err != nil {
 		return nil, err
 	}
-	return &Parsed{Revision{CRDs: crds, Objects: objects, Hooks: hooks}, docs.Old}, nil
+	return &Parsed{Revision{CRDs: crds, Objects: objects, Hooks: hooks, Old: docs.Old}}, nil
 }
 
 // All returns the objects as rendered, so that the caller can discover their kinds.
@@ -99,7 +101,7 @@ func (p *Parsed) Resolve(release Release, apis observed.APIs, inInventory func(b
 			kind.Namespaced = def.Namespaced || !defined && !inInventory(bundle.Key{Group: o.Group, Kind: o.Kind, Name: o.Name})
 		}
 		r.normalize(o, kind.Namespaced, release.Namespace)
-		if p.old {
+		if r.Old {
 			r.moveToServedVersion(o, apis)
 		}
 	}
@@ -176,6 +178,7 @@ func (r *Revision) normalize(o *Object, namespaced bool, namespace string) {
 	if err := normalize.Check(o.Body); err != nil {
 		r.Problems = append(r.Problems, o.Problem(err.Error()))
 	}
+	o.RepeatedEnv = workload.RepeatedEnv(o.Body)
 	warnings := normalize.Object(o.Body, namespaced, namespace)
 	o.Ref = object.RefOf(o.Body)
 	for _, warning := range warnings {

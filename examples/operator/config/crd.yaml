@@ -100,6 +100,9 @@ spec:
                         earlyPostHooks: {type: boolean}
                         crds: {type: string, enum: [Create, Upgrade, Skip]}
                         tests: {type: string, enum: [Report, Require]}
+                        testFilters:
+                          type: array
+                          items: {type: object, required: [name], properties: {name: {type: string}, exclude: {type: boolean}}}
                         maxAttempts: {type: integer, format: int32}
                         retryInterval:
                           <<: *duration
@@ -113,6 +116,7 @@ spec:
                     upgrade: *steps
                     rollback: *steps
                     uninstall: *steps
+                    refuseUnknownFields: {type: boolean}
                     createNamespace: {type: boolean}
                     takeOwnership: {type: boolean, description: Adopts objects that belong to another release or to none.}
                     recreate: {type: array, items: {type: string}, description: Kinds that may be deleted and created again.}
