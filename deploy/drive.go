@@ -170,6 +170,9 @@ func (d *driver) begin(ctx context.Context, p *proposal) error {
 	if err := d.createNamespaces(ctx, p); err != nil {
 		return err
 	}
+	if err := d.planner.history.inherit(ctx, p.record, &p.next.Op); err != nil {
+		return err
+	}
 	if err := d.journal.beginRevision(ctx, p.record, p.next); err != nil {
 		return err
 	}
