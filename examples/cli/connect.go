@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,9 +15,6 @@ import (
 	"github.com/safehelm/safehelm/deploy/helmstore"
 	"github.com/safehelm/safehelm/deploy/kube"
 )
-
-// requestTimeout is past the API server's own, so it only ends a request that nothing answers.
-const requestTimeout = 90 * time.Second
 
 // A connection holds the flags that say where a release is and how long to wait for it.
 type connection struct {
@@ -57,14 +55,21 @@ func (a *app) connect() (*deploy.Deployer, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
 	}
-	config.Timeout = requestTimeout
 	cluster, err := kube.New(config, kube.Options{
 		Warn: func(_ context.Context, _ deploy.Ref, message string) { a.warn(message) },
 	})
 	if err != nil {
 		return nil, err
 	}
-	return deploy.New(cluster, helmstore.New(cluster), deploy.Options{
+	store := helmstore.New(cluster)
+	switch driver := os.Getenv("HELM_DRIVER"); driver {
+	case "", "secret", "secrets":
+	case "configmap", "configmaps":
+		store = helmstore.NewConfigMaps(cluster)
+	default:
+		return nil, badInput{fmt.Errorf("HELM_DRIVER is %q; it must be secret or configmap", driver)}
+	}
+	return deploy.New(cluster, store, deploy.Options{
 		Observer: a.observe, LockTTL: cmp.Or(a.lockTTL, 30*time.Second), TakeOverAfter: cmp.Or(a.takeOverAfter, a.lockTTL),
 	}), nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -90,10 +91,19 @@ func (a *app) uninstallCommand() *cobra.Command {
 }
 
 func (a *app) testCommand() *cobra.Command {
+	var filters []string
 	cmd := &cobra.Command{
 		Use: "test NAME", Short: "Run a release's tests", Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			opts := deploy.TestOptions{Token: rand.Text(), Timeout: a.timeout}
+			for _, filter := range filters {
+				text, exclude := strings.CutPrefix(filter, "!")
+				name, ok := strings.CutPrefix(text, "name=")
+				if !ok {
+					return badInput{fmt.Errorf("--filter is name=TEST or !name=TEST, not %q", filter)}
+				}
+				opts.Filters = append(opts.Filters, safety.TestFilter{Name: name, Exclude: exclude})
+			}
 			result, err := a.await(cmd.Context(), func(ctx context.Context, d *deploy.Deployer) (deploy.Result, error) {
 				return d.Test(ctx, a.id(args[0]), opts)
 			})
@@ -104,5 +114,6 @@ func (a *app) testCommand() *cobra.Command {
 		},
 	}
 	a.bindOutput(cmd)
+	cmd.Flags().StringSliceVar(&filters, "filter", nil, "tests to run or leave out: name=TEST or !name=TEST (repeatable)")
 	return cmd
 }

@@ -19,6 +19,7 @@ type stepFlags struct {
 	wait, waitForJobs, noHooks, skipCRDs        bool
 	rollbackOnFailure, atomic, cleanUpOnFailure bool
 	historyMax                                  int
+	recordLabels                                map[string]string
 	description, approval                       string
 }
 
@@ -36,6 +37,7 @@ func (s *stepFlags) bindRevision(cmd *cobra.Command) {
 	f := cmd.Flags()
 	f.BoolVar(&s.waitForJobs, "wait-for-jobs", true, "when waiting, wait for Jobs to complete too")
 	f.IntVar(&s.historyMax, "history-max", 10, "revisions to keep; 0 keeps all")
+	f.StringToStringVarP(&s.recordLabels, "labels", "l", nil, "labels for the revision's record; the value null removes one")
 }
 
 // setSteps changes only what a flag was given for, so that a bundle's settings stand otherwise.
@@ -58,6 +60,9 @@ func (a *app) setSteps(cmd *cobra.Command, s *stepFlags, steps *safety.Steps) *s
 	if given("history-max") {
 		steps.MaxHistory = cmp.Or(s.historyMax, -1)
 	}
+	if given("labels") {
+		steps.Labels = s.recordLabels
+	}
 	if s.skipCRDs {
 		steps.CRDs = safety.CRDsSkip
 	}
@@ -74,6 +79,7 @@ type releaseFlags struct {
 	stepFlags
 	exclusions                                               exclusions
 	createNamespace, takeOwnership, forceRender, upgradeCRDs bool
+	dropUnknownFields                                        bool
 	recreate                                                 []string
 }
 
@@ -89,6 +95,7 @@ func (r *releaseFlags) bind(cmd *cobra.Command) {
 	f.BoolVar(&r.cleanUpOnFailure, "cleanup-on-fail", false, "delete what a failed revision created")
 	f.BoolVar(&r.skipCRDs, "skip-crds", false, "leave out the crds/ folders")
 	f.BoolVar(&r.upgradeCRDs, "upgrade-crds", false, "update the CRDs of the crds/ folders, besides creating the missing ones")
+	f.BoolVar(&r.dropUnknownFields, "disable-openapi-validation", true, "leave out fields that the API lacks, instead of refusing them")
 	f.StringSliceVar(&r.recreate, "recreate", nil, "kind to delete and create again when an immutable field changes (repeatable)")
 	cmd.MarkFlagsMutuallyExclusive("skip-crds", "upgrade-crds")
 }
@@ -105,6 +112,7 @@ func (a *app) setRelease(cmd *cobra.Command, r *releaseFlags, release *deploy.Re
 	}
 	p.CreateNamespace = p.CreateNamespace || r.createNamespace
 	p.TakeOwnership = p.TakeOwnership || r.takeOwnership
+	p.RefuseUnknownFields = p.RefuseUnknownFields || !r.dropUnknownFields
 	p.Recreate = append(p.Recreate, r.recreate...)
 	release.Exclusions = append(release.Exclusions, r.exclusions...)
 	release.Approval = cmp.Or(r.approval, release.Approval)
