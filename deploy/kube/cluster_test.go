@@ -257,7 +257,7 @@ func TestOnlyTheCallerLimitsTheRate(t *testing.T) {
 	config.QPS, config.RateLimiter = 0, limiter
 	_, err := connect(t, config).Discover(t.Context(), deploy.DiscoverOptions{})
 	require.NoError(t, err)
-	assert.Equal(t, 4, limiter.waits)
+	assert.Equal(t, 3, limiter.waits, "the readiness check is not limited")
 }
 
 func TestALoggedClusterShowsOnlyItsHost(t *testing.T) {

@@ -68,9 +68,13 @@ func intercept(config *rest.Config, answer func(*http.Request) (status int, body
 			if status == 0 {
 				return next.RoundTrip(req)
 			}
+			contentType := "application/json"
+			if req.URL.Path == "/readyz" {
+				contentType = "text/plain; charset=utf-8"
+			}
 			return &http.Response{
 				StatusCode: status, Body: io.NopCloser(strings.NewReader(body)),
-				Header: http.Header{"Content-Type": {"application/json"}},
+				Header: http.Header{"Content-Type": {contentType}},
 			}, nil
 		})
 	})

@@ -3,11 +3,14 @@ package kube
 import (
 	"context"
 	"fmt"
+	"io"
+	"net/http"
 	"regexp"
 	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 )
 
@@ -68,10 +71,22 @@ func (p *startupProbe) readyz(ctx context.Context) error {
 	return err
 }
 
+// get bypasses client-go, which drops or truncates the body of a failure in plain text.
 func (p *startupProbe) get(ctx context.Context, path string) ([]byte, error) {
-	result := p.client.Get().AbsPath(path).Do(silent(ctx))
-	body, _ := result.Raw() // Error has the server's message, which Raw's error lacks
-	return body, timeoutError(ctx, result.Error())
+	req, err := http.NewRequestWithContext(silent(ctx), http.MethodGet, p.client.Get().AbsPath(path).URL().String(), nil)
+	if err != nil {
+		return nil, err
+	}
+	resp, err := p.client.Client.Do(req)
+	if err != nil {
+		return nil, timeoutError(ctx, err)
+	}
+	defer resp.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(resp.Body, 1<<20))
+	if err == nil && resp.StatusCode != http.StatusOK {
+		err = apierrors.NewGenericServerResponse(resp.StatusCode, http.MethodGet, schema.GroupResource{}, "", "GET "+path+": "+resp.Status, 0, false)
+	}
+	return body, timeoutError(ctx, err)
 }
 
 func hidden(err error) bool { return apierrors.IsForbidden(err) || apierrors.IsNotFound(err) }

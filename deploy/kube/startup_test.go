@@ -157,6 +157,7 @@ func TestARestartingServerNeverSaysAbsentOrForbidden(t *testing.T) {
 	untilAnswered(t, func() bool {
 		got, err := admin.Discover(ctx, deploy.DiscoverOptions{Fresh: true})
 		if err != nil {
+			assert.False(t, apierrors.IsInternalError(err), "the failed checks were not read: %v", err)
 			return false
 		}
 		for kind := range want.Kinds {
