@@ -121,9 +121,12 @@ func (c *cached) hasInput(ctx context.Context, release Release) bool {
 
 func (c *cached) deployed(ctx context.Context) (answer cachedAnswer, ok bool) {
 	s := c.memo.state
+	if due, err := dueForPruning(ctx, c.view, s); err != nil || len(due) > 0 {
+		return answer, false
+	}
 	check, on := policyDriftCheck(s.Settings)
-	if overdue := len(s.With(state.Overdue)) > 0; overdue || !on {
-		return answer, !overdue
+	if !on {
+		return answer, true
 	}
 	found, doubtful, err := c.memo.drift.carryOver(ctx, c.view, s, check)
 	if err != nil || len(doubtful) > 0 {

@@ -8,7 +8,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/safehelm/safehelm/deploy/internal/apply"
 	"github.com/safehelm/safehelm/deploy/internal/deletion"
 	"github.com/safehelm/safehelm/deploy/internal/desired"
 	"github.com/safehelm/safehelm/deploy/internal/preflight"
@@ -66,7 +65,11 @@ func (c *checker) checkWrite(ctx context.Context, snap preflight.Snapshot, r *pr
 	case noVerdict != nil:
 		return noVerdict
 	case len(fields) > 0:
-		if snap.ResolveImmutable(r, work, fields); r.Op == safety.OpRecreate {
+		owns, err := lostByRecreating(ctx, c.view, snap.Gate, r.Live)
+		if err != nil {
+			return err
+		}
+		if snap.ResolveImmutable(r, work, fields, owns); r.Op == safety.OpRecreate {
 			if err := c.dryRun.delete(ctx, r.Live); err != nil {
 				r.Refusal = fmt.Sprintf("%s, and it cannot be recreated: %v", r.Reason, err)
 			}
@@ -105,14 +108,15 @@ func (c *checker) checkHooks(ctx context.Context, snap preflight.Snapshot, rev *
 	if err := c.view.read(ctx, named); err != nil {
 		return nil, err
 	}
-	owned, apis := desired.Keys(rev.Objects), c.view.apis()
+	owned, apis, usage := desired.Keys(rev.Objects), c.view.apis(), newUsageReader(c.view, snap.Gate)
 	results := make([]preflight.HookResult, len(hooks))
 	errs := each(ctx, c.workers, hooks, func(i int, h *desired.Hook) (err error) {
 		if results[i] = (preflight.HookResult{Hook: h, Unchecked: work.TooEarly(h.Object, apis)}); results[i].Unchecked != "" {
 			return nil
 		}
 		afterWork := !slices.Contains(first, h) || slices.ContainsFunc(hooks[:i], (*desired.Hook).RunsPods)
-		err = c.checkHook(ctx, snap, h, c.hookRequest(snap.State, rev, op, h.Object), owned[h.Key])
+		left := deletion.Leftover{Hook: h, Request: c.hookRequest(snap.State, rev, op, h.Object), Entry: snap.State.Entry(h.Key), InManifest: owned[h.Key]}
+		err = c.checkHook(ctx, snap, left, usage)
 		if results[i], err = preflight.JudgeHook(h, work, afterWork, err); err != nil {
 			return fmt.Errorf("checking hook %s: %w", h.Key, err)
 		}
@@ -121,12 +125,13 @@ func (c *checker) checkHooks(ctx context.Context, snap preflight.Snapshot, rev *
 	return results, cmp.Or(errs...)
 }
 
-func (c *checker) checkHook(ctx context.Context, snap preflight.Snapshot, h *desired.Hook, req *apply.Request, inManifest bool) error {
+func (c *checker) checkHook(ctx context.Context, snap preflight.Snapshot, left deletion.Leftover, usage *usageReader) error {
+	h, req := left.Hook, left.Request
 	if err := snap.Live[h.Key].Err; err != nil {
 		return err
 	}
 	if req.Live != nil {
-		switch fate, err := deletion.Leftover(snap.Gate, h, req, snap.State.Entry(h.Key), inManifest); fate {
+		switch fate, err := c.fateOf(ctx, left, usage); fate {
 		case safety.OpDelete:
 			if err := c.dryRun.delete(ctx, req.Live); err != nil {
 				return err

@@ -80,6 +80,9 @@ func (c *driftChecker) compare(ctx context.Context, entries []*state.Entry, foun
 		if compared.Live != nil {
 			f.resourceVersion = compared.Live.GetResourceVersion()
 		}
+		if len(compared.Undeclared) > 0 {
+			f.fingerprint, f.expires = drift.Fingerprint(compared.Live), c.inspector.view.now().Add(discoveryAge)
+		}
 		switch {
 		case compared.err != nil:
 			f = unknownFinding(e.Key, secrets.message(compared.Explain(compared.err)))
@@ -98,11 +101,9 @@ func (c *driftChecker) compare(ctx context.Context, entries []*state.Entry, foun
 
 // keepVerdict notes that an object is as desired. Only a dry run is worth a write to spare.
 func (c *driftChecker) keepVerdict(e *state.Entry, req *apply.Request) {
-	record := c.journal.hint
-	if req.Sent() {
+	verdict, record := req.Verdict(req.Live), c.journal.hint
+	if req.Sent() && verdict != e.Verdict {
 		record = c.journal.update
 	}
-	record(func(*state.State) {
-		e.UID, e.Verdict = req.Live.GetUID(), state.Verdict{Desired: req.Digest, Live: drift.Fingerprint(req.Live), Autoscaled: req.Options.Autoscaled}
-	})
+	record(func(*state.State) { e.UID, e.Verdict = req.Live.GetUID(), verdict })
 }

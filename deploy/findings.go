@@ -3,6 +3,7 @@ package deploy
 import (
 	"context"
 	"encoding/json"
+	"time"
 
 	"github.com/safehelm/safehelm/deploy/internal/state"
 	"github.com/safehelm/safehelm/drift"
@@ -32,12 +33,14 @@ func policyDriftCheck(settings state.Settings) (_ driftCheck, on bool) {
 // A finding is the outcome of comparing one version of a live object.
 type finding struct {
 	resourceVersion string
-	// fingerprint is kept only for drift, which is the dearest to find again.
+	// fingerprint is kept only where no stored verdict will do.
 	fingerprint string
 	autoscaled  bool
 	drift       *Drift
 	// unstored is set if it took a dry run, and its verdict was not kept.
 	unstored bool
+	// expires is set if fields were left out that the server may come to know.
+	expires time.Time
 }
 
 // unknownFinding matches no version, so the object is compared again next time.
@@ -71,13 +74,21 @@ func (last driftFindings) carryOver(ctx context.Context, v *view, s *state.State
 	for _, e := range entries {
 		if f, ok, err := last.byObject[e.Key].stillHolds(ctx, v, e); err != nil {
 			return driftFindings{}, nil, err
-		} else if ok && (!f.unstored || !check.keepVerdicts) {
+		} else if ok && f.suffices(check, v.now()) {
 			next.byObject[e.Key] = f
 		} else {
 			doubtful = append(doubtful, e)
 		}
 	}
 	return next, doubtful, nil
+}
+
+// suffices reports whether a finding that still holds spares a check the comparison.
+func (f finding) suffices(check driftCheck, now time.Time) bool {
+	if !check.keepVerdicts { // the caller has asked for this very check
+		return f.expires.IsZero()
+	}
+	return !f.unstored && (f.expires.IsZero() || now.Before(f.expires))
 }
 
 // stillHolds returns f, which may be zero, or the stored verdict, if either describes the live object.
@@ -92,10 +103,10 @@ func (f finding) stillHolds(ctx context.Context, v *view, e *state.Entry) (_ fin
 		return f, f.drift != nil && !f.drift.Unknown && f.resourceVersion == "", nil
 	}
 	if version := read.Object.GetResourceVersion(); f.resourceVersion != version {
-		switch drift.Fingerprint(read.Object) {
-		case f.fingerprint:
+		switch fingerprint := drift.Fingerprint(read.Object); {
+		case fingerprint == f.fingerprint:
 			f.resourceVersion = version
-		case e.Verdict.Live:
+		case fingerprint == e.Verdict.Live && !e.Verdict.Partial:
 			f = finding{resourceVersion: version, autoscaled: e.Verdict.Autoscaled}
 		default:
 			return finding{}, false, nil

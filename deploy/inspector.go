@@ -10,12 +10,14 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/safehelm/safehelm/deploy/internal/apply"
+	"github.com/safehelm/safehelm/deploy/internal/deletion"
 	"github.com/safehelm/safehelm/deploy/internal/desired"
 	"github.com/safehelm/safehelm/deploy/internal/state"
 	"github.com/safehelm/safehelm/drift"
 	"github.com/safehelm/safehelm/internal/helmmeta"
 	"github.com/safehelm/safehelm/internal/object"
 	"github.com/safehelm/safehelm/render/bundle"
+	"github.com/safehelm/safehelm/safety"
 )
 
 // An inspector sets desired objects beside live ones, under a release's
@@ -64,6 +66,20 @@ func (in *inspector) hookRequest(s *state.State, rev *desired.Revision, op *stat
 	req := in.request(rev, hook)
 	req.KeepGenerated(op.Generated, s.Settings)
 	return req
+}
+
+// fateOf finds out what depends on a hook's leftover, and returns [deletion.Leftover.Fate].
+func (in *inspector) fateOf(ctx context.Context, left deletion.Leftover, usage *usageReader) (_ safety.Op, err error) {
+	if left.Use, err = usage.ofHook(ctx, left.Request.Live); err != nil {
+		return "", err
+	}
+	if left.Use.By != nil {
+		renders, err := in.dryRun.renders(ctx, left.Request.Key)
+		if left.Recorded = len(renders) > 0; err != nil {
+			return "", err
+		}
+	}
+	return left.Fate(usage.gate)
 }
 
 // driftRequests returns those that restore some current entries, which have been read.

@@ -258,7 +258,12 @@ func (a *applier) recreate(ctx context.Context, req *apply.Request) error {
 	if deletion.KeepsPods(req) {
 		propagation = metav1.DeletePropagationOrphan
 	}
-	op, reason, err := a.writer.delete(ctx, deletion.RunGate(a.checker.release, s), deletion.OfRecreated(req, s.CurrentEntry(req.Key)), propagation)
+	gate := deletion.RunGate(a.checker.release, s)
+	owns, err := lostByRecreating(ctx, a.checker.view, gate, req.Live)
+	if err != nil {
+		return err
+	}
+	op, reason, err := a.writer.delete(ctx, gate, deletion.OfRecreated(req, s.CurrentEntry(req.Key), owns), propagation)
 	if err != nil {
 		return err
 	} else if op != safety.OpDelete {

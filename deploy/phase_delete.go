@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -14,9 +15,9 @@ import (
 	"github.com/safehelm/safehelm/deploy/internal/desired"
 	"github.com/safehelm/safehelm/deploy/internal/state"
 	"github.com/safehelm/safehelm/internal/apierror"
-	"github.com/safehelm/safehelm/internal/kindorder"
 	"github.com/safehelm/safehelm/internal/object"
 	"github.com/safehelm/safehelm/internal/printable"
+	"github.com/safehelm/safehelm/internal/workload"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
 )
@@ -60,6 +61,30 @@ func (p *pruner) prune(ctx context.Context, entries []*state.Entry) error {
 	}
 	p.forget(slices.Concat(result.gone, result.deleted))
 	return cmp.Or(err, result.transient)
+}
+
+// pruneOverdue tries again to remove what a deployed revision could not.
+func (p *pruner) pruneOverdue(ctx context.Context) error {
+	due, err := dueForPruning(ctx, p.view, p.journal.state)
+	if err != nil {
+		return err
+	}
+	return p.prune(ctx, due)
+}
+
+// dueForPruning returns the overdue entries, but for those that the same workload still uses.
+func dueForPruning(ctx context.Context, v *view, s *state.State) (due []*state.Entry, _ error) {
+	for _, e := range s.With(state.Overdue) {
+		if e.InUse() {
+			if err := v.read(ctx, []object.Ref{e.UsedBy}); err != nil {
+				return nil, err
+			} else if user := v.live[e.UsedBy.Key].Object; user != nil && deletion.Runs(user) && workload.Names(user, e.Key) {
+				continue
+			}
+		}
+		due = append(due, e)
+	}
+	return due, nil
 }
 
 // pruneEarly removes those dropped objects that stand in the way of the current ones.
@@ -160,23 +185,21 @@ func (p *pruner) deleteEntries(ctx context.Context, entries []*state.Entry, stay
 			return result, err
 		}
 	}
-	entries = slices.Clone(entries)
-	slices.SortStableFunc(entries, func(a, b *state.Entry) int { return kindorder.Compare(b.Kind, a.Kind) })
 	gate, propagation := deletion.RunGate(p.release, p.journal.state), p.journal.state.Propagation()
-	for _, batch := range byKind(entries) {
-		ops, reasons := make([]safety.Op, len(batch)), make([]string, len(batch))
+	// Workloads go before what they use, so they are listed only once their fate is known.
+	usage := newUsageReader(p.view, gate)
+	usage.orphans = propagation == metav1.DeletePropagationOrphan
+	for _, batch := range byKind(deletion.InOrder(entries)) {
+		fates := make([]fate, len(batch))
 		errs := each(ctx, p.workers, batch, func(i int, e *state.Entry) (err error) {
-			read := p.view.live[e.Key]
-			if read.Object == nil {
-				return read.Err
-			}
-			if ops[i], reasons[i], err = p.writer.delete(ctx, gate, deletion.OfEntry(e, p.view.live, staying), propagation); ops[i] == safety.OpRetain {
-				return p.writer.disown(ctx, read.Object, e.Owners)
-			}
+			fates[i], err = p.deleteOne(ctx, e, staying, usage, propagation)
 			return err
 		})
 		for i, e := range batch {
-			p.record(ctx, &result, e, ops[i], reasons[i], errs[i])
+			if live := p.view.live[e.Key].Object; live != nil && errs[i] != nil {
+				delete(usage.going, live.GetUID())
+			}
+			p.record(ctx, &result, e, fates[i], errs[i])
 		}
 		if err := p.journal.lease.lost; err != nil {
 			return result, err
@@ -185,18 +208,48 @@ func (p *pruner) deleteEntries(ctx context.Context, entries []*state.Entry, stay
 	return result, ctx.Err()
 }
 
-func (p *pruner) record(ctx context.Context, result *deleteResult, e *state.Entry, op safety.Op, reason string, err error) {
-	switch {
+// A fate is what the gate has made of an object.
+type fate struct {
+	op     safety.Op
+	reason string
+	// usedBy is set if the object is retained only because this workload uses it.
+	usedBy object.Ref
+}
+
+// deleteOne runs on a worker.
+func (p *pruner) deleteOne(ctx context.Context, e *state.Entry, staying map[types.UID]bool, usage *usageReader, propagation metav1.DeletionPropagation) (f fate, _ error) {
+	read := p.view.live[e.Key]
+	if read.Object == nil {
+		return f, read.Err
+	}
+	d := deletion.OfEntry(e, p.view.live, staying)
+	use, err := usage.of(ctx, d)
+	if err != nil {
+		return f, err
+	} else if use.By != nil {
+		f.usedBy = object.RefOf(use.By)
+	}
+	if f.op, f.reason, err = p.writer.delete(ctx, usage.gate, use.Describe(d), propagation); f.op == safety.OpRetain {
+		err = p.writer.disown(ctx, read.Object, e.Owners)
+	}
+	return f, err
+}
+
+func (p *pruner) record(ctx context.Context, result *deleteResult, e *state.Entry, f fate, err error) {
+	switch op := f.op; {
 	case err != nil:
 		result.stuck, result.reasons = append(result.stuck, e), append(result.reasons, fmt.Sprintf("%s cannot be removed: %v", e.Key, err))
 		if !apierror.Refused(err) && !slices.Contains(p.view.served.Unavailable, e.Group) {
 			result.transient = cmp.Or(result.transient, fmt.Errorf("removing %s: %w", e.Key, err))
 		}
-	case op == safety.OpRetain && e.Standing != state.Retained:
-		p.journal.update(func(*state.State) { e.RecordRetained() })
-		p.report.warnf("%s is retained: %s", e.Key, reason)
-		p.report.emit(ctx, EventObjectRetained, e.Key, reason)
 	case op == safety.OpRetain:
+		if !e.Kept() {
+			p.report.warnf("%s is retained: %s", e.Key, f.reason)
+			p.report.emit(ctx, EventObjectRetained, e.Key, f.reason)
+		}
+		if !e.Kept() || e.UsedBy != f.usedBy {
+			p.journal.update(func(*state.State) { e.RecordRetained(f.usedBy) })
+		}
 	case op == safety.OpDelete:
 		if result.deleted = append(result.deleted, e); !object.Terminating(p.view.live[e.Key].Object) {
 			p.report.emit(ctx, EventObjectDeleted, e.Key, "")

@@ -49,7 +49,7 @@ func (r *hookRunner) run(ctx context.Context, event bundle.HookEvent) (outcome, 
 	hooks := rev.HooksAt(event, s.Steps())
 	next := slices.IndexFunc(hooks, func(h *desired.Hook) bool { return s.Op.Hooks[state.HookID(h, event)].Phase != state.HookSucceeded })
 	if next < 0 {
-		return done, r.cleanUp(ctx, hooks, event, false)
+		return done, r.cleanUp(ctx, rev, event, false)
 	}
 	out, err := r.runOne(ctx, rev, hooks[next], event)
 	if err != nil {
@@ -124,15 +124,18 @@ func (r *hookRunner) start(ctx context.Context, rev *desired.Revision, h *desire
 	s, release := r.journal.state, r.inspector.release
 	run := desired.Object{Ref: ref, Document: h.Document, Body: state.WithoutTTL(h.Body).DeepCopy()}
 	run.Body.SetName(ref.Name)
-	if err := unstructured.SetNestedField(run.Body.Object, stamp, "metadata", "annotations", state.StampAnnotation); err != nil {
-		return nil, errkind.Mark(apierror.ErrRefused, err)
+	for name, value := range map[string]string{state.StampAnnotation: stamp, state.HookOwnerAnnotation: release.Owner()} {
+		if err := unstructured.SetNestedField(run.Body.Object, value, "metadata", "annotations", name); err != nil {
+			return nil, errkind.Mark(apierror.ErrRefused, err)
+		}
 	}
 	inManifest := inManifest(s, ref.Key)
 	if inManifest {
 		_ = helmmeta.Own(run.Body, release.Name, release.Namespace) // labels that are not a map fail the write
 	}
 	if req := r.inspector.hookRequest(s, rev, &s.Op, &run); req.Live != nil {
-		switch fate, err := deletion.Leftover(deletion.RunGate(release, s), h, req, s.Entry(ref.Key), inManifest); {
+		left := deletion.Leftover{Hook: h, Request: req, Entry: s.Entry(ref.Key), InManifest: inManifest}
+		switch fate, err := r.inspector.fateOf(ctx, left, newUsageReader(r.inspector.view, deletion.RunGate(release, s))); {
 		case fate == safety.OpDelete:
 			if err := r.removeLeftover(ctx, req.Live); err != nil {
 				return nil, err
@@ -153,7 +156,7 @@ func inManifest(s *state.State, key bundle.Key) bool {
 }
 
 func (r *hookRunner) removeLeftover(ctx context.Context, old *unstructured.Unstructured) error {
-	if _, err := r.delete(ctx, deletion.OfHook(old, r.journal.state.Entry(bundle.KeyOf(old)))); err != nil {
+	if _, _, err := r.delete(ctx, deletion.OfHook(old, r.journal.state.Entry(bundle.KeyOf(old)))); err != nil {
 		return err
 	}
 	live, err := r.inspector.view.get(ctx, object.RefOf(old))
@@ -163,9 +166,8 @@ func (r *hookRunner) removeLeftover(ctx context.Context, old *unstructured.Unstr
 	return err
 }
 
-func (r *hookRunner) delete(ctx context.Context, d safety.Deletion) (safety.Op, error) {
-	op, _, err := r.writer.delete(ctx, deletion.RunGate(r.inspector.release, r.journal.state), d, metav1.DeletePropagationBackground)
-	return op, err
+func (r *hookRunner) delete(ctx context.Context, d safety.Deletion) (op safety.Op, reason string, _ error) {
+	return r.writer.delete(ctx, deletion.RunGate(r.inspector.release, r.journal.state), d, metav1.DeletePropagationBackground)
 }
 
 func (r *hookRunner) observe(ctx context.Context, h *desired.Hook, id string, live *unstructured.Unstructured) (outcome, error) {
@@ -210,7 +212,7 @@ func (r *hookRunner) cleanUpFailure(ctx context.Context) error {
 	}
 	rev, err := r.manifests.current(ctx, s)
 	if err == nil {
-		err = r.cleanUp(ctx, rev.HooksAt(event, s.Steps()), event, true)
+		err = r.cleanUp(ctx, rev, event, true)
 	}
 	if err != nil {
 		if ctx.Err() != nil || errors.Is(err, ErrBusy) || r.now().Sub(s.Op.Since) < pollLatest {
@@ -223,9 +225,13 @@ func (r *hookRunner) cleanUpFailure(ctx context.Context) error {
 }
 
 // cleanUp ends an event: it applies the delete policies, and gives Jobs their time to live.
-func (r *hookRunner) cleanUp(ctx context.Context, hooks []*desired.Hook, event bundle.HookEvent, afterFailure bool) error {
+func (r *hookRunner) cleanUp(ctx context.Context, rev *desired.Revision, event bundle.HookEvent, afterFailure bool) error {
 	s := r.journal.state
-	for _, h := range slices.Backward(hooks) {
+	usage := newUsageReader(r.inspector.view, deletion.RunGate(r.inspector.release, s))
+	if s.Op.Action != safety.Uninstall {
+		usage.coming = desired.Bodies(rev.Objects)
+	}
+	for _, h := range slices.Backward(rev.HooksAt(event, s.Steps())) {
 		id := state.HookID(h, event)
 		run, known := s.Op.Hooks[id]
 		// A hook that did no work is forgotten, since the retry may need it again: a ServiceAccount, say.
@@ -242,7 +248,7 @@ func (r *hookRunner) cleanUp(ctx context.Context, hooks []*desired.Hook, event b
 				return err
 			}
 		}
-		if err := r.deleteRuns(ctx, h, id); apierror.Refused(err) {
+		if err := r.deleteRuns(ctx, h, id, usage); apierror.Refused(err) {
 			r.report.warnf("hook %s cannot be removed: %v", h.ShownKey(), err)
 		} else if err != nil {
 			return fmt.Errorf("removing hook %s: %w", h.ShownKey(), err)
@@ -252,7 +258,7 @@ func (r *hookRunner) cleanUp(ctx context.Context, hooks []*desired.Hook, event b
 }
 
 // deleteRuns deletes the objects that the operation's attempts have created for a hook.
-func (r *hookRunner) deleteRuns(ctx context.Context, h *desired.Hook, id string) error {
+func (r *hookRunner) deleteRuns(ctx context.Context, h *desired.Hook, id string, usage *usageReader) error {
 	s, v := r.journal.state, r.inspector.view
 	for _, ref := range s.Op.HookAddresses(h, id) {
 		live, err := v.readAgain(ctx, ref)
@@ -262,12 +268,19 @@ func (r *hookRunner) deleteRuns(ctx context.Context, h *desired.Hook, id string)
 			continue
 		}
 		v.forget(ref.Key)
-		d := deletion.OfHook(live, nil)
-		d.Applied = inManifest(s, ref.Key)
-		if op, err := r.delete(ctx, d); err != nil {
+		use, err := usage.ofHook(ctx, live)
+		if err != nil {
 			return err
-		} else if op == safety.OpDelete {
+		}
+		d := use.Describe(deletion.OfHook(live, nil))
+		d.Applied = inManifest(s, ref.Key)
+		switch op, reason, err := r.delete(ctx, d); {
+		case err != nil:
+			return err
+		case op == safety.OpDelete:
 			r.report.emit(ctx, EventObjectDeleted, ref.Key, "")
+		case op == safety.OpRetain && use != deletion.Use{}:
+			r.report.warnf("hook %s is retained: %s", ref.Key, reason)
 		}
 	}
 	return nil

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/safehelm/safehelm/deploy/internal/deletion"
 	"github.com/safehelm/safehelm/deploy/internal/desired"
@@ -97,7 +96,7 @@ func (p *planner) planRevision(ctx context.Context, s *state.State, dr draft) (*
 	if err != nil {
 		return nil, err
 	}
-	if err := p.planDeletions(ctx, snap, plan, snap.Leaving(rev), rev.Staying(op.Action, steps)); err != nil {
+	if err := p.planDeletions(ctx, snap, plan, deletions{snap.Leaving(rev), rev.Staying(op.Action, steps), results, steps.Propagation}); err != nil {
 		return nil, err
 	}
 	plan.Warnings = append(plan.Warnings, snap.KeptWarnings(op.Generated)...)
@@ -195,30 +194,6 @@ func (p *planner) planHooks(ctx context.Context, snap preflight.Snapshot, plan *
 		first = nil // at a later event, even the same hook runs after the objects
 	}
 	return nil
-}
-
-// planDeletions adds what the gate would make of entries. A deletion that the
-// server would refuse is only a warning: the rest can go ahead.
-func (p *planner) planDeletions(ctx context.Context, snap preflight.Snapshot, plan *safety.Plan, entries []*state.Entry, staying map[bundle.Key]bool) error {
-	if err := p.view.read(ctx, state.Refs(entries)); err != nil {
-		return err
-	}
-	deleted := snap.AddDeletions(plan, entries, staying)
-	errs := each(ctx, p.checker.workers, deleted, func(_ int, live *unstructured.Unstructured) error { return p.checker.dryRun.delete(ctx, live) })
-	for i, err := range errs {
-		if apierror.Refused(err) {
-			plan.Warnings = append(plan.Warnings, fmt.Sprintf("%s cannot be removed for now: %v", bundle.KeyOf(deleted[i]), err))
-		}
-	}
-	return nil
-}
-
-// planOnlyDeletions completes and reviews a plan that does no more than delete entries.
-func (p *planner) planOnlyDeletions(ctx context.Context, snap preflight.Snapshot, plan *safety.Plan, entries []*state.Entry, approval string) error {
-	if err := p.planDeletions(ctx, snap, plan, entries, nil); err != nil {
-		return err
-	}
-	return p.review(ctx, snap.Gate, plan, safety.Stakes{}, approval)
 }
 
 // planStorage checks that the record and the state can be stored.

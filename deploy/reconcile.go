@@ -121,7 +121,7 @@ func (c *call) advance(ctx context.Context, matcher *drift.Matcher) error {
 	if !s.Op.Deployed() {
 		return driver.drive(ctx)
 	}
-	if err := driver.pruner.prune(ctx, s.With(state.Overdue)); err != nil {
+	if err := driver.pruner.pruneOverdue(ctx); err != nil {
 		return err
 	}
 	if check, on := policyDriftCheck(s.Settings); on {

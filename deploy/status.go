@@ -66,19 +66,20 @@ func (d *Deployer) Get(ctx context.Context, id ID) (*Status, error) {
 		status = &Status{
 			Record: record, Action: s.Op.Action, Phase: s.Op.Phase, Attempt: s.Op.Attempt, Failure: cmp.Or(s.Op.Failure, s.Op.Cause),
 			Input: s.Op.Input, LastGood: s.Good, Owner: s.Owner,
-			Inventory: refsWith(s, state.Current), Leaving: refsWith(s, state.Dropped, state.Overdue), Retained: refsWith(s, state.Retained),
+			Inventory: []Ref{}, Leaving: []Ref{}, Retained: []Ref{},
+		}
+		for _, e := range s.All() {
+			list := &status.Leaving
+			if e.Standing == state.Current {
+				list = &status.Inventory
+			} else if e.Kept() {
+				list = &status.Retained
+			}
+			*list = append(*list, Ref(e.Ref))
 		}
 		return nil
 	})
 	return status, err
-}
-
-func refsWith(s *state.State, standings ...state.Standing) []Ref {
-	refs := []Ref{}
-	for _, e := range s.With(standings...) {
-		refs = append(refs, Ref(e.Ref))
-	}
-	return refs
 }
 
 // HistoryOptions qualify [Deployer.History].

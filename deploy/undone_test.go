@@ -39,7 +39,7 @@ func TestTuningAWorkloadDoesNotFailItsRollout(t *testing.T) {
 	underControllers(t, func(w *world) {
 		w.deploy(w.release(ballast(configMap("old", "1"))...))
 		w.setOutcomes(outcomes{"slow": pending})
-		// The chart still names what it no longer renders, and Helm would prune that too.
+		// The chart itself still names what it no longer renders, so nobody has undone anything.
 		const container = "image: slow, envFrom: [{configMapRef: {name: old}}], resources: {requests: {cpu: "
 		release := by(once, w.release(ballast(workload("Deployment", "web", container+"100m}}"))...))
 		require.Equal(w, safety.Waiting, w.reconcile(release).Phase)
@@ -47,7 +47,7 @@ func TestTuningAWorkloadDoesNotFailItsRollout(t *testing.T) {
 			"spec: {replicas: 3, template: {metadata: {annotations: {restartedAt: now}}, spec: {containers: [{name: app, "+container+"43m}}}]}}}")
 		w.setOutcomes(nil)
 		w.deploy(release)
-		w.lacks("ConfigMap/old")
+		require.Equal(w, []string{"ConfigMap/old"}, w.retained())
 	})
 }
 

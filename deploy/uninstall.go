@@ -137,7 +137,7 @@ func (p *planner) planUninstall(ctx context.Context, snap preflight.Snapshot, op
 	}
 	plan := snap.NewPlan(safety.Uninstall, op.Revision)
 	plan.Chart = record.Chart.Name + "-" + record.Chart.Version
-	if err := p.planDeletions(ctx, snap, plan, snap.State.All(), nil); err != nil {
+	if err := p.planDeletions(ctx, snap, plan, deletions{entries: snap.State.All(), propagation: op.StepsUnder(snap.Gate.Policy).Propagation}); err != nil {
 		return nil, nil, err
 	}
 	// Nothing of the manifest is coming, and none of it stays.

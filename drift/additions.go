@@ -114,20 +114,27 @@ func wildcardsOnly(p *place) bool { return len(p.rules) == len(p.parent.rules.it
 // more evidence it takes.
 func byHand(p *place, c claim) bool {
 	name := strings.ToLower(c.manager)
-	has := func(words ...string) bool {
-		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(name, word) })
-	}
 	switch {
 	case c.ours || c.subresource != "":
 		return false
-	case has("kubectl", "k9s", "dashboard", "headlamp", "mozilla") || name == "oc":
+	case handTool(name):
 		return true
 	case c.writesStatus || strings.HasPrefix(name, "kube-") || name == "kubelet" || name == "k3s" || name == "before-first-apply":
 		return false
 	case p.within("metadata") || p.secrecy != public:
 		return false
 	}
-	return !has("controller", "operator", "manager", "injector", "webhook")
+	return !containsAny(name, "controller", "operator", "manager", "injector", "webhook")
+}
+
+// handTool reports whether a field manager is a tool that people edit objects with.
+func handTool(manager string) bool {
+	name := strings.ToLower(manager)
+	return containsAny(name, "kubectl", "k9s", "dashboard", "headlamp", "mozilla") || name == "oc"
+}
+
+func containsAny(name string, words ...string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(name, word) })
 }
 
 // bookkeeping reports whether p is written as a side effect of ordinary work.

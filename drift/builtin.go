@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/pem"
+	"maps"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -50,6 +52,8 @@ func delegated(desired, live *unstructured.Unstructured, o owners, autoscaled bo
 	}
 
 	switch desired.GroupVersionKind().GroupKind().String() {
+	case "Secret", "ConfigMap":
+		ps = append(ps, filledIn(desired, live, o)...)
 	case "ClusterRole.rbac.authorization.k8s.io":
 		if desired.Object["aggregationRule"] != nil {
 			ps = append(ps, literal("rules"))
@@ -74,6 +78,23 @@ func delegated(desired, live *unstructured.Unstructured, o owners, autoscaled bo
 				p := literal("webhooks", "", "clientConfig", "caBundle")
 				p[1].where = map[string]string{"name": text(hook, "name")}
 				ps = append(ps, p)
+			}
+		}
+	}
+	return ps
+}
+
+// filledIn returns the keys that a Secret or ConfigMap ships empty, and that
+// another manager has filled. Someone's edit of a ConfigMap is still drift.
+func filledIn(desired, live *unstructured.Unstructured, o owners) (ps paths) {
+	for _, field := range []string{"data", "binaryData"} {
+		want, _ := stored(desired)[field].(map[string]any)
+		for _, key := range slices.Sorted(maps.Keys(want)) {
+			if want[key] != "" || text(live.Object, field, key) == "" {
+				continue
+			}
+			if filler := o.member(field).member(key).rival(); filler != "" && (desired.GetKind() == "Secret" || !handTool(filler)) {
+				ps = append(ps, literal(field, key))
 			}
 		}
 	}

@@ -25,7 +25,8 @@ func (p Preserved) String() string { return p.Suppressed.String() }
 // Preserve returns desired with the live value, or the absence, of each field
 // that is excluded or that a controller is known to write: the replicas of an
 // autoscaled workload, replicas that desired no longer sets, injected CA
-// bundles, and the rules of an aggregated ClusterRole.
+// bundles, the rules of an aggregated ClusterRole, and keys that a Secret or
+// ConfigMap ships empty.
 //
 // If there is any such field, the object has live's resourceVersion, so that
 // applying it cannot undo a change made since live was read: on a conflict,

@@ -39,6 +39,10 @@ type Deletion struct {
 	// Applied is set if the current revision holds this same stored object,
 	// perhaps under another API group.
 	Applied bool
+	// UsedBy, if not zero, is a workload that stays and whose pods name the object.
+	UsedBy bundle.Key
+	// Owns, if not zero, is a protected object that garbage collection would take with it.
+	Owns bundle.Key
 }
 
 // Judge returns what becomes of an object, and why unless it is [OpDelete]:
@@ -64,6 +68,9 @@ func (g Gate) Judge(d Deletion) (op Op, reason string) {
 	}
 	if why := g.protection(d); why != "" && !g.named(d.Object) {
 		return OpRetain, why
+	}
+	if d.UsedBy != (bundle.Key{}) {
+		return OpRetain, d.UsedBy.String() + " still uses it"
 	}
 	return OpDelete, ""
 }
@@ -96,6 +103,9 @@ func (g Gate) protection(d Deletion) string {
 		if when, _, _ := unstructured.NestedString(d.Live.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted"); when == "Delete" {
 			return "deleting it would delete its volume claims"
 		}
+	}
+	if d.Owns != (bundle.Key{}) {
+		return "it owns " + d.Owns.String() + ", which would be deleted with it"
 	}
 	if d.Borrowed {
 		return "it was there before a revision that failed took it in"

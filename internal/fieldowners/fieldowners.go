@@ -84,6 +84,18 @@ func (m Managers) SameApplied(a, b *unstructured.Unstructured) bool {
 	return reflect.DeepEqual(owned(a), owned(b))
 }
 
+// Wrote reports whether we, or a manager that is folded into ours, own the field at a path of names.
+func (m Managers) Wrote(live *unstructured.Unstructured, path ...string) bool {
+	steps := []string{"fieldsV1"}
+	for _, name := range path {
+		steps = append(steps, "f:"+name)
+	}
+	folded := m.ToFold(live)
+	return slices.ContainsFunc(entriesOf(live), func(e entry) bool {
+		return (m.applied(e) || slices.Contains(folded, e.manager())) && object.Field(e, steps...) != nil
+	})
+}
+
 // WrittenByOthers reports whether another manager has written the object itself,
 // and not only a subresource such as its status.
 func (m Managers) WrittenByOthers(obj *unstructured.Unstructured) bool {

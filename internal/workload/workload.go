@@ -14,12 +14,18 @@ import (
 
 // PodSpec returns the spec of a Pod or of a workload's template, or nil.
 func PodSpec(obj *unstructured.Unstructured) map[string]any {
+	spec, _ := FindPodSpec(obj)
+	return spec
+}
+
+// FindPodSpec is [PodSpec], with the path to it.
+func FindPodSpec(obj *unstructured.Unstructured) (spec map[string]any, path []string) {
 	for _, path := range [][]string{{"spec", "template", "spec"}, {"spec", "jobTemplate", "spec", "template", "spec"}, {"spec"}} {
 		if spec, ok := object.Field(obj.Object, path...).(map[string]any); ok && spec["containers"] != nil {
-			return spec
+			return spec, path
 		}
 	}
-	return nil
+	return nil, nil
 }
 
 // Containers returns those of a pod spec, the init containers first.

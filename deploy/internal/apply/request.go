@@ -55,7 +55,13 @@ type Request struct {
 }
 
 // Preserve returns the object to send, with its excluded fields as they are live.
-func (r *Request) Preserve() drift.Preserved { return drift.Preserve(r.Body, r.Live, r.Options) }
+func (r *Request) Preserve() drift.Preserved {
+	preserved := drift.Preserve(r.Body, r.Live, r.Options)
+	if !preserved.Whole {
+		clearOldAccount(preserved.Object, r.Live, r.Options.Manager)
+	}
+	return preserved
+}
 
 // Compare compares the desired object with the live one, without the server.
 func (r *Request) Compare() drift.Result { return drift.Compare(r.Body, r.Baseline(), r.Options) }
@@ -90,7 +96,7 @@ func (r *Request) InSync() bool {
 // Settled reports whether the stored verdict shows that there is nothing to send.
 func (r *Request) Settled(s *state.State) bool {
 	e := s.Entry(r.Key)
-	return e != nil && r.Live != nil && e.Verdict.Desired == r.Digest && e.Verdict.Live == drift.Fingerprint(r.Live) &&
+	return e != nil && r.Live != nil && !e.Verdict.Partial && e.Verdict.Desired == r.Digest && e.Verdict.Live == drift.Fingerprint(r.Live) &&
 		(r.Options.Autoscaled || !e.Verdict.Autoscaled) && !r.repeatsStaleEnv() &&
 		// A verdict says nothing of what only upgrades set.
 		!slices.ContainsFunc(s.Settings.Exclusions, func(x drift.Exclusion) bool { return x.DriftOnly }) &&
@@ -108,7 +114,7 @@ func (r *Request) repeatsStaleEnv() bool {
 // Verdict returns that on an object whose desired fields are as they should be.
 // It has no fingerprint if others have added to the object, which is drift too.
 func (r *Request) Verdict(live *unstructured.Unstructured) state.Verdict {
-	v := state.Verdict{Desired: r.Digest, Autoscaled: r.Options.Autoscaled}
+	v := state.Verdict{Desired: r.Digest, Autoscaled: r.Options.Autoscaled, Partial: len(r.Undeclared) > 0}
 	if r.Live == nil || drift.WithoutAdditions(r.Body, live, r.Options) == nil {
 		v.Live = drift.Fingerprint(live)
 	}

@@ -12,8 +12,6 @@ import (
 	"github.com/safehelm/safehelm/deploy/internal/desired"
 	"github.com/safehelm/safehelm/deploy/internal/observed"
 	"github.com/safehelm/safehelm/deploy/internal/state"
-	"github.com/safehelm/safehelm/internal/apierror"
-	"github.com/safehelm/safehelm/internal/errkind"
 	"github.com/safehelm/safehelm/internal/kindorder"
 	"github.com/safehelm/safehelm/internal/object"
 	"github.com/safehelm/safehelm/render/bundle"
@@ -67,10 +65,10 @@ func OfEntry(e *state.Entry, live observed.Objects, staying map[types.UID]bool) 
 }
 
 // OfRecreated describes an object that is deleted only to be created again,
-// which is no loss to whoever created it first.
-func OfRecreated(req *apply.Request, e *state.Entry) safety.Deletion {
+// which is no loss to whoever created it first, or uses it. What it owns is lost all the same.
+func OfRecreated(req *apply.Request, e *state.Entry, owns bundle.Key) safety.Deletion {
 	d := Of(req.Key, req.Live, e)
-	d.Borrowed = false
+	d.Borrowed, d.Owns = false, owns
 	return d
 }
 
@@ -79,31 +77,6 @@ func OfHook(live *unstructured.Unstructured, e *state.Entry) safety.Deletion {
 	d := Of(bundle.KeyOf(live), live, e)
 	d.Hook = true
 	return d
-}
-
-// Leftover decides what becomes of a live object that has the name of a hook
-// that is about to start: [safety.OpDelete] replaces it, [safety.OpRetain]
-// updates it in place, and [safety.OpLeave] leaves it as it is. The last comes
-// with an error if the object is someone else's. InManifest says that the
-// revision also has it as an ordinary object.
-func Leftover(gate safety.Gate, h *desired.Hook, req *apply.Request, e *state.Entry, inManifest bool) (safety.Op, error) {
-	d := OfHook(req.Live, e)
-	d.Applied = inManifest && state.OtherOwner(desired.Release{Name: gate.Name, Namespace: gate.Namespace}, req.Live, e) == ""
-	op, reason := gate.Judge(d)
-	switch {
-	case h.RunsPods():
-	case op == safety.OpLeave && (d.Applied || gate.Policy.TakeOwnership):
-		return safety.OpRetain, nil
-	case op == safety.OpDelete && len(req.Preserve().Suppressed) > 0: // replacing it would lose excluded values
-		if object.Immutable(req.Live) {
-			return safety.OpLeave, nil
-		}
-		return safety.OpRetain, nil
-	}
-	if op == safety.OpLeave && !d.Applied {
-		return op, errkind.Errorf(apierror.ErrRefused, "an object of its name exists, and %s", reason)
-	}
-	return op, nil
 }
 
 // Namesakes returns the current entries that may be the same stored object as
@@ -139,3 +112,8 @@ func Staying(s *state.State, leaving, namesakes []*state.Entry, live observed.Ob
 // while the operator that finalizes it still runs. Those are the kinds that Helm
 // installs last, and the CRDs that take their custom resources with them.
 func GoesFirst(key bundle.Key) bool { return object.IsCRD(key) || !kindorder.Listed(key.Kind) }
+
+// InOrder returns entries in the order in which they are deleted: the reverse of Helm's install order.
+func InOrder(entries []*state.Entry) []*state.Entry {
+	return slices.SortedStableFunc(slices.Values(entries), func(a, b *state.Entry) int { return kindorder.Compare(b.Kind, a.Kind) })
+}

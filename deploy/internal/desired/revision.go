@@ -27,6 +27,9 @@ type Release struct {
 	Name, Namespace, StorageNamespace string
 }
 
+// Owner is the release as annotations name it.
+func (r Release) Owner() string { return r.Namespace + "/" + r.Name }
+
 // Documents are the parts of a revision as text.
 type Documents struct {
 	CRDs, Manifest bundle.Manifest

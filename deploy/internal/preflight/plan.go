@@ -90,7 +90,7 @@ func (s Snapshot) AddDeletions(plan *safety.Plan, entries []*state.Entry, stayin
 			continue
 		}
 		change := safety.Change{Object: e.Key}
-		change.Op, change.Reason = s.Gate.Judge(deletion.OfEntry(e, s.Live, uids))
+		change.Op, change.Reason = s.Gate.Judge(s.Usage.Describe(deletion.OfEntry(e, s.Live, uids)))
 		if read.Err != nil {
 			change.Reason += ": " + read.Err.Error()
 		}

@@ -85,11 +85,12 @@ func (s Snapshot) Defer(r *Result, w *PendingWork, err error) bool {
 
 // ResolveImmutable decides what becomes of an object whose fields cannot be
 // changed: it is recreated, left to a hook that may delete it first, or refused.
-func (s Snapshot) ResolveImmutable(r *Result, w *PendingWork, fields []string) {
+// It owns the protected object owns, if that is not zero.
+func (s Snapshot) ResolveImmutable(r *Result, w *PendingWork, fields []string, owns bundle.Key) {
 	r.Immutable = true
 	why := apply.ImmutableMessage(fields)
 	if s.Gate.Policy.Recreates(r.Key) {
-		op, reason := s.Gate.Judge(deletion.OfRecreated(r.Request, s.State.Entry(r.Key)))
+		op, reason := s.Gate.Judge(deletion.OfRecreated(r.Request, s.State.Entry(r.Key), owns))
 		if op == safety.OpDelete {
 			if r.Op, r.Reason = safety.OpRecreate, why; deletion.KeepsPods(r.Request) {
 				r.Reason += "; its pods are kept"

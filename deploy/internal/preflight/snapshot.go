@@ -6,6 +6,7 @@ package preflight
 import (
 	"slices"
 
+	"github.com/safehelm/safehelm/deploy/internal/deletion"
 	"github.com/safehelm/safehelm/deploy/internal/desired"
 	"github.com/safehelm/safehelm/deploy/internal/observed"
 	"github.com/safehelm/safehelm/deploy/internal/state"
@@ -19,6 +20,8 @@ type Snapshot struct {
 	Live    observed.Objects
 	// Gate has the policy, and rules on every deletion.
 	Gate safety.Gate
+	// Usage says what depends on the objects that the plan would delete.
+	Usage deletion.Usage
 }
 
 // Leaving returns the entries that a revision would prune.

@@ -37,6 +37,9 @@ type Entry struct {
 	// PriorFailure marks a failure that the object reported before the rollout began.
 	PriorFailure string `json:"priorFailure,omitempty"`
 
+	// UsedBy is the workload for which the gate has kept an overdue object.
+	UsedBy object.Ref `json:"usedBy,omitzero"`
+
 	Verdict Verdict `json:"verdict,omitzero"`
 	// Corrections counts those of drift that were made in a row, the last at CorrectedAt.
 	Corrections int       `json:"corrections,omitempty"`
@@ -50,7 +53,7 @@ type Standing string
 const (
 	Current  Standing = ""         // the latest revision has it
 	Dropped  Standing = "dropped"  // it goes when the latest revision prunes
-	Overdue  Standing = "overdue"  // pruning it failed, and is tried again
+	Overdue  Standing = "overdue"  // pruning it failed or it is in use, and it is tried again
 	Retained Standing = "retained" // the gate kept it
 )
 
@@ -62,6 +65,9 @@ type Verdict struct {
 	Live string `json:"live,omitempty"`
 	// Autoscaled says that the verdict stands only while an autoscaler does.
 	Autoscaled bool `json:"autoscaled,omitempty"`
+	// Partial says that fields were left out because the server did not know
+	// them. It may come to, so the verdict spares no dry run.
+	Partial bool `json:"partial,omitempty"`
 }
 
 func (e *Entry) namedBy(key bundle.Key) bool { return key.Kind == e.Kind && key.Name == e.Name }
@@ -91,12 +97,25 @@ func (e *Entry) RecordApplied(revision int, uid types.UID, verdict Verdict, orig
 // clean-up after a failure leaves it.
 func (e *Entry) RecordAdopted() { e.Created, e.PreExisting = 0, e.Provisional }
 
-// RecordRetained notes that the gate has kept the object.
-func (e *Entry) RecordRetained() { e.Standing, e.Verdict = Retained, Verdict{} }
+// RecordRetained notes that the gate has kept the object: for good, or for as
+// long as a workload uses it if usedBy is not zero.
+func (e *Entry) RecordRetained(usedBy object.Ref) {
+	if e.Standing, e.Verdict, e.UsedBy = Retained, (Verdict{}), usedBy; e.InUse() {
+		e.Standing = Overdue
+	}
+}
+
+// InUse reports whether the gate keeps the object only while a workload uses it.
+func (e *Entry) InUse() bool { return e.UsedBy != object.Ref{} }
+
+// Kept reports whether the gate has kept the object, for either reason.
+func (e *Entry) Kept() bool { return e.Standing == Retained || e.InUse() }
 
 // RecordCleanedUp notes that a failed revision's object has been deleted. It
 // stays current, since a retry creates it again.
-func (e *Entry) RecordCleanedUp() { e.Standing, e.Applied, e.Verdict = Current, 0, Verdict{} }
+func (e *Entry) RecordCleanedUp() {
+	e.Standing, e.Applied, e.Verdict, e.UsedBy = Current, 0, Verdict{}, object.Ref{}
+}
 
 const (
 	// freeCorrections in a row are made at once. More suggest that another
@@ -126,7 +145,7 @@ func (e *Entry) RecordCorrection(now time.Time) {
 // of a sentence, or else returns "". The entry may be nil.
 func OtherOwner(release desired.Release, live *unstructured.Unstructured, e *Entry) string {
 	switch owner := helmmeta.Owner(live); {
-	case owner == release.Namespace+"/"+release.Name:
+	case owner == release.Owner():
 		return ""
 	case owner != "":
 		return "belongs to release " + printable.Line(owner)

@@ -48,6 +48,10 @@ func HookIndex(id string) int {
 // process tell the hook that it is waiting for from a leftover.
 const StampAnnotation = "safehelm/hook-run"
 
+// HookOwnerAnnotation names the release that created a hook's object, as
+// "namespace/name". Helm's own annotations would make it pass for part of the manifest.
+const HookOwnerAnnotation = "safehelm/hook-of"
+
 // Stamp returns the annotation's value for the current attempt at a hook.
 func (op *Operation) Stamp(id string) string { return op.stamp(id, op.Attempt) }
 

@@ -86,7 +86,7 @@ func (inv *Inventory) Enlist(objects []*desired.Object) {
 			if e.Standing != Retained {
 				e.Standing = Dropped
 			}
-			e.Verdict = Verdict{}
+			e.Verdict, e.UsedBy = Verdict{}, object.Ref{}
 			entries = append(entries, e)
 		}
 	}
@@ -95,7 +95,7 @@ func (inv *Inventory) Enlist(objects []*desired.Object) {
 		if old := inv.Entry(o.Key); old != nil {
 			e = *old
 		}
-		e.Ref, e.Standing, e.Keep = o.Ref, Current, helmmeta.Keep(o.Body)
+		e.Ref, e.Standing, e.Keep, e.UsedBy = o.Ref, Current, helmmeta.Keep(o.Body), object.Ref{}
 		_, e.HasTTL = ttlOf(o.Body)
 		for _, owner := range o.Body.GetOwnerReferences() {
 			if !slices.Contains(e.Owners, owner.UID) {

@@ -1,0 +1,151 @@
+package deletion
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/safehelm/safehelm/internal/object"
+	"github.com/safehelm/safehelm/internal/workload"
+	"github.com/safehelm/safehelm/render/bundle"
+	"github.com/safehelm/safehelm/safety"
+)
+
+// A Use is what depends on an object.
+type Use struct {
+	// By is a workload that stays and names the object, or nil.
+	By *unstructured.Unstructured
+	// Owns is a protected object that garbage collection would take with it, or zero.
+	Owns bundle.Key
+}
+
+// Describe adds the use to a deletion.
+func (u Use) Describe(d safety.Deletion) safety.Deletion {
+	if d.Owns = u.Owns; u.By != nil {
+		d.UsedBy = bundle.KeyOf(u.By)
+	}
+	return d
+}
+
+// Usage has the use of each of some objects.
+type Usage map[bundle.Key]Use
+
+// Describe adds an object's use to its deletion.
+func (u Usage) Describe(d safety.Deletion) safety.Deletion { return u[d.Object].Describe(d) }
+
+// Usable reports whether pods can name an object of this kind.
+func Usable(key bundle.Key) bool {
+	return key.Group == "" && slices.Contains([]string{"Secret", "ConfigMap", "ServiceAccount", "PersistentVolumeClaim"}, key.Kind)
+}
+
+// WorkloadKinds returns the kinds to list for [Users]. The pods of any other
+// controller are found as pods.
+func WorkloadKinds() []schema.GroupKind {
+	return []schema.GroupKind{
+		{Group: "apps", Kind: "Deployment"}, {Group: "apps", Kind: "StatefulSet"}, {Group: "apps", Kind: "DaemonSet"},
+		{Group: "batch", Kind: "CronJob"}, {Group: "batch", Kind: "Job"}, {Kind: "Pod"},
+	}
+}
+
+// Users returns, for each object in a namespace, the workloads that name it.
+func Users(namespace string, objects []*unstructured.Unstructured) map[bundle.Key][]*unstructured.Unstructured {
+	users := map[bundle.Key][]*unstructured.Unstructured{}
+	for _, obj := range objects {
+		if obj.GetNamespace() != namespace || !Runs(obj) {
+			continue
+		}
+		for _, ref := range workload.References(obj) {
+			users[ref.Key] = append(users[ref.Key], obj)
+		}
+	}
+	return users
+}
+
+// Runs reports whether a workload has or will have pods of its own. A pod of one
+// of the [WorkloadKinds] does not count: it follows that workload's template.
+func Runs(obj *unstructured.Unstructured) bool {
+	switch key := bundle.KeyOf(obj); {
+	case object.Terminating(obj):
+		return false
+	case object.IsJob(key):
+		return object.TrueCondition(obj, "Complete") == nil && object.TrueCondition(obj, "Failed") == nil
+	case object.IsCore(key, "Pod"):
+		phase := object.Text(obj.Object, "status", "phase")
+		return phase != "Succeeded" && phase != "Failed" && !followsWorkload(obj)
+	}
+	return true
+}
+
+func followsWorkload(pod *unstructured.Unstructured) bool {
+	controller := metav1.GetControllerOf(pod)
+	if controller == nil {
+		return false
+	}
+	kind := schema.FromAPIVersionAndKind(controller.APIVersion, controller.Kind).GroupKind()
+	// Only a Deployment's ReplicaSet gives its pods this label.
+	ofDeployment := kind == schema.GroupKind{Group: "apps", Kind: "ReplicaSet"} && pod.GetLabels()["pod-template-hash"] != ""
+	return ofDeployment || slices.Contains(WorkloadKinds(), kind)
+}
+
+// Protected reports whether the gate retains every object of a kind.
+func Protected(kind schema.GroupKind, policy safety.Policy) bool {
+	always := []string{"CustomResourceDefinition.apiextensions.k8s.io", "Namespace", "PersistentVolumeClaim", "PersistentVolume"}
+	return slices.Contains(always, kind.String()) || slices.Contains(policy.Retain, kind.Kind) || slices.Contains(policy.Retain, kind.String())
+}
+
+// Ownership follows owner references as the garbage collector does: it deletes
+// an object once all of its owners are gone.
+type Ownership struct {
+	// Going are objects that are about to be deleted.
+	Going map[types.UID]bool
+	// Owner returns the object that a reference in a namespace means, or nil if it is gone.
+	Owner func(namespace string, ref metav1.OwnerReference) (*unstructured.Unstructured, error)
+}
+
+// maxOwnerDepth ends the search in owner references that form a cycle.
+const maxOwnerDepth = 8
+
+// Stays reports whether an object outlives those that are going.
+func (o Ownership) Stays(obj *unstructured.Unstructured) (bool, error) {
+	if o.Going[obj.GetUID()] {
+		return false, nil
+	}
+	collected, _, err := o.collected(obj, "", maxOwnerDepth)
+	return !collected, err
+}
+
+// CollectedWith reports whether deleting owner is what would take obj. An
+// ephemeral volume's claim is meant to go with its pod, and does not count.
+func (o Ownership) CollectedWith(obj *unstructured.Unstructured, owner types.UID) (bool, error) {
+	if o.Going[obj.GetUID()] || object.Terminating(obj) ||
+		slices.ContainsFunc(obj.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.APIVersion == "v1" && ref.Kind == "Pod" }) {
+		return false, nil
+	}
+	collected, through, err := o.collected(obj, owner, maxOwnerDepth)
+	return collected && through, err
+}
+
+// collected reports whether every owner of obj is gone, going or deleted, or is
+// collected in turn, and whether deleted is among them.
+func (o Ownership) collected(obj *unstructured.Unstructured, deleted types.UID, depth int) (collected, through bool, _ error) {
+	refs := obj.GetOwnerReferences()
+	for _, ref := range refs {
+		if through = through || ref.UID == deleted; ref.UID == deleted || o.Going[ref.UID] {
+			continue
+		}
+		owner, err := o.Owner(obj.GetNamespace(), ref)
+		if err != nil || depth == 0 {
+			return false, false, err
+		} else if owner == nil || object.Terminating(owner) {
+			continue
+		}
+		gone, via, err := o.collected(owner, deleted, depth-1)
+		if through = through || via; !gone {
+			return false, false, err
+		}
+	}
+	return len(refs) > 0, through, nil
+}

@@ -1,0 +1,202 @@
+package deploy
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/safehelm/safehelm/deploy/internal/deletion"
+	"github.com/safehelm/safehelm/internal/apierror"
+	"github.com/safehelm/safehelm/internal/kindorder"
+	"github.com/safehelm/safehelm/internal/object"
+	"github.com/safehelm/safehelm/render/bundle"
+	"github.com/safehelm/safehelm/safety"
+)
+
+// A usageReader finds what depends on objects that are about to be deleted. It
+// lists each kind once, when it first needs it, so it serves one round of
+// deletions. Workers may share it.
+type usageReader struct {
+	view *view
+	gate safety.Gate
+	// orphans says that a deletion leaves what the object owns.
+	orphans bool
+	// going are objects that are deleted first, and replaced those that are
+	// written first, as coming has them.
+	going, replaced map[types.UID]bool
+	coming          []*unstructured.Unstructured
+
+	// mu is held for the whole of each question.
+	mu sync.Mutex
+	// protected has the result of protectedIn, by namespace.
+	protected map[string][]*unstructured.Unstructured
+	// users has the workloads that name each object, for the namespaces in indexed.
+	users   map[bundle.Key][]*unstructured.Unstructured
+	indexed map[string]bool
+	owners  map[types.UID]*unstructured.Unstructured
+}
+
+func newUsageReader(v *view, gate safety.Gate) *usageReader {
+	return &usageReader{
+		view: v, gate: gate, going: map[types.UID]bool{}, replaced: map[types.UID]bool{},
+		protected: map[string][]*unstructured.Unstructured{}, users: map[bundle.Key][]*unstructured.Unstructured{},
+		indexed: map[string]bool{}, owners: map[types.UID]*unstructured.Unstructured{},
+	}
+}
+
+// of returns what depends on an object, and from then on counts it as going if
+// the gate lets it. It asks nothing about one that the gate keeps anyway.
+func (u *usageReader) of(ctx context.Context, d safety.Deletion) (use deletion.Use, err error) {
+	if op, _ := u.gate.Judge(d); op != safety.OpDelete || object.Terminating(d.Live) {
+		return use, nil
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if use.Owns, err = u.protectedDependent(ctx, d.Live); err != nil {
+		return use, err
+	}
+	if op, _ := u.gate.Judge(use.Describe(d)); op == safety.OpDelete {
+		use.By, err = u.user(ctx, d.Object)
+		u.going[d.Live.GetUID()] = use.By == nil && err == nil
+	}
+	return use, err
+}
+
+// ofHook is of for a hook's object. Hooks come and go in every rollout, so only
+// a custom resource is taken to be a possible owner.
+func (u *usageReader) ofHook(ctx context.Context, live *unstructured.Unstructured) (use deletion.Use, err error) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if key := bundle.KeyOf(live); kindorder.Listed(key.Kind) {
+		use.By, err = u.user(ctx, key)
+	} else {
+		use.Owns, err = u.protectedDependent(ctx, live)
+	}
+	return use, err
+}
+
+// lostByRecreating returns a protected object that would not outlive the recreation of live, or zero.
+func lostByRecreating(ctx context.Context, v *view, gate safety.Gate, live *unstructured.Unstructured) (bundle.Key, error) {
+	if !gate.Policy.Recreates(bundle.KeyOf(live)) {
+		return bundle.Key{}, nil
+	}
+	return newUsageReader(v, gate).protectedDependent(ctx, live)
+}
+
+// user returns a workload that stays and names an object, or nil.
+func (u *usageReader) user(ctx context.Context, key bundle.Key) (*unstructured.Unstructured, error) {
+	if !deletion.Usable(key) {
+		return nil, nil
+	}
+	if !u.indexed[key.Namespace] {
+		live, err := u.list(ctx, deletion.WorkloadKinds(), Query{Namespace: key.Namespace})
+		if err != nil {
+			return nil, err
+		}
+		live = slices.DeleteFunc(live, func(obj *unstructured.Unstructured) bool { return u.replaced[obj.GetUID()] })
+		maps.Copy(u.users, deletion.Users(key.Namespace, slices.Concat(live, u.coming)))
+		u.indexed[key.Namespace] = true
+	}
+	for _, user := range u.users[key] {
+		if stays, err := u.ownership(ctx).Stays(user); stays || err != nil {
+			return user, err
+		}
+	}
+	return nil, nil
+}
+
+// protectedDependent returns an object that the gate protects and that garbage
+// collection would take with owner, or zero.
+func (u *usageReader) protectedDependent(ctx context.Context, owner *unstructured.Unstructured) (bundle.Key, error) {
+	if u.orphans {
+		return bundle.Key{}, nil
+	}
+	candidates, err := u.protectedIn(ctx, owner.GetNamespace())
+	if err != nil {
+		return bundle.Key{}, err
+	}
+	for _, candidate := range candidates {
+		if collected, err := u.ownership(ctx).CollectedWith(candidate, owner.GetUID()); collected || err != nil {
+			return bundle.KeyOf(candidate), err
+		}
+	}
+	return bundle.Key{}, nil
+}
+
+// list returns the objects of some kinds. A kind that the account may not list has none.
+func (u *usageReader) list(ctx context.Context, kinds []schema.GroupKind, query Query) (all []*unstructured.Unstructured, _ error) {
+	for _, kind := range kinds {
+		versions := u.view.served.Kinds[kind].Versions
+		if len(versions) == 0 {
+			continue
+		}
+		query.Kind = kind.WithVersion(versions[0])
+		objects, err := u.view.reader.List(ctx, query)
+		if err != nil && !apierrors.IsForbidden(err) {
+			return nil, fmt.Errorf("listing each %s to see what is in use: %w", kind.Kind, err)
+		}
+		all = append(all, objects...)
+	}
+	return all, nil
+}
+
+// protectedIn returns the protected objects that have an owner, and that one in
+// a namespace could own. Without a namespace, that is all of them.
+func (u *usageReader) protectedIn(ctx context.Context, namespace string) ([]*unstructured.Unstructured, error) {
+	if owned, ok := u.protected[namespace]; ok {
+		return owned, nil
+	}
+	var kinds []schema.GroupKind
+	for kind, info := range u.view.served.Kinds {
+		if deletion.Protected(kind, u.gate.Policy) && (namespace == "" || info.Namespaced) {
+			kinds = append(kinds, kind)
+		}
+	}
+	slices.SortFunc(kinds, func(a, b schema.GroupKind) int { return cmp.Compare(a.String(), b.String()) })
+	all, err := u.list(ctx, kinds, Query{Namespace: namespace, MetadataOnly: true})
+	if err != nil {
+		return nil, err
+	}
+	u.protected[namespace] = slices.DeleteFunc(all, func(obj *unstructured.Unstructured) bool { return len(obj.GetOwnerReferences()) == 0 })
+	return u.protected[namespace], nil
+}
+
+func (u *usageReader) ownership(ctx context.Context) deletion.Ownership {
+	return deletion.Ownership{Going: u.going, Owner: func(namespace string, ref metav1.OwnerReference) (*unstructured.Unstructured, error) {
+		if owner, known := u.owners[ref.UID]; known {
+			return owner, nil
+		}
+		owner, err := u.readOwner(ctx, namespace, ref)
+		if err == nil {
+			u.owners[ref.UID] = owner
+		}
+		return owner, err
+	}}
+}
+
+// readOwner returns nil for an owner that is gone. One that cannot be read for
+// want of a right, or whose kind is unknown, is taken to exist with no owner of its own.
+func (u *usageReader) readOwner(ctx context.Context, namespace string, ref metav1.OwnerReference) (*unstructured.Unstructured, error) {
+	kind := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind)
+	address, err := u.view.apis().Address(object.Ref{Key: bundle.Key{Group: kind.Group, Kind: kind.Kind, Namespace: namespace, Name: ref.Name}, Version: kind.Version})
+	if err != nil {
+		return new(unstructured.Unstructured), nil //nolint:nilerr // the garbage collector cannot tell either
+	}
+	switch owner, err := u.view.get(ctx, address); {
+	case apierror.Refused(err):
+		return new(unstructured.Unstructured), nil
+	case owner == nil || owner.GetUID() != ref.UID:
+		return nil, err
+	default:
+		return owner, nil
+	}
+}
