@@ -23,7 +23,7 @@ import (
 // answer is kept until a fresh one is asked for or a call names a kind that it
 // does not have.
 //
-// A server that is still starting, or whose answer lacks the built-in APIs, is
+// A server that is still starting after 20 seconds, or whose answer lacks the built-in APIs, is
 // a ServiceUnavailable error. A Kubernetes that is too old is [deploy.ErrInvalid].
 func (c *Cluster) Discover(ctx context.Context, opts deploy.DiscoverOptions) (*deploy.Discovery, error) {
 	s := c.catalog.current.Load()
@@ -88,7 +88,7 @@ func (c *catalog) refresh(ctx context.Context, fresh bool) (*snapshot, error) {
 }
 
 func (c *catalog) fetch(ctx context.Context) (*snapshot, error) {
-	if err := c.startup.confirm(ctx); err != nil {
+	if err := c.startup.await(ctx); err != nil {
 		return nil, err
 	}
 	version, err := c.client.ServerVersionWithContext(ctx)

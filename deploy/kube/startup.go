@@ -53,6 +53,22 @@ func (p *startupProbe) confirm(ctx context.Context) error {
 	return err
 }
 
+// await is confirm, but gives a starting server the few seconds that it usually
+// needs, so that a caller who does not retry is not failed by them.
+func (p *startupProbe) await(ctx context.Context) error {
+	const patience, pause = 20 * time.Second, 500 * time.Millisecond
+	for deadline := time.Now().Add(patience); ; {
+		if err := p.confirm(ctx); !apierrors.IsServiceUnavailable(err) || time.Now().After(deadline) {
+			return err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
 // startedBy reports whether the server is known to have started before a
 // request that was sent at the given time, and not to have restarted since.
 func (p *startupProbe) startedBy(sent time.Time) bool {

@@ -71,6 +71,8 @@ var (
 	starting  = answer{http.StatusInternalServerError, "[+]ping ok\n[-]poststarthook/crd-informer-synced failed: reason withheld\n"}
 )
 
+func always(a answer) []answer { return slices.Repeat([]answer{a}, 1000) }
+
 func TestAnIncompleteDiscoveryIsAnError(t *testing.T) {
 	for name, tc := range map[string]struct {
 		script script
@@ -80,15 +82,17 @@ func TestAnIncompleteDiscoveryIsAnError(t *testing.T) {
 		"404 on /api/v1":                {script{"/api/v1": {notFound}}, "no kinds under /api"},
 		"404 on /apis":                  {script{"/apis": {notFound}}, "could not find"},
 		"no groups":                     {script{"/apis": {{200, "{}"}}}, "no kinds under /apis"},
-		"starting":                      {script{"/readyz": {starting}}, "crd-informer-synced"},
-		"RBAC is not loaded":            {script{"/readyz": {forbidden}, "/api": {forbidden}}, "may still be starting"},
-		"RBAC has just been loaded":     {script{"/readyz": {forbidden, starting}}, "is still starting"},
-		"a proxy is down":               {script{"/readyz": {{status: 503}}}, "unable to handle"},
+		"starting":                      {script{"/readyz": always(starting)}, "crd-informer-synced"},
+		"starting, and soon ready":      {script{"/readyz": {starting, starting}}, ""},
+		"RBAC is not loaded":            {script{"/readyz": always(forbidden), "/api": always(forbidden)}, "may still be starting"},
+		"RBAC has just been loaded":     {script{"/readyz": append([]answer{forbidden}, always(starting)...)}, "is still starting"},
+		"a proxy is down":               {script{"/readyz": always(answer{status: 503})}, "unable to handle"},
 		"a proxy hides readiness":       {script{"/readyz": {notFound, notFound}}, ""},
 		"readiness is not ours to read": {script{"/readyz": {forbidden, forbidden}}, ""},
 		"unready for another reason":    {script{"/readyz": {{500, "[+]poststarthook/a ok\n[-]kms-providers failed\n"}}}, ""},
 	} {
-		t.Run(name, func(t *testing.T) {
+		synctest.Test(t, func(t *testing.T) {
+			t.Log(name)
 			cluster := tc.script.connect(t)
 			if err := getObject(t.Context(), cluster); tc.want == "" {
 				require.NoError(t, err)
@@ -96,6 +100,7 @@ func TestAnIncompleteDiscoveryIsAnError(t *testing.T) {
 				require.ErrorContains(t, err, tc.want)
 				assert.True(t, apierrors.IsServiceUnavailable(err), "%v", err)
 			}
+			clear(tc.script)
 			assert.NoError(t, getObject(t.Context(), cluster), "the failure is not kept")
 		})
 	}
