@@ -215,6 +215,15 @@ spec:
 	require.Equal(w, "1.0.0_0123456789ab", w.field("Deployment/web", "spec.template.metadata.labels.chart"))
 }
 
+func TestOurOwnBuildMetadataIsNotKept(t *testing.T) {
+	w := inMemory(t)
+	for _, version := range []string{"1.0.0+0123456789ab", "1.0.0"} {
+		f := templates(configMap("c", "{{ .Chart.Version }}")).and("Chart.yaml", "{apiVersion: v2, name: web, version: "+version+"}")
+		w.deploy(w.renderedWith(onlyHelm3, f, 0))
+		require.Equal(w, version, w.field("ConfigMap/c", "data.key"))
+	}
+}
+
 func TestLookupFindsNothingWhereHelmsDoes(t *testing.T) {
 	w := onServer(t)
 	w.create(configMap("there", "x"))

@@ -82,7 +82,7 @@ func (p *planner) planRevision(ctx context.Context, s *state.State, dr draft) (*
 	}
 	op.ID, op.Revision, op.Protection = newOperationID(), p.history.revisions.Latest().Number+1, deletion.ProtectionOf(snap.Gate)
 	op.Chart = content.Chart.Digest
-	op.Rendered = state.Rendered{Engine: content.Engine, ChartVersion: content.Chart.Version}
+	op.Rendered = s.NextRendered(op.Action, content)
 	op.Generated = snap.KeptGenerated(op.Action, rev, desired.UnstableIn(content))
 
 	plan := snap.NewPlan(op.Action, op.Revision)

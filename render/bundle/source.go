@@ -72,7 +72,7 @@ type Environment struct {
 	// KubeMinor is the minor version as the server reports it, such as "34+".
 	// Empty means that of [Request.KubeVersion].
 	KubeMinor string
-	// ChartVersion is that of the deployed revision. If it is the chart's version
+	// ChartVersion is one that another tool deployed. If it is the chart's version
 	// with the digest that Flux appends, the render keeps it.
 	ChartVersion string
 	// APIVersions are the served APIs, both as "apps/v1" and as

@@ -10,8 +10,18 @@ import (
 // Rendered is what the next render keeps of a revision's.
 type Rendered struct {
 	// Engine is empty for Helm 3.
-	Engine       string `json:"engine,omitempty"`
+	Engine string `json:"engine,omitempty"`
+	// ChartVersion is set while it is one that another tool deployed, and may have changed.
 	ChartVersion string `json:"chartVersion,omitempty"`
+}
+
+// NextRendered returns what is kept of a new revision's content.
+func (s *State) NextRendered(action safety.Action, content bundle.Content) Rendered {
+	next := Rendered{Engine: content.Engine}
+	if action == safety.Rollback || content.Chart.Version == s.Op.ChartVersion {
+		next.ChartVersion = content.Chart.Version
+	}
+	return next
 }
 
 // LastEngine returns the engine that last rendered the release, or "" for a new one.
