@@ -7,24 +7,19 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/safehelm/safehelm/deploy/internal/readiness"
 	"github.com/safehelm/safehelm/deploy/internal/state"
 	"github.com/safehelm/safehelm/internal/apierror"
 	"github.com/safehelm/safehelm/internal/object"
-	"github.com/safehelm/safehelm/internal/printable"
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
-// readyChecks are the caller's, which replace the built-in one for their kinds.
-type readyChecks map[schema.GroupKind]ReadyCheck
-
 // An assessment is how far the objects of a revision are from being ready.
 type assessment struct {
-	// waiting and failures each have a line for an object.
-	waiting, failures []string
-	unready           []*unstructured.Unstructured
+	// objects are those that exist, in install order.
+	objects           []*unstructured.Unstructured
+	waiting, failures holdups
 	// ended are the Jobs with a time to live that have completed or failed, and
 	// completed those whose completion the state has yet to note.
 	ended     []bundle.Key
@@ -42,15 +37,18 @@ func (checks readyChecks) assess(ctx context.Context, v *view, s *state.State) (
 		if read.Err != nil {
 			return a, fmt.Errorf("reading %s: %w", e.Key, read.Err)
 		}
+		if read.Object != nil {
+			a.objects = append(a.objects, read.Object)
+		}
 		waiting, err := checks.judge(ctx, v, s, e, read.Object)
 		if e.HasTTL && waiting == "" {
 			a.ended = append(a.ended, e.Key)
 		}
 		switch {
 		case err != nil:
-			a.failures = append(a.failures, fmt.Sprintf("%s: %v", e.Key, err))
+			a.failures = append(a.failures, holdup{e.Key, read.Object, err.Error()})
 		case waiting != "":
-			a.waiting, a.unready = append(a.waiting, fmt.Sprintf("%s: %s", e.Key, waiting)), append(a.unready, read.Object)
+			a.waiting = append(a.waiting, holdup{e.Key, read.Object, waiting})
 		case e.HasTTL && e.Finished != s.Op.Revision:
 			a.completed = append(a.completed, e)
 		}
@@ -59,12 +57,12 @@ func (checks readyChecks) assess(ctx context.Context, v *view, s *state.State) (
 }
 
 func (checks readyChecks) judge(ctx context.Context, v *view, s *state.State, e *state.Entry, live *unstructured.Unstructured) (waiting string, err error) {
-	switch check, custom := checks[e.GroupKind()]; {
+	switch check := checks.of(e.GroupKind()); {
 	case object.IsJob(e.Key) && s.Steps().NoWaitForJobs, live == nil && e.Finished == s.Op.Revision:
 		return "", nil
 	case live == nil:
 		return "", errors.New("it was deleted after it was applied")
-	case custom:
+	case check != nil:
 		return check(ctx, live)
 	}
 	// A claim that binds once a pod uses it is covered by the readiness of that pod's workload.
@@ -80,13 +78,11 @@ func (checks readyChecks) judge(ctx context.Context, v *view, s *state.State, e 
 
 func (a assessment) hasEnded(key bundle.Key) bool { return slices.Contains(a.ended, key) }
 
-func (a assessment) pending() outcome { return waitingFor("%s", printable.List(a.waiting)) }
-
 // obstacles returns the dropped workloads that hold a host port or a volume
 // which an unready one needs, and would otherwise wait for for ever.
 func (a assessment) obstacles(ctx context.Context, v *view, s *state.State) (obstacles []*unstructured.Unstructured, _ error) {
 	dropped := s.With(state.Dropped)
-	if len(dropped) == 0 || !slices.ContainsFunc(a.unready, readiness.NeedsExclusive) {
+	if len(dropped) == 0 || !slices.ContainsFunc(a.waiting.objects(), readiness.NeedsExclusive) {
 		return nil, nil
 	}
 	if err := v.read(ctx, state.Refs(dropped)); err != nil {
@@ -97,7 +93,7 @@ func (a assessment) obstacles(ctx context.Context, v *view, s *state.State) (obs
 		if live == nil {
 			continue
 		}
-		inTheWay, claims := readiness.Contended(live, a.unready)
+		inTheWay, claims := readiness.Contended(live, a.waiting.objects())
 		for _, key := range claims {
 			// When in doubt, the old workload keeps running.
 			claim, err := v.readOne(ctx, object.Ref{Key: key, Version: "v1"})

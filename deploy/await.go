@@ -21,13 +21,15 @@ func (d *Deployer) Apply(ctx context.Context, release Release) (Result, error) {
 // succeeds, and from then on is [Deployer.Maintain]. Input and tokens are thus
 // sent once: a token sent on every poll would look new again after another writer's.
 func (d *Deployer) Follow(id ID, begin func(context.Context) (Result, error)) func(context.Context) (Result, error) {
-	begun := false
+	var begun *Deployer
 	return func(ctx context.Context) (Result, error) {
-		if begun {
-			return d.Maintain(ctx, id)
+		if begun != nil {
+			return begun.Maintain(ctx, id)
 		}
 		result, err := begin(ctx)
-		begun = err == nil
+		if err == nil {
+			begun = d.WithReadiness(result.readiness)
+		}
 		return result, err
 	}
 }
@@ -93,12 +95,12 @@ type awaitedKey struct{}
 
 // awaitedIn returns the operations of a release that the caller is waiting for, if any.
 func (d *Deployer) awaitedIn(ctx context.Context, id ID) []state.Identity {
-	if a, _ := ctx.Value(awaitedKey{}).(awaitedAction); a.by.Value() == d && a.at == id.location() {
+	if a, _ := ctx.Value(awaitedKey{}).(awaitedAction); a.by == d.origin && a.at == id.location() {
 		return a.operations
 	}
 	return nil
 }
 
 func (d *Deployer) awaiting(id ID, operations ...state.Identity) awaitedAction {
-	return awaitedAction{by: weak.Make(d), at: id.location(), operations: operations}
+	return awaitedAction{by: d.origin, at: id.location(), operations: operations}
 }

@@ -19,30 +19,26 @@ import (
 // answerFromCache answers a Reconcile, or a Maintain if release is nil, from
 // [Options.Cache]. It emits nothing unless it answers.
 func (d *Deployer) answerFromCache(ctx context.Context, id ID, release *Release) (_ Result, ok bool) {
-	if d.opts.Cache == nil {
+	c := d.newCached(ctx, id, release != nil)
+	if c == nil {
 		return Result{}, false
 	}
-	memo := d.memos.get(id.location())
-	if memo.state == nil {
-		return Result{}, false
-	}
-	reader := &watchedReader{Reader: d.opts.Cache}
-	c := cached{
-		id: id, memo: memo, store: d.store, view: newView(d.catalog(), reader, oneByOne(reader), new(secrets)),
-		caller: d.opts.caller(release != nil, d.awaitedIn(ctx, id)), checks: d.opts.Readiness, now: d.now(),
-	}
-	if store, ok := d.store.(CachingStore); ok {
-		c.store = store.WithReader(reader)
-	}
+	memo := &c.memo
 	var answer cachedAnswer
 	// A panic, like any failure, is met again and reported by the call that follows.
-	if try(func() error { answer, ok = c.answer(ctx, release); return nil }) != nil || !ok || reader.failed.Load() {
+	err := try(func() error {
+		if answer, ok = c.answer(ctx, release); ok && !c.reader.failed.Load() {
+			answer.health = c.healthChecker().inPassing(ctx, c.diagnoser)
+		}
+		return nil
+	})
+	if err != nil || !ok || c.reader.failed.Load() {
 		return Result{}, false
 	}
 
 	report := reporter{id: id, opts: &d.opts, secrets: c.view.secrets, state: memo.state, driftChecked: answer.found.byObject != nil}
 	report.result = Result{
-		Message: memo.state.Op.Summary(), Drift: answer.drifted, RequeueAfter: answer.nextCorrection,
+		Message: memo.state.Op.Summary(), Drift: answer.drifted, Health: answer.health, RequeueAfter: answer.nextCorrection,
 		taken: release != nil, awaited: d.awaiting(id, memo.state.Op.Identity()),
 	}
 	if answer.waiting != "" {
@@ -50,24 +46,49 @@ func (d *Deployer) answerFromCache(ctx context.Context, id ID, release *Release)
 		report.emit(ctx, EventWaiting, bundle.Key{}, report.result.Message)
 	} else if report.driftChecked {
 		memo.drift = answer.found
-		d.memos.put(id.location(), memo)
 	}
+	d.memos.put(id.location(), *memo)
 	result, _ := report.finish(nil)
 	return result, true
+}
+
+// newCached returns nil if there is no cache, or this process has yet to see the release.
+func (d *Deployer) newCached(ctx context.Context, id ID, hasInput bool) *cached {
+	if d.opts.Cache == nil {
+		return nil
+	}
+	memo := d.memos.get(id.location())
+	if memo.state == nil {
+		return nil
+	}
+	reader := &watchedReader{Reader: d.opts.Cache}
+	c := &cached{
+		id: id, memo: memo, store: d.store, reader: reader, view: newView(d.catalog(), reader, oneByOne(reader), new(secrets)),
+		caller: d.opts.caller(hasInput, d.awaitedIn(ctx, id)), checks: d.opts.Readiness, now: d.now(),
+	}
+	c.diagnoser = d.diagnoser(id, memo.state, &c.memo, c.view.secrets)
+	if store, ok := d.store.(CachingStore); ok {
+		c.store = store.WithReader(reader)
+	}
+	return c
 }
 
 // cached answers the three calls that have nothing to write: the release is
 // deployed and unchanged, its objects are still not ready, or its next attempt
 // is not yet due. The cache may be stale, so anything else, and any failure,
-// leaves the call to the cluster. It has no means to write.
+// leaves the call to the cluster. It has no means to write, and only its
+// diagnoser reads the cluster.
 type cached struct {
 	id     ID
 	memo   memo
 	store  Store
+	reader *watchedReader
 	view   *view
 	caller decide.Caller
 	checks readyChecks
 	now    time.Time
+
+	diagnoser *diagnoser
 }
 
 type cachedAnswer struct {
@@ -75,6 +96,7 @@ type cachedAnswer struct {
 	waiting        string
 	found          driftFindings
 	drifted        []Drift
+	health         *Health
 	nextCorrection time.Duration
 }
 
@@ -145,13 +167,16 @@ func (c *cached) waiting(ctx context.Context) (_ cachedAnswer, ok bool) {
 	found, err := c.checks.assess(ctx, c.view, s)
 	ttlDue := slices.ContainsFunc(s.Withheld, func(w state.WithheldTTL) bool { return found.hasEnded(w.Key) })
 	if err != nil || len(found.waiting) == 0 || len(found.failures) > 0 || len(found.completed) > 0 || ttlDue ||
-		slices.ContainsFunc(found.unready, readiness.MayBeStuck) {
+		slices.ContainsFunc(found.waiting.objects(), readiness.MayBeStuck) {
 		return cachedAnswer{}, false
 	}
 	if obstacles, err := found.obstacles(ctx, c.view, s); err != nil || len(obstacles) > 0 {
 		return cachedAnswer{}, false
 	}
-	return c.unlessDue(found.pending())
+	if _, ok := c.unlessDue(waitingFor("")); !ok {
+		return cachedAnswer{}, false // spares a diagnosis that the call to the cluster would repeat
+	}
+	return c.unlessDue(c.diagnoser.wait(ctx, found.waiting, found.objects))
 }
 
 func (c *cached) backoff(context.Context) (_ cachedAnswer, ok bool) {

@@ -36,6 +36,7 @@ type call struct {
 	writer    *writer    // writes objects
 	report    *reporter  // builds the result, and emits events
 	logs      *logReader
+	diagnoser *diagnoser // says why objects are not ready
 }
 
 // do runs work on a release, stores what it changed, and describes the outcome.
@@ -79,6 +80,7 @@ func (d *Deployer) newCall(ctx context.Context, id ID) *call {
 	c.report = &reporter{id: id, opts: &d.opts, state: c.journal.state, secrets: secrets}
 	logs, _ := d.cluster.(LogReader)
 	c.logs = &logReader{cluster: logs, view: c.view, secrets: secrets}
+	c.diagnoser = d.diagnoser(id, c.journal.state, c.memo, secrets)
 	return c
 }
 
@@ -124,10 +126,11 @@ func (c *call) driver(matcher *drift.Matcher) *driver {
 		},
 		hooks: &hookRunner{
 			journal: c.journal, manifests: c.manifests, inspector: inspector, writer: c.writer,
-			ttls: ttls, logs: c.logs, report: c.report, now: c.now,
+			ttls: ttls, logs: c.logs, diagnoser: c.diagnoser, report: c.report, now: c.now,
 		},
 		waiter: &waiter{
-			journal: c.journal, manifests: c.manifests, inspector: inspector, pruner: pruner, ttls: ttls, checks: c.opts.Readiness,
+			journal: c.journal, manifests: c.manifests, inspector: inspector, pruner: pruner, ttls: ttls,
+			checks: c.opts.Readiness, diagnoser: c.diagnoser,
 		},
 	}
 }

@@ -28,7 +28,7 @@ type catalog struct {
 }
 
 func (d *Deployer) catalog() catalog {
-	return catalog{cluster: d.cluster, now: d.now, asked: &d.discovered}
+	return catalog{cluster: d.cluster, now: d.now, asked: d.discovered}
 }
 
 // discover fills the catalog, from the cluster's cache if that is recent.

@@ -70,7 +70,7 @@ type Discoverer interface {
 }
 
 // A LogReader is a [Cluster] that can also read logs, for the report of a
-// failed hook.
+// failed hook or a container that crashes.
 type LogReader interface {
 	// Logs returns what a container wrote.
 	Logs(ctx context.Context, query LogQuery) (string, error)
@@ -83,6 +83,8 @@ type LogQuery struct {
 	Container string
 	// Lines, if positive, is how many of the last lines are wanted. Otherwise all are.
 	Lines int
+	// Previous selects the run before the container's last restart.
+	Previous bool
 }
 
 // A Ref is an object's identity and the version in which to address it.
@@ -105,6 +107,9 @@ type Query struct {
 	// Labels must all be present with these values. An invalid label is an
 	// error: it never becomes selector syntax.
 	Labels map[string]string
+	// Fields is a field selector, whose terms must all hold. It only saves work,
+	// so a Reader may ignore it, and callers check what they get.
+	Fields map[string]string
 	// MetadataOnly says that the caller will read nothing but metadata.
 	MetadataOnly bool
 }

@@ -29,11 +29,17 @@ func ReleaseOf(obj metav1.Object) (id ID, ok bool) {
 //
 // The error, the plan, the message and the Ready, Reconciling and Stalled
 // conditions describe the Reconcile call. The rest of the result describes what
-// is running, and a failure there is a warning.
+// is running, its health included, and a failure there is a warning.
 //
 // If the result has a RequeueAfter, call again then, even after an error. If it
 // has none, retry with backoff only if the error is [Retryable].
 func (d *Deployer) Tend(ctx context.Context, release Release) (Result, error) {
+	d = d.WithReadiness(release.Readiness)
+	result, err := d.reconcileOrMaintain(ctx, release)
+	return d.withHealth(ctx, release, result), err
+}
+
+func (d *Deployer) reconcileOrMaintain(ctx context.Context, release Release) (Result, error) {
 	result, err := d.Reconcile(ctx, release)
 	if result.taken || errors.Is(err, ErrBusy) || errors.Is(err, ErrNotOwner) {
 		return result, err
@@ -46,8 +52,11 @@ func (d *Deployer) Tend(ctx context.Context, release Release) (Result, error) {
 		result.Action, result.Phase, result.Revision, result.Kinds = kept.Action, kept.Phase, kept.Revision, kept.Kinds
 	}
 	result.Drift, result.Warnings = kept.Drift, append(result.Warnings, kept.Warnings...)
-	if drifted := meta.FindStatusCondition(kept.Conditions, ConditionDrifted); drifted != nil {
-		result.Conditions = append(result.Conditions, *drifted)
+	result.Health = kept.Health
+	for _, running := range []string{ConditionDrifted, ConditionHealthy} {
+		if c := meta.FindStatusCondition(kept.Conditions, running); c != nil {
+			result.Conditions = append(result.Conditions, *c)
+		}
 	}
 	if keptErr != nil {
 		result.Warnings = append(result.Warnings, kept.Message)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync/atomic"
 	"time"
+	"weak"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -26,7 +27,9 @@ type Deployer struct {
 
 	memos memos
 	// discovered is when the cluster was last asked afresh what it serves.
-	discovered atomic.Pointer[time.Time]
+	discovered *atomic.Pointer[time.Time]
+	// origin is the Deployer that [New] returned, which this one is or is derived from.
+	origin weak.Pointer[Deployer]
 }
 
 // Options configure a [Deployer]. The zero value is the safe one.
@@ -39,7 +42,8 @@ type Options struct {
 	Guards []Guard
 	// RiskRules find the risks in changes to the kinds that they list.
 	RiskRules map[schema.GroupKind]safety.RiskRule
-	// Readiness replaces the built-in check for the kinds that it lists.
+	// Readiness replaces the built-in check for the kinds that it lists, in
+	// rollouts and in health. A key with no Kind stands for the rest of its group.
 	Readiness map[schema.GroupKind]ReadyCheck
 
 	// Observer is told of progress, on the goroutine and with the context of
@@ -95,7 +99,9 @@ func New(cluster Cluster, store Store, opts Options) *Deployer {
 	if opts.Clock == nil {
 		opts.Clock = systemClock{}
 	}
-	return &Deployer{cluster: cluster, store: store, opts: opts, memos: memos{lru.New(positiveOr(opts.MaxRemembered, 10_000))}}
+	d := &Deployer{cluster: cluster, store: store, opts: opts, memos: memos{lru.New(positiveOr(opts.MaxRemembered, 10_000))}}
+	d.discovered, d.origin = new(atomic.Pointer[time.Time]), weak.Make(d)
+	return d
 }
 
 func positiveOr[T int | time.Duration](value, fallback T) T {
@@ -128,5 +134,5 @@ type Guard func(ctx context.Context, plan *safety.Plan) (reason string, err erro
 
 // A ReadyCheck judges a live object, which it must not modify. It returns what
 // the object is waiting for, or "" if it is ready. An error means that it has
-// failed for good, and ends the attempt.
+// failed for good, and ends the attempt. [CheckReady] is the built-in one.
 type ReadyCheck func(ctx context.Context, live *unstructured.Unstructured) (waiting string, err error)

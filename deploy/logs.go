@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/safehelm/safehelm/deploy/internal/diagnosis"
 	"github.com/safehelm/safehelm/internal/object"
 	"github.com/safehelm/safehelm/internal/workload"
 	"github.com/safehelm/safehelm/render/bundle"
@@ -36,19 +37,36 @@ func (l *logReader) endOfHookLog(ctx context.Context, hook *unstructured.Unstruc
 	if pod == nil || !l.readSecretsOf(ctx, pod) {
 		return ""
 	}
-	var logs []string
+	var all []diagnosis.Log
 	for _, container := range workload.Containers(workload.PodSpec(pod)) {
-		query := LogQuery{Namespace: pod.GetNamespace(), Pod: pod.GetName(), Container: object.Text(container, "name"), Lines: logLines}
+		all = append(all, diagnosis.Log{Container: object.Text(container, "name")})
+	}
+	return quoteLog(l.end(ctx, pod, all...))
+}
+
+// quoteLog introduces the end of a log, if there is one.
+func quoteLog(log string) string {
+	if log == "" {
+		return ""
+	}
+	return "its log ends:\n" + log
+}
+
+// end returns that of some logs of a pod, redacted. The pod's Secrets must have been read.
+func (l *logReader) end(ctx context.Context, pod *unstructured.Unstructured, wanted ...diagnosis.Log) string {
+	if l.cluster == nil {
+		return ""
+	}
+	var logs []string
+	for _, w := range wanted {
+		query := LogQuery{Namespace: pod.GetNamespace(), Pod: pod.GetName(), Container: w.Container, Previous: w.Previous, Lines: logLines}
 		if log, err := l.cluster.Logs(ctx, query); err == nil && log != "" {
 			logs = append(logs, strings.TrimSpace(log))
 		}
 	}
 	// Redaction comes before the cut, which could leave part of a secret unrecognised.
 	log := l.secrets.redact(strings.Join(logs, "\n"))
-	if log == "" {
-		return ""
-	}
-	return "its log ends:\n" + strings.ToValidUTF8(log[max(len(log)-logBytes, 0):], "")
+	return strings.ToValidUTF8(log[max(len(log)-logBytes, 0):], "")
 }
 
 // readSecretsOf reads the Secrets that a pod was given, which need not be the

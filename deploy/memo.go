@@ -13,9 +13,10 @@ import (
 // what it points to, so they replace its parts and never modify them.
 type memo struct {
 	// stored is the state as the store holds it, and state the same decoded.
-	stored []byte
-	state  *state.State
-	drift  driftFindings
+	stored       []byte
+	state        *state.State
+	drift        driftFindings
+	explanations explanations
 }
 
 // has reports whether the memo's state is the one in blob.

@@ -32,6 +32,7 @@ type hookRunner struct {
 	writer    *writer
 	ttls      *ttlKeeper
 	logs      *logReader
+	diagnoser *diagnoser
 	report    *reporter
 	now       func() time.Time
 }
@@ -178,16 +179,19 @@ func (r *hookRunner) observe(ctx context.Context, h *desired.Hook, id string, li
 	r.ttls.note(h.Body, live)
 	waiting, failure := readiness.Hook(live)
 	if waiting != "" {
-		return waitingFor("hook %s: %s", key, waiting), nil
+		out := r.diagnoser.waitForHook(ctx, live, waiting)
+		if out.Outcome == safety.Failed {
+			r.noteFailure(ctx, id, key, out)
+		}
+		return out, nil
 	}
 	r.inspector.view.invalidate() // it may have changed anything
 	if failure != nil {
-		r.journal.update(func(s *state.State) { s.Op.EndHook(id, state.HookFailed, r.now()) })
-		out := failed("hook %s: %v", key, failure)
+		out := failed("hook %s: %v%s", key, failure, r.diagnoser.hookCause(ctx, live))
 		if log := r.logs.endOfHookLog(ctx, live); log != "" {
 			out.Message += "; " + log
 		}
-		r.report.emit(ctx, EventHookFailed, key, r.report.secrets.message(out.Message))
+		r.noteFailure(ctx, id, key, out)
 		return out, nil
 	}
 	r.journal.update(func(s *state.State) { s.Op.EndHook(id, state.HookSucceeded, r.now()) })
@@ -200,6 +204,11 @@ func (r *hookRunner) observe(ctx context.Context, h *desired.Hook, id string, li
 		return advanced, r.journal.save(ctx)
 	}
 	return advanced, nil
+}
+
+func (r *hookRunner) noteFailure(ctx context.Context, id string, key bundle.Key, out outcome) {
+	r.journal.update(func(s *state.State) { s.Op.EndHook(id, state.HookFailed, r.now()) })
+	r.report.emit(ctx, EventHookFailed, key, r.report.secrets.message(out.Message))
 }
 
 // cleanUpFailure ends the event whose hook has failed, if one has. An error that

@@ -21,6 +21,7 @@ type waiter struct {
 	pruner    *pruner
 	ttls      *ttlKeeper
 	checks    readyChecks
+	diagnoser *diagnoser
 }
 
 func (w *waiter) wait(ctx context.Context) (outcome, error) {
@@ -37,18 +38,18 @@ func (w *waiter) wait(ctx context.Context) (outcome, error) {
 	}
 	switch {
 	case len(found.failures) > 0:
-		return failed("%s", printable.List(found.failures)), nil
+		return w.diagnoser.fail(ctx, found.failures), nil
 	case len(found.waiting) == 0:
 		return w.checkUndone(ctx)
 	}
-	if err := w.pruner.deleteStuckPods(ctx, found.unready); err != nil {
+	if err := w.pruner.deleteStuckPods(ctx, found.waiting.objects()); err != nil {
 		return outcome{}, err
 	}
 	obstacles, err := found.obstacles(ctx, v, s)
 	if err != nil {
 		return outcome{}, err
 	}
-	return found.pending(), w.pruner.pruneEarly(ctx, obstacles)
+	return w.diagnoser.wait(ctx, found.waiting, found.objects), w.pruner.pruneEarly(ctx, obstacles)
 }
 
 // checkUndone fails if a workload is ready with pods other than the revision's.

@@ -54,6 +54,9 @@ type PackOptions struct {
 func Pack(ctx context.Context, release Release, opts PackOptions) (sealed *bundle.Bundle, err error) {
 	defer func() { err = asError(release.ID(), err) }()
 	defer recoverTo(&err)
+	if len(release.Readiness) > 0 {
+		return nil, errkind.Errorf(ErrInvalid, "a bundle cannot hold readiness checks: give them to the agent's Deployer")
+	}
 	o := orders{
 		Settings: release.settings(),
 		Approval: release.Approval, RenderToken: release.RenderToken, RetryToken: release.RetryToken,

@@ -3,6 +3,7 @@ package deploy
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/safehelm/safehelm/deploy/internal/decide"
 	"github.com/safehelm/safehelm/deploy/internal/state"
@@ -21,10 +22,14 @@ import (
 // An attempt that fails and will be retried is no error: the result's phase is
 // [safety.Backoff]. A release that has run out of attempts gives [ErrFailed].
 func (d *Deployer) Reconcile(ctx context.Context, release Release) (Result, error) {
-	if result, ok := d.answerFromCache(ctx, release.ID(), &release); ok {
-		return result, nil
+	d = d.WithReadiness(release.Readiness)
+	result, ok := d.answerFromCache(ctx, release.ID(), &release)
+	var err error
+	if !ok {
+		result, err = d.do(ctx, release.ID(), func(c *call) error { return c.reconcile(ctx, release) })
 	}
-	return d.do(ctx, release.ID(), func(c *call) error { return c.reconcile(ctx, release) })
+	result.readiness = release.Readiness
+	return result, err
 }
 
 // Plan returns what [Deployer.Reconcile] would do, and writes nothing. A plan
@@ -117,6 +122,15 @@ func (c *call) evaluate(ctx context.Context, release Release) (*drift.Matcher, i
 
 // advance goes on with the current operation, or looks after a release that is deployed.
 func (c *call) advance(ctx context.Context, matcher *drift.Matcher) error {
+	err, result := c.driveOrCheck(ctx, matcher), &c.report.result
+	// The view has a corrected object as it was before.
+	if (err == nil || errors.Is(err, ErrFailed)) && !slices.ContainsFunc(result.Drift, func(d Drift) bool { return d.Corrected }) {
+		result.Health = c.healthChecker().inPassing(ctx, c.diagnoser)
+	}
+	return err
+}
+
+func (c *call) driveOrCheck(ctx context.Context, matcher *drift.Matcher) error {
 	s, driver := c.journal.state, c.driver(matcher)
 	if !s.Op.Deployed() {
 		return driver.drive(ctx)

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"log/slog"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/safehelm/safehelm/deploy/internal/decide"
 	"github.com/safehelm/safehelm/deploy/internal/desired"
 	"github.com/safehelm/safehelm/deploy/internal/state"
@@ -55,6 +57,9 @@ type Release struct {
 	// the release, as is the Policy, for the calls that take only an [ID].
 	Exclusions []drift.Exclusion
 	Policy     safety.Policy
+	// Readiness has checks that go before those of [Options.Readiness]. They
+	// cannot be stored, so a call that takes only an [ID] needs [Deployer.WithReadiness].
+	Readiness map[schema.GroupKind]ReadyCheck
 
 	// Approval is the token of a held plan, and lets that plan through.
 	Approval string

@@ -24,8 +24,8 @@ type Result struct {
 	Message string `json:"message,omitempty"`
 	// RequeueAfter is when to call again. It is zero if no work is pending.
 	RequeueAfter time.Duration `json:"-"`
-	// Conditions are Ready, Reconciling, Stalled and, if it was checked,
-	// Drifted. [Result.SetConditions] adds their times and generation.
+	// Conditions are Ready, Reconciling, Stalled and, if they were checked,
+	// Drifted and Healthy. [Result.SetConditions] adds their times and generation.
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
 	// Plan is set if this call planned an action, even one that was refused.
@@ -33,6 +33,9 @@ type Result struct {
 	// Drift lists the objects that are not as desired, or were not until this
 	// call corrected them.
 	Drift []Drift `json:"drift,omitempty"`
+	// Health is set by [Deployer.Tend], and by a Reconcile or Maintain that has
+	// read the release's objects anyway.
+	Health *Health `json:"health,omitempty"`
 	// Warnings are those that arose outside the Plan.
 	Warnings []string `json:"warnings,omitempty"`
 	// Kinds are those of the release's objects, for a controller to watch.
@@ -44,17 +47,21 @@ type Result struct {
 	// taken says that the call's input is now the release's.
 	taken   bool
 	awaited awaitedAction
+	// readiness is that of the call's release, for [Deployer.Follow].
+	readiness readyChecks
 }
 
 // SetConditions brings the conditions of a status up to date, for the
-// generation that was reconciled. It removes a Drifted that was not checked.
+// generation that was reconciled. It removes a Drifted or Healthy that was not checked.
 func (res Result) SetConditions(conditions *[]metav1.Condition, generation int64) {
 	for _, c := range res.Conditions {
 		c.ObservedGeneration = generation
 		meta.SetStatusCondition(conditions, c)
 	}
-	if meta.FindStatusCondition(res.Conditions, ConditionDrifted) == nil {
-		meta.RemoveStatusCondition(conditions, ConditionDrifted)
+	for _, optional := range []string{ConditionDrifted, ConditionHealthy} {
+		if meta.FindStatusCondition(res.Conditions, optional) == nil {
+			meta.RemoveStatusCondition(conditions, optional)
+		}
 	}
 }
 
@@ -139,6 +146,9 @@ func (res Result) conditions(err error, driftChecked bool) []metav1.Condition {
 	}
 	if driftChecked {
 		conditions = append(conditions, driftCondition(res.Drift))
+	}
+	if res.Health != nil {
+		conditions = append(conditions, res.Health.Condition())
 	}
 	return conditions
 }

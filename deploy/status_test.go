@@ -117,7 +117,7 @@ func TestConditions(t *testing.T) {
 		for _, c := range conditions {
 			require.LessOrEqual(w, len(c.Message), 2048)
 			require.EqualValues(w, generation, c.ObservedGeneration)
-			if c.Status == metav1.ConditionTrue {
+			if c.Status == metav1.ConditionTrue && c.Type != deploy.ConditionHealthy {
 				holding = append(holding, c.Type+":"+c.Reason)
 			}
 		}

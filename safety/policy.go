@@ -68,6 +68,9 @@ type Steps struct {
 	// NoWaitForJobs waits for everything but the release's Jobs.
 	NoWaitForJobs bool `json:"noWaitForJobs,omitempty"`
 	NoHooks       bool `json:"noHooks,omitempty"`
+	// FailFast ends an attempt as soon as a pod has a fault that waiting will not
+	// cure, such as an image that does not exist.
+	FailFast bool `json:"failFast,omitempty"`
 	// EarlyPostHooks runs post hooks before waiting, for pods that need what they make.
 	EarlyPostHooks bool `json:"earlyPostHooks,omitempty"`
 	// CRDs says what becomes of the crds/ folders. The default is [CRDsCreate].

@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/safehelm/safehelm/deploy"
@@ -42,6 +43,9 @@ func (c *Cluster) List(ctx context.Context, query deploy.Query) ([]*unstructured
 			Version: query.Kind.Version,
 		},
 		params: map[string]string{"labelSelector": selector.String(), "limit": strconv.Itoa(pageSize)},
+	}
+	if len(query.Fields) > 0 {
+		req.params["fieldSelector"] = fields.SelectorFromSet(query.Fields).String()
 	}
 	if query.MetadataOnly {
 		req.accept = acceptMetadata
@@ -85,6 +89,9 @@ func (c *Cluster) pages(ctx context.Context, req request) ([]*unstructured.Unstr
 // container wrote it.
 func (c *Cluster) Logs(ctx context.Context, query deploy.LogQuery) (string, error) {
 	params := map[string]string{"container": query.Container, "limitBytes": strconv.Itoa(maxLogBytes)}
+	if query.Previous {
+		params["previous"] = "true"
+	}
 	if query.Lines > 0 {
 		params["tailLines"] = strconv.Itoa(query.Lines)
 	}

@@ -61,7 +61,7 @@ func (a *app) rootCommand(started *bool) *cobra.Command {
 		Use:   "safehelm",
 		Short: "Deploy Helm charts so that a mistake cannot destroy what is running",
 		Long: "Deploy Helm charts so that a mistake cannot destroy what is running.\n\n" +
-			"Exit status: 0 done, 1 failed, 2 refused with nothing written, 3 drift found.",
+			"Exit status: 0 done, 1 failed, 2 refused with nothing written, 3 drift found, 4 unhealthy.",
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
@@ -74,7 +74,7 @@ func (a *app) rootCommand(started *bool) *cobra.Command {
 	root.AddCommand(
 		a.checkCommand(), a.templateCommand(), a.bundleCommand(),
 		a.planCommand(), a.applyCommand(), a.driftCommand(), a.rollbackCommand(), a.testCommand(), a.uninstallCommand(),
-		a.statusCommand(), a.historyCommand(), a.listCommand(),
+		a.statusCommand(), a.healthCommand(), a.historyCommand(), a.listCommand(),
 	)
 	return root
 }
@@ -84,6 +84,7 @@ const (
 	exitFailed
 	exitRefused
 	exitDrift
+	exitUnhealthy
 )
 
 var errDrift = errors.New("the release has drifted")
@@ -107,6 +108,8 @@ func exitStatus(err error) int {
 	}
 	if errors.Is(err, errDrift) {
 		return exitDrift
+	} else if errors.Is(err, errUnhealthy) {
+		return exitUnhealthy
 	}
 	return exitFailed
 }

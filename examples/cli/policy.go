@@ -18,6 +18,7 @@ import (
 type stepFlags struct {
 	wait, waitForJobs, noHooks, skipCRDs        bool
 	rollbackOnFailure, atomic, cleanUpOnFailure bool
+	failFast                                    bool
 	historyMax                                  int
 	recordLabels                                map[string]string
 	description, approval                       string
@@ -36,6 +37,7 @@ func (s *stepFlags) bindRevision(cmd *cobra.Command) {
 	s.bind(cmd)
 	f := cmd.Flags()
 	f.BoolVar(&s.waitForJobs, "wait-for-jobs", true, "when waiting, wait for Jobs to complete too")
+	f.BoolVar(&s.failFast, "fail-fast", false, "fail as soon as a pod has a fault that waiting will not cure")
 	f.IntVar(&s.historyMax, "history-max", 10, "revisions to keep; 0 keeps all")
 	f.StringToStringVarP(&s.recordLabels, "labels", "l", nil, "labels for the revision's record; the value null removes one")
 }
@@ -53,6 +55,9 @@ func (a *app) setSteps(cmd *cobra.Command, s *stepFlags, steps *safety.Steps) *s
 	}
 	if given("wait-for-jobs") {
 		steps.NoWaitForJobs = !s.waitForJobs
+	}
+	if given("fail-fast") {
+		steps.FailFast = s.failFast
 	}
 	if given("no-hooks") {
 		steps.NoHooks = s.noHooks

@@ -97,6 +97,7 @@ spec:
                         noWait: {type: boolean}
                         noWaitForJobs: {type: boolean}
                         noHooks: {type: boolean}
+                        failFast: {type: boolean, description: Ends an attempt at a fault that waiting will not cure.}
                         earlyPostHooks: {type: boolean}
                         crds: {type: string, enum: [Create, Upgrade, Skip]}
                         tests: {type: string, enum: [Report, Require]}

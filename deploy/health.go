@@ -1,0 +1,144 @@
+package deploy
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/safehelm/safehelm/deploy/internal/state"
+	"github.com/safehelm/safehelm/internal/printable"
+	"github.com/safehelm/safehelm/render/bundle"
+	"github.com/safehelm/safehelm/safety"
+)
+
+// A HealthStatus says whether a release or an object works now. It is also the
+// reason of [ConditionHealthy].
+type HealthStatus string
+
+// The statuses, from the best to the worst. A release has that of its worst object.
+const (
+	Healthy       HealthStatus = "Healthy"
+	Progressing   HealthStatus = "Progressing" // it is not ready, and no fault is known
+	HealthUnknown HealthStatus = "Unknown"     // it could not be read
+	Unhealthy     HealthStatus = "Unhealthy"
+)
+
+// ConditionHealthy is true while a release is [Healthy], whatever has become of its input.
+const ConditionHealthy = "Healthy"
+
+// Health says whether the objects of a release's latest revision work now. It holds no secret.
+type Health struct {
+	Status HealthStatus `json:"status"`
+	// Revision is the latest, and Phase is how far it has come. Objects that it
+	// has yet to apply are judged as they are.
+	Revision int          `json:"revision"`
+	Phase    safety.Phase `json:"phase"`
+	// Objects are in install order, without hooks and the files of crds/.
+	Objects []ObjectHealth `json:"objects"`
+}
+
+// ObjectHealth is the health of one object.
+type ObjectHealth struct {
+	_ [0]func() // not comparable, so that it can gain a list
+
+	Object bundle.Key   `json:"object"`
+	Status HealthStatus `json:"status"`
+	// Reason is one word for why it is [Unhealthy]: Kubernetes' own, such as
+	// ImagePullBackOff, or else Missing, Terminating, Unavailable or Failed.
+	Reason  string `json:"reason,omitempty"`
+	Message string `json:"message,omitempty"`
+	// Log is the end of the log of a container that has crashed.
+	Log string `json:"log,omitempty"`
+}
+
+// String returns one line, with the objects that are not healthy, the worst first.
+func (h *Health) String() string {
+	var lines []string
+	for _, status := range []HealthStatus{Unhealthy, HealthUnknown, Progressing} {
+		for _, o := range h.Objects {
+			if o.Status == status {
+				lines = append(lines, fmt.Sprintf("%s: %s", o.Object, o.Message))
+			}
+		}
+	}
+	if len(lines) == 0 {
+		return "every object is healthy"
+	}
+	return printable.List(lines)
+}
+
+// Condition returns [ConditionHealthy], without a time or a generation.
+func (h *Health) Condition() metav1.Condition {
+	c := condition(ConditionHealthy, h.Status == Healthy, string(h.Status), h.String())
+	if h.Status == HealthUnknown {
+		c.Status = metav1.ConditionUnknown
+	}
+	return c
+}
+
+// Health says whether a release works now, whichever tool wrote it, or fails
+// with [ErrNotFound]. A release that does not work is no error. It writes
+// nothing and needs no lock.
+//
+// With [Options.Cache] the answer is the cache's, and may lag as that does. The
+// only requests are then for the pods and events of objects that are not ready.
+func (d *Deployer) Health(ctx context.Context, id ID) (*Health, error) {
+	if found := d.healthFromCache(ctx, id); found != nil {
+		return found, nil
+	}
+	var found *Health
+	_, err := d.do(ctx, id, func(c *call) error {
+		if err := c.load(ctx); err != nil {
+			return err
+		}
+		s := c.journal.state
+		if !s.Exists() {
+			return ErrNotFound
+		} else if err := c.view.read(ctx, state.Refs(s.With(state.Current))); err != nil {
+			return err
+		}
+		found = c.healthChecker().check(ctx, c.diagnoser.current)
+		return ctx.Err()
+	})
+	if err != nil {
+		return nil, err
+	}
+	return found, nil
+}
+
+// healthFromCache returns nil if the cache cannot tell.
+func (d *Deployer) healthFromCache(ctx context.Context, id ID) (found *Health) {
+	c := d.newCached(ctx, id, withoutInput)
+	if c == nil || !c.memo.state.Exists() {
+		return nil
+	}
+	// A panic, like any failure, is met again and reported by the call that follows.
+	_ = try(func() error {
+		entries := c.memo.state.With(state.Current)
+		if !c.stateIsCurrent(ctx) || c.view.read(ctx, state.Refs(entries)) != nil || c.reader.failed.Load() {
+			return nil
+		}
+		// The cache may have yet to hear of a new object, or hold only those with Helm's label.
+		if !slices.ContainsFunc(entries, func(e *state.Entry) bool { return c.view.live[e.Key].Object == nil && !e.HasTTL }) {
+			found = c.healthChecker().check(ctx, c.diagnoser.recent)
+			d.memos.put(id.location(), c.memo)
+		}
+		return nil
+	})
+	return found
+}
+
+// withHealth gives a result of [Deployer.Tend] the health that its calls did not come across.
+func (d *Deployer) withHealth(ctx context.Context, release Release, result Result) Result {
+	// Such a policy asks that reconciles read no object.
+	costly := release.Policy.Drift == safety.DriftOff && d.opts.Cache == nil
+	if result.Health != nil || costly || result.Revision == 0 || result.Action == safety.Uninstall {
+		return result
+	}
+	if found, err := d.Health(ctx, release.ID()); err == nil {
+		result.Health, result.Conditions = found, append(result.Conditions, found.Condition())
+	}
+	return result
+}
