@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -91,7 +92,7 @@ func (c *driftChecker) compare(ctx context.Context, entries []*state.Entry, foun
 			f.drift = &Drift{Object: e.Key, Diff: hide(compared.Diff), Additions: hide(compared.Additions)}
 		case check.keepVerdicts && compared.Live != nil:
 			c.keepVerdict(e, compared.Request)
-			f.fingerprint = e.Verdict.Live
+			f.fingerprint = cmp.Or(f.fingerprint, e.Verdict.Live)
 		default:
 			f.unstored = compared.Sent()
 		}

@@ -33,7 +33,7 @@ func policyDriftCheck(settings state.Settings) (_ driftCheck, on bool) {
 // A finding is the outcome of comparing one version of a live object.
 type finding struct {
 	resourceVersion string
-	// fingerprint is kept only where no stored verdict will do.
+	// fingerprint lets it outlast a change of status, where no stored verdict will do.
 	fingerprint string
 	autoscaled  bool
 	drift       *Drift
