@@ -6,7 +6,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	batchv1 "k8s.io/api/batch/v1"
 
 	"github.com/safehelm/safehelm/examples/operator/api"
 	"github.com/safehelm/safehelm/safety"
@@ -16,8 +15,6 @@ func TestStandbyFinishesTheUpgradeOfAKilledLeader(t *testing.T) {
 	w := newWorld(t)
 	leader := w.start("-lease", "10s")
 	w.create(w.resource(""))
-	w.await(1, "Waiting")
-	w.rollOut()
 	w.await(1, "Deployed")
 	original := w.deployment(t)
 
@@ -26,15 +23,12 @@ func TestStandbyFinishesTheUpgradeOfAKilledLeader(t *testing.T) {
 		require.NotEmpty(t, standby.take(func(r request) bool { return r.on("leases") }))
 	})
 	leader.fatal.Store(new(func(r request) bool { return r.writes() && r.on("deployments") }))
+	w.hold("web:2")
 	w.edit("spec: {values: {image: 'web:2', greeting: new, migrate: true}}")
 	w.await(2, "PreHooks")
 	assert.Empty(t, standby.take(onRelease), "only the leader may act")
 	w.chartsDown.Store(true) // the standby has never seen the chart
-	migration := get(t, w, new(batchv1.Job))
-	require.NoError(t, w.client.Status().Patch(t.Context(), migration, w.mergePatch(`
-status:
-  {succeeded: 1, startTime: "2025-01-01T00:00:00Z", completionTime: "2025-01-01T00:00:01Z",
-   conditions: [{type: SuccessCriteriaMet, status: "True"}, {type: Complete, status: "True"}]}`)))
+	w.mend()
 
 	// The leader dies with the lock, between the ConfigMap and the Deployment.
 	w.eventually(func(t *assert.CollectT) { require.False(t, leader.running()) })
@@ -43,7 +37,6 @@ status:
 	require.Equal(t, "web:1", w.image(t))
 
 	w.eventually(func(t *assert.CollectT) { require.Equal(t, "web:2", w.image(t)) })
-	w.rollOut()
 	w.eventually(func(t *assert.CollectT) {
 		require.Equal(t, safety.Deployed, get(t, w, new(api.ChartRelease)).Status.Phase)
 	})
@@ -74,7 +67,7 @@ func TestReleaseMovesBetweenShards(t *testing.T) {
 	w.edit("metadata: {labels: null}")
 	w.awaitMetric(labelled, revision, "")
 	w.awaitMetric(unlabelled, revision, "1")
-	assert.Equal(t, before.ResourceVersion, w.deployment(t).ResourceVersion)
+	assert.Equal(t, before.Generation, w.deployment(t).Generation)
 	assert.Equal(t, map[string]string{"1": "deployed"}, w.records())
 
 	labelled.take(onRelease)

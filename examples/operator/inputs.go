@@ -51,6 +51,12 @@ func (in *inputs) source(cr *api.ChartRelease) bundle.Source {
 	})
 }
 
+// refused is a source that fails, so that a mistake elsewhere in the spec is
+// reported like one in the values, and what is running is still looked after.
+func refused(err error) bundle.Source {
+	return bundle.SourceFunc(func(context.Context, bundle.Request) (bundle.Input, error) { return bundle.Input{}, err })
+}
+
 func (in *inputs) layers(cr *api.ChartRelease) (layers []values.Layer) {
 	for _, ref := range cr.Spec.ValuesFrom {
 		layer := values.ConfigMap

@@ -22,12 +22,13 @@ import (
 	"github.com/safehelm/safehelm/safety"
 )
 
-// noWait spares a test the part of the kubelet.
+// noWait spares a test the wait for pods.
 const noWait = "policy: {default: {noWait: true}, drift: Correct}\n"
 
 func TestInstallReportsConditionsEventsAndMetrics(t *testing.T) {
 	w := newWorld(t)
 	o := w.start()
+	w.hold("web:1")
 	w.create(w.resource(""))
 
 	cr := w.await(1, "Waiting")
@@ -35,7 +36,7 @@ func TestInstallReportsConditionsEventsAndMetrics(t *testing.T) {
 	assert.Contains(t, conditionOf(cr, "Ready").Message, "Deployment")
 	w.awaitMetric(o, w.series("safehelm_release_condition", "Ready"), "0")
 
-	w.rollOut()
+	w.mend()
 	cr = w.await(1, "Deployed")
 	assert.Equal(t, []string{"Ready"}, holding(cr))
 	assert.Equal(t, safety.Deployed, cr.Status.Phase)
@@ -108,7 +109,7 @@ func TestBadInputLeavesTheReleaseRunningAndTended(t *testing.T) {
 	require.NoError(t, w.client.Delete(t.Context(), base))
 	w.awaitEvent("Warning SourceFailed .*/base.*not found")
 	driftIsCorrected()
-	assert.Equal(t, before.ResourceVersion, w.deployment(t).ResourceVersion)
+	assert.Equal(t, before.Generation, w.deployment(t).Generation)
 
 	w.create(&corev1.ConfigMap{ObjectMeta: w.named("base"), Data: map[string]string{"values.yaml": "replicas: 2"}})
 	assert.Equal(t, []string{"Ready"}, holding(w.await(1, "Deployed")))
@@ -142,15 +143,18 @@ func TestAnnotationApprovesOnlyTheHeldPlan(t *testing.T) {
 func TestRetryAnnotationRestartsAFailedRelease(t *testing.T) {
 	w := newWorld(t)
 	w.start()
-	w.create(w.resource("policy: {default: {timeout: 1s, maxAttempts: 1}}"))
-	assert.Equal(t, []string{"Stalled"}, holding(w.await(1, "Failed")))
-	w.awaitEvent("Warning Failed .*Deployment")
-
-	w.rollOut()
-	w.edit("spec: {policy: {default: {timeout: 1m}}}")
-	w.await(1, "Failed")
-	w.edit("metadata: {annotations: {%s: once}}", api.RetryAnnotation)
+	w.create(w.resource("policy: {default: {maxAttempts: 1, failFast: true}}"))
 	w.await(1, "Deployed")
+	w.edit("spec: {values: {image: 'web:missing', migrate: true}}")
+	assert.Equal(t, []string{"Stalled"}, holding(w.await(2, "Failed")))
+	w.awaitEvent("Warning Failed .*hook Job .*ImagePullBackOff")
+	w.awaitHealth("^Healthy")
+
+	w.mend()
+	w.edit("spec: {policy: {default: {timeout: 1m, failFast: false}}}")
+	w.await(2, "Failed")
+	w.edit("metadata: {annotations: {%s: once}}", api.RetryAnnotation)
+	w.await(2, "Deployed")
 }
 
 func TestFinalizerUninstallsWithoutChartOrValues(t *testing.T) {

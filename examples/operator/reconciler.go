@@ -11,10 +11,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/safehelm/safehelm/deploy"
+	"github.com/safehelm/safehelm/deploy/healthexpr"
 	"github.com/safehelm/safehelm/examples/operator/api"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
 )
+
+// unhealthyInterval is how soon a new cause shows. Pods are not watched.
+const unhealthyInterval = 15 * time.Second
 
 // A reconciler makes each ChartRelease's release as it asks.
 type reconciler struct {
@@ -45,9 +49,14 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if err := r.editFinalizer(ctx, cr, controllerutil.AddFinalizer); err != nil {
 		return reconcile.Result{}, err
 	}
+	source := r.source(cr)
+	checks, err := healthexpr.Compile(cr.Spec.HealthCheckExprs)
+	if err != nil {
+		source = refused(err)
+	}
 	result, err := r.deployer.Tend(ctx, deploy.Release{
-		Name: cr.Name, Namespace: cr.Namespace, Source: r.source(cr),
-		Exclusions: cr.Spec.Exclusions, Policy: cr.Spec.Policy,
+		Name: cr.Name, Namespace: cr.Namespace, Source: source,
+		Exclusions: cr.Spec.Exclusions, Policy: cr.Spec.Policy, Readiness: checks,
 		Approval:    cr.Annotations[api.ApproveAnnotation],
 		RetryToken:  cr.Annotations[api.RetryAnnotation],
 		RenderToken: cr.Annotations[api.RenderAnnotation],
@@ -84,7 +93,11 @@ func (r *reconciler) conclude(ctx context.Context, cr *api.ChartRelease, result 
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	return reconcile.Result{RequeueAfter: min(cmp.Or(result.RequeueAfter, r.interval), r.interval)}, nil
+	latest := r.interval
+	if result.Health != nil && result.Health.Status != deploy.Healthy && failure == nil {
+		latest = min(latest, unhealthyInterval)
+	}
+	return reconcile.Result{RequeueAfter: min(cmp.Or(result.RequeueAfter, latest), latest)}, nil
 }
 
 func (r *reconciler) editFinalizer(ctx context.Context, cr *api.ChartRelease, edit func(client.Object, string) bool) error {

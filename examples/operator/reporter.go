@@ -34,8 +34,8 @@ type reporter struct {
 	status   client.SubResourceWriter
 	recorder events.EventRecorder
 
-	events                *prometheus.CounterVec
-	conditions, revisions *prometheus.GaugeVec
+	events                         *prometheus.CounterVec
+	conditions, revisions, objects *prometheus.GaugeVec
 }
 
 func newReporter(c client.Client, recorder events.EventRecorder, registry prometheus.Registerer) *reporter {
@@ -48,6 +48,9 @@ func newReporter(c client.Client, recorder events.EventRecorder, registry promet
 		conditions: metrics.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "safehelm_release_condition", Help: "1 if the release's condition is true, and 0 if not.",
 		}, []string{"namespace", "name", "type"}),
+		objects: metrics.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "safehelm_release_objects", Help: "The release's objects, by their health.",
+		}, []string{"namespace", "name", "health"}),
 		revisions: metrics.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "safehelm_release_revision", Help: "The number of the release's latest revision.",
 		}, []string{"namespace", "name"}),
@@ -104,10 +107,12 @@ func (r *reporter) publish(ctx context.Context, cr *api.ChartRelease, result dep
 		status.Approval, status.Plan = result.Plan.Approval, clip(result.Plan.String(), maxPlan)
 	}
 	r.measure(cr)
+	r.measureHealth(cr, result.Health)
 	if equality.Semantic.DeepEqual(before.Status, cr.Status) {
 		return nil
 	}
 	r.announce(before, cr, result, failure) // first, because no later call repeats a plan's warnings
+	r.announceHealth(before, cr)
 	// The lock keeps the outcome off a resource that was edited, or moved to another shard, meanwhile.
 	return client.IgnoreNotFound(r.status.Patch(ctx, cr, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})))
 }
@@ -135,12 +140,33 @@ func (r *reporter) announce(before, cr *api.ChartRelease, result deploy.Result, 
 
 func (r *reporter) measure(cr *api.ChartRelease) {
 	r.revisions.WithLabelValues(cr.Namespace, cr.Name).Set(float64(cr.Status.Revision))
-	for _, condition := range []string{deploy.ConditionReady, deploy.ConditionReconciling, deploy.ConditionStalled, deploy.ConditionDrifted} {
+	for _, condition := range []string{deploy.ConditionReady, deploy.ConditionReconciling, deploy.ConditionStalled, deploy.ConditionDrifted, deploy.ConditionHealthy} {
 		value := 0.0
 		if meta.IsStatusConditionTrue(cr.Status.Conditions, condition) {
 			value = 1
 		}
 		r.conditions.WithLabelValues(cr.Namespace, cr.Name, condition).Set(value)
+	}
+}
+
+func (r *reporter) measureHealth(cr *api.ChartRelease, health *deploy.Health) {
+	counts := map[deploy.HealthStatus]float64{deploy.Healthy: 0, deploy.Progressing: 0, deploy.HealthUnknown: 0, deploy.Unhealthy: 0}
+	if health != nil {
+		for _, o := range health.Objects {
+			counts[o.Status]++
+		}
+	}
+	for status, n := range counts {
+		r.objects.WithLabelValues(cr.Namespace, cr.Name, string(status)).Set(n)
+	}
+}
+
+// announceHealth records that a release has become unhealthy.
+func (r *reporter) announceHealth(before, cr *api.ChartRelease) {
+	was := meta.FindStatusCondition(before.Status.Conditions, deploy.ConditionHealthy)
+	now := meta.FindStatusCondition(cr.Status.Conditions, deploy.ConditionHealthy)
+	if now != nil && now.Reason == string(deploy.Unhealthy) && (was == nil || was.Reason != now.Reason) {
+		r.recorder.Eventf(cr, nil, corev1.EventTypeWarning, now.Reason, "Reconcile", "%s", clip(now.Message, maxNote))
 	}
 }
 
@@ -151,6 +177,7 @@ func (r *reporter) forget(release client.ObjectKey) {
 		labels := prometheus.Labels{"namespace": release.Namespace, "name": release.Name}
 		r.events.DeletePartialMatch(labels)
 		r.conditions.DeletePartialMatch(labels)
+		r.objects.DeletePartialMatch(labels)
 	}
 }
 

@@ -34,6 +34,7 @@ import (
 
 	"github.com/safehelm/safehelm/deploy"
 	"github.com/safehelm/safehelm/examples/operator/api"
+	"github.com/safehelm/safehelm/internal/podstatus"
 	"github.com/safehelm/safehelm/internal/testenv"
 )
 
@@ -57,7 +58,7 @@ var installOnce sync.Once
 
 func newWorld(t *testing.T) *world {
 	t.Parallel()
-	w := &world{t: t, env: testenv.Get(t)}
+	w := &world{t: t, env: testenv.WithControllers(t)}
 	scheme := runtime.NewScheme()
 	require.NoError(t, errors.Join(clientscheme.AddToScheme(scheme), api.AddToScheme(scheme)))
 	var err error
@@ -205,10 +206,11 @@ func conditionOf(cr *api.ChartRelease, name string) metav1.Condition {
 	return metav1.Condition{}
 }
 
-// holding returns the types of the conditions that are true.
+// holding returns the types of the conditions that are true, apart from
+// Healthy, which follows the pods in their own time.
 func holding(cr *api.ChartRelease) (names []string) {
 	for _, c := range cr.Status.Conditions {
-		if c.Status == metav1.ConditionTrue {
+		if c.Status == metav1.ConditionTrue && c.Type != deploy.ConditionHealthy {
 			names = append(names, c.Type)
 		}
 	}
@@ -256,12 +258,28 @@ func (w *world) records() map[string]string {
 	return records
 }
 
-// rollOut plays the controllers and the kubelet for the Deployment as it now is.
-func (w *world) rollOut() {
-	d := w.deployment(w.t)
-	require.NoError(w.t, w.client.Status().Patch(w.t.Context(), d, w.mergePatch(`
-status:
-  {observedGeneration: %d, replicas: %[2]d, updatedReplicas: %[2]d, readyReplicas: %[2]d, availableReplicas: %[2]d,
-   conditions: [{type: Available, status: "True"}, {type: Progressing, status: "True", reason: NewReplicaSetAvailable}]}`,
-		d.Generation, *d.Spec.Replicas)))
+// hold keeps the pods of an image running and unready, until [world.mend].
+func (w *world) hold(image string) {
+	w.env.Kubelet.SetRule(w.namespace, func(i string) podstatus.Behavior {
+		if i == image {
+			return podstatus.Hangs
+		}
+		return podstatus.Works
+	})
+}
+
+// mend has every image work, whatever its tag.
+func (w *world) mend() {
+	w.env.Kubelet.SetRule(w.namespace, func(string) podstatus.Behavior { return podstatus.Works })
+}
+
+// awaitHealth waits for a Healthy condition that matches a pattern over "reason: message".
+func (w *world) awaitHealth(pattern string) (cr *api.ChartRelease) {
+	w.t.Helper()
+	w.eventually(func(t *assert.CollectT) {
+		cr = get(t, w, new(api.ChartRelease))
+		healthy := conditionOf(cr, deploy.ConditionHealthy)
+		require.Regexp(t, pattern, healthy.Reason+": "+healthy.Message)
+	})
+	return cr
 }

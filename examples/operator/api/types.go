@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/safehelm/safehelm/deploy/healthexpr"
 	"github.com/safehelm/safehelm/drift"
 	"github.com/safehelm/safehelm/safety"
 )
@@ -55,6 +56,8 @@ type Spec struct {
 	Values     *runtime.RawExtension `json:"values,omitempty"`
 	Exclusions []drift.Exclusion     `json:"exclusions,omitempty"`
 	Policy     safety.Policy         `json:"policy,omitzero"`
+	// HealthCheckExprs replace the built-in check of their kinds.
+	HealthCheckExprs []healthexpr.Check `json:"healthCheckExprs,omitempty"`
 }
 
 // Chart says where a chart is.
@@ -114,6 +117,7 @@ func (r *ChartRelease) DeepCopy() *ChartRelease {
 		r.Spec.Exclusions[i].DeepCopyInto(&out.Spec.Exclusions[i])
 	}
 	r.Spec.Policy.DeepCopyInto(&out.Spec.Policy)
+	out.Spec.HealthCheckExprs = slices.Clone(r.Spec.HealthCheckExprs)
 	out.Status.Conditions = slices.Clone(r.Status.Conditions)
 	return &out
 }

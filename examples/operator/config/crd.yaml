@@ -15,6 +15,7 @@ spec:
         - {name: Revision, type: integer, jsonPath: .status.revision}
         - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
         - {name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
+        - {name: Health, type: string, jsonPath: '.status.conditions[?(@.type=="Healthy")].reason'}
         - {name: Drifted, type: string, jsonPath: '.status.conditions[?(@.type=="Drifted")].status'}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
         - {name: Message, type: string, priority: 1, jsonPath: '.status.conditions[?(@.type=="Ready")].message'}
@@ -80,6 +81,19 @@ spec:
                       paths: {type: array, items: {type: string}, description: JSON Pointers.}
                       managers: {type: array, items: {type: string}, description: Excludes what these field managers own.}
                       driftOnly: {type: boolean, description: Lets upgrades and rollbacks set the fields.}
+                healthCheckExprs:
+                  description: CEL expressions that replace the built-in check of a kind, as in Flux.
+                  type: array
+                  maxItems: 32
+                  items:
+                    type: object
+                    required: [apiVersion, current]
+                    properties:
+                      apiVersion: {type: string, description: Only the group counts.}
+                      kind: {type: string, description: The default is every kind of the group.}
+                      current: {type: string, description: True of an object that is ready.}
+                      inProgress: {type: string, description: True of one that is on its way.}
+                      failed: {type: string, description: True of one that has failed for good.}
                 policy:
                   type: object
                   properties:

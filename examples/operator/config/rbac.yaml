@@ -29,6 +29,15 @@ rules:
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [list, watch]
+  - apiGroups: [apps, batch] # whether an object is in use, before it is deleted
+    resources: [deployments, statefulsets, daemonsets, cronjobs, jobs]
+    verbs: [list]
+  - apiGroups: ["", apps] # why a workload is not ready
+    resources: [pods, events, replicasets]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [pods/log, persistentvolumeclaims]
+    verbs: [get]
   - apiGroups: ["", events.k8s.io]
     resources: [events]
     verbs: [create, patch]
