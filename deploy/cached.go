@@ -134,7 +134,7 @@ func (c *cached) hasInput(ctx context.Context, release Release) bool {
 		return false
 	}
 	input, err := (&renderer{id: c.id, view: c.view}).prepare(ctx, s, release.Source)
-	if err != nil || input.Sequence > s.Sequence || decide.InOrder(s, receiptOf(input)) != nil || decide.Reconcile(s, release.request(input)) != decide.Resume {
+	if err != nil || input.Sequence > s.Sequence || decide.InOrder(s, receiptOf(input)) != nil || decide.Reconcile(s, release.request(input, c.view.served)) != decide.Resume {
 		return false
 	}
 	unprotected, err := nowDeletable(ctx, c.view, c.id.release(), s)

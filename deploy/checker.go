@@ -53,10 +53,7 @@ func (c *checker) checkWrite(ctx context.Context, snap preflight.Snapshot, r *pr
 		err = c.dryRun.write(ctx, r.Request)
 	}
 	if err == nil {
-		live := r.Live
-		r.Live = r.Baseline() // repeated env entries that the chart keeps are no change
 		r.Accepted(work, c.dryRun.managers)
-		r.Live = live
 		return nil
 	} else if snap.Defer(r, work, err) {
 		return nil

@@ -49,33 +49,46 @@ func (p *planner) evaluate(ctx context.Context, s *state.State, release Release)
 	if err != nil {
 		return intent{}, err
 	}
-	step := decide.Reconcile(s, release.request(input))
-	if step == decide.Plan || step == decide.TryAdopt {
+	step := decide.Reconcile(s, release.request(input, p.view.served))
+	if step == decide.Plan || step == decide.TryAdopt || step == decide.Compare {
 		if err := p.view.refresh(ctx); err != nil {
 			return intent{}, err
 		} else if p.view.served.Version != version { // the input digest covers it
 			return p.evaluate(ctx, s, release)
 		}
+		step = decide.Reconcile(s, release.request(input, p.view.served))
 	}
-	if step == decide.TryAdopt {
-		if same, err := p.alreadyDeployed(ctx, s, input); err != nil {
+	in := intent{adopted: step == decide.TryAdopt, receipt: receiptOf(input)}
+	if step == decide.TryAdopt || step == decide.Compare {
+		if in.resumed, err = p.adopt(ctx, s, input); err != nil {
 			return intent{}, err
-		} else if !same {
+		} else if in.resumed == nil {
 			step = decide.Plan
 		}
 	}
 	if step == decide.Plan {
 		return p.planInput(ctx, s, release, input, unprotected)
+	} else if step != decide.Resume {
+		in.resumed = cmp.Or(in.resumed, s).Clone()
+		in.resumed.Accept(p.now())
+		in.resumed.UseRetryToken(release.RetryToken, p.now())
 	}
-	return p.resume(ctx, s, step, release, input, unprotected)
+	return p.planSettings(ctx, s, in, unprotected, release.Approval)
 }
 
-func (p *planner) alreadyDeployed(ctx context.Context, s *state.State, input bundle.Input) (bool, error) {
+// adopt returns the state in which the latest revision has this input, or nil if the input renders differently.
+func (p *planner) adopt(ctx context.Context, s *state.State, input bundle.Input) (*state.State, error) {
 	record, err := p.history.record(ctx, s.Op.Revision)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
-	return p.renderer.rendersRecord(ctx, input, record, s)
+	content, err := p.renderer.renderAsRecorded(ctx, input, record, s)
+	if content == nil {
+		return nil, err
+	}
+	s = s.Clone()
+	s.Adopt(input.Digest, input.Engine, content.APIs)
+	return s, nil
 }
 
 // planInput renders and plans a new revision, which also prunes the unprotected objects.
@@ -92,7 +105,7 @@ func (p *planner) planInput(ctx context.Context, s *state.State, release Release
 	if err != nil {
 		return intent{}, err
 	}
-	content.Input = input.Digest
+	content.Input, content.APIs = input.Digest, watchedAPIs(input, content)
 	dr := draft{op: state.NewOperation(action, nil, p.now()), content: content, approval: release.Approval, tokens: s.Tokens, receipt: receiptOf(input)}
 	dr.op.Input, dr.tracer, dr.env = input.Digest, input.Tracer, env
 	if dr.holds, err = p.engineHolds(ctx, s, input, content); err != nil {
@@ -108,30 +121,6 @@ func (p *planner) planInput(ctx context.Context, s *state.State, release Release
 		return intent{}, err
 	}
 	return intent{proposal: prop, plan: prop.plan, receipt: dr.receipt}, nil
-}
-
-// resume returns the intent of input that the current operation already has.
-func (p *planner) resume(ctx context.Context, s *state.State, step decide.Step, release Release, input bundle.Input, unprotected []bundle.Key) (intent, error) {
-	in := intent{adopted: step == decide.TryAdopt, receipt: receiptOf(input)}
-	if step == decide.Resume && len(unprotected) == 0 {
-		return in, nil
-	}
-	in.resumed = s.Clone()
-	if in.adopted {
-		in.resumed.Adopt(input.Digest, input.Engine)
-	}
-	if step != decide.Resume {
-		in.resumed.Accept(p.now())
-		in.resumed.UseRetryToken(release.RetryToken, p.now())
-	}
-	if len(unprotected) == 0 {
-		return in, nil
-	}
-	// Letting a retained object go takes a plan, like any other deletion.
-	snap := p.snapshotUnderPolicy(in.resumed)
-	in.plan = snap.IdlePlan()
-	err := p.planOnlyDeletions(ctx, snap, in.plan, in.resumed.Unretain(unprotected), release.Approval)
-	return in, err
 }
 
 // nowDeletable returns the retained objects that the policy has stopped protecting.

@@ -58,7 +58,7 @@ type driftFindings struct {
 
 // carryOver reads the current objects. It returns the findings on those that are
 // as they were when last judged, by this process or by any, and the entries of the rest.
-func (last driftFindings) carryOver(ctx context.Context, v *view, s *state.State, check driftCheck) (_ driftFindings, doubtful []*state.Entry, _ error) {
+func (found driftFindings) carryOver(ctx context.Context, v *view, s *state.State, check driftCheck) (_ driftFindings, doubtful []*state.Entry, _ error) {
 	entries := s.With(state.Current)
 	if err := v.read(ctx, state.Refs(entries)); err != nil {
 		return driftFindings{}, nil, err
@@ -68,11 +68,11 @@ func (last driftFindings) carryOver(ctx context.Context, v *view, s *state.State
 		return driftFindings{}, nil, err
 	}
 	next := driftFindings{scope: string(scope), byObject: make(map[bundle.Key]finding, len(entries))}
-	if next.scope != last.scope {
-		last.byObject = nil
+	if next.scope != found.scope {
+		found.byObject = nil
 	}
 	for _, e := range entries {
-		if f, ok, err := last.byObject[e.Key].stillHolds(ctx, v, e); err != nil {
+		if f, ok, err := found.byObject[e.Key].stillHolds(ctx, v, e); err != nil {
 			return driftFindings{}, nil, err
 		} else if ok && f.suffices(check, v.now()) {
 			next.byObject[e.Key] = f

@@ -109,6 +109,14 @@ type comparison struct {
 
 func (c comparison) differs() bool { return len(c.Diff)+len(c.Additions) > 0 }
 
+// corrections returns what correcting the object under a policy would undo.
+func (c comparison) corrections(policy safety.Policy) drift.Diff {
+	if policy.RemoveAdditions {
+		return slices.Concat(c.Diff, c.Additions)
+	}
+	return c.Diff
+}
+
 // compareAll compares some current entries, which have been read, with a revision.
 func (in *inspector) compareAll(ctx context.Context, rev *desired.Revision, entries []*state.Entry) ([]comparison, error) {
 	requests, err := in.driftRequests(ctx, rev, entries)

@@ -31,6 +31,8 @@ type planner struct {
 	renderer  *renderer
 	checker   *checker
 	risks     *riskFinder
+	// stored are the settings as they were when the planner was made.
+	stored state.Settings
 	// dryRunStore returns the store's answers to the writes that begin a revision.
 	dryRunStore func(context.Context, *Record, *state.State) []error
 	guards      []Guard

@@ -86,7 +86,9 @@ func Pack(ctx context.Context, release Release, opts PackOptions) (sealed *bundl
 	if err != nil {
 		return nil, err
 	}
-	content.Input, content.Delivery = input.Digest, delivery
+	if content.Input, content.Delivery = input.Digest, delivery; input.Aliases != nil {
+		content.Aliases = input.Aliases()
+	}
 	sealed, err = bundle.Seal(content)
 	return sealed, sourceError(err)
 }
@@ -108,7 +110,7 @@ func (r *Report) environment(policy safety.Policy) bundle.Environment {
 	}
 	return bundle.Environment{
 		Revision: r.Revision + 1, Upgrade: action == safety.Upgrade, KubeMinor: r.KubeMinor, ChartVersion: r.ChartVersion,
-		APIVersions: r.APIVersions, ExpectCRDs: policy.For(action).CRDs != safety.CRDsSkip,
+		APIVersions: r.APIVersions, Unavailable: r.Unavailable, ExpectCRDs: policy.For(action).CRDs != safety.CRDsSkip,
 		Namespaced: func(kind schema.GroupKind) (namespaced, known bool) {
 			return !slices.Contains(r.ClusterScoped, kind.String()), served[kind]
 		},

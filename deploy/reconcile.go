@@ -115,8 +115,9 @@ func (c *call) evaluate(ctx context.Context, release Release) (*drift.Matcher, i
 	if err := c.open(ctx, withInput); err != nil {
 		return nil, intent{}, err
 	}
+	planner := c.planner(matcher)
 	c.journal.configure(release.settings())
-	in, err := c.planner(matcher).evaluate(ctx, c.journal.state, release)
+	in, err := planner.evaluate(ctx, c.journal.state, release)
 	return matcher, in, err
 }
 

@@ -80,10 +80,10 @@ func (r Release) settings() state.Settings {
 	return state.Settings{Exclusions: r.Exclusions, Policy: r.Policy}
 }
 
-func (r Release) request(input bundle.Input) decide.Request {
+func (r Release) request(input bundle.Input, served *Discovery) decide.Request {
 	return decide.Request{
-		Input: input.Digest, RenderToken: r.RenderToken, RetryToken: r.RetryToken,
-		Engine: input.Engine, EngineChosen: input.EngineChosen,
+		Input: input.Digest, Aliases: input.Aliases, Sequence: input.Sequence, Engine: input.Engine, EngineChosen: input.EngineChosen,
+		RenderToken: r.RenderToken, RetryToken: r.RetryToken, Served: served.APIVersions, Unavailable: served.Unavailable,
 	}
 }
 

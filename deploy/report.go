@@ -28,6 +28,8 @@ type Report struct {
 	// KubeVersion and APIVersions are what the hub renders for.
 	KubeVersion string   `json:"kubeVersion"`
 	APIVersions []string `json:"apiVersions"`
+	// Unavailable lists the API groups that did not answer.
+	Unavailable []string `json:"unavailable,omitempty"`
 	// KubeMinor is the server's own spelling of its minor version, such as "34+".
 	KubeMinor string `json:"kubeMinor,omitempty"`
 	// ClusterScoped lists the kinds that have no namespace, as "Kind.group".
@@ -71,7 +73,7 @@ func (d *Deployer) Report(ctx context.Context, id ID, last Result) (Report, erro
 		s, served := c.journal.state, c.view.served
 		report = Report{
 			Version: reportVersion, Name: id.Name, Namespace: id.Namespace,
-			KubeVersion: served.Version, APIVersions: slices.Clone(served.APIVersions),
+			KubeVersion: served.Version, APIVersions: slices.Clone(served.APIVersions), Unavailable: slices.Clone(served.Unavailable),
 			Revision: s.Op.Revision, LastGood: s.Good, Action: s.Op.Action, Phase: s.Op.Phase, Input: s.Op.Input, Sequence: s.Sequence,
 			KubeMinor: served.Minor, Engine: s.Op.Engine, ChartVersion: s.Op.ChartVersion,
 		}
@@ -101,6 +103,7 @@ func (d *Deployer) Report(ctx context.Context, id ID, last Result) (Report, erro
 // DeepCopyInto copies r into out, for generated code.
 func (r *Report) DeepCopyInto(out *Report) {
 	*out = *r
+	out.Unavailable = slices.Clone(r.Unavailable)
 	out.APIVersions, out.ClusterScoped, out.Holds = slices.Clone(r.APIVersions), slices.Clone(r.ClusterScoped), slices.Clone(r.Holds)
 	out.Risks = slices.Clone(r.Risks)
 	for i := range r.Risks {

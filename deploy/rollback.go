@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/safehelm/safehelm/deploy/internal/decide"
+	"github.com/safehelm/safehelm/deploy/internal/desired"
 	"github.com/safehelm/safehelm/deploy/internal/state"
 	"github.com/safehelm/safehelm/drift"
 	"github.com/safehelm/safehelm/internal/errkind"
@@ -104,14 +105,18 @@ func (p *planner) planRollback(ctx context.Context, s *state.State, dr draft) (*
 	if err := p.view.refresh(ctx); err != nil {
 		return nil, err
 	}
+	dr.content = contentOf(p.release, record)
 	if dr.op.Target == s.Good {
-		dr.op.Input = s.GoodInput
-	}
-	docs := documentsOf(record)
-	dr.content = bundle.Content{
-		Name: p.release.Name, Namespace: p.release.Namespace, Input: manifestDigest(record),
-		Chart: record.Chart, Values: record.Values, Manifest: docs.Manifest, Hooks: docs.Hooks, Notes: record.Notes,
-		Engine: renderedOf(record).Engine,
+		dr.op.Input, dr.content.APIs = s.GoodInput, s.GoodAPIs
 	}
 	return p.planRevision(ctx, s, dr)
+}
+
+// contentOf returns a stored revision as if it had just been rendered.
+func contentOf(release desired.Release, record *Record) bundle.Content {
+	docs := documentsOf(record)
+	return bundle.Content{
+		Name: release.Name, Namespace: release.Namespace, Input: manifestDigest(record), Engine: renderedOf(record).Engine,
+		Chart: record.Chart, Values: record.Values, Manifest: docs.Manifest, Hooks: docs.Hooks, Notes: record.Notes,
+	}
 }

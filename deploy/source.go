@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -33,7 +34,7 @@ func (r *renderer) environment(revision int, action safety.Action, s *state.Stat
 	served := r.view.served
 	return bundle.Environment{
 		Revision: revision, Upgrade: action == safety.Upgrade,
-		APIVersions: served.APIVersions, ExpectCRDs: s.Settings.Policy.For(action).CRDs != safety.CRDsSkip,
+		APIVersions: served.APIVersions, Unavailable: served.Unavailable, ExpectCRDs: s.Settings.Policy.For(action).CRDs != safety.CRDsSkip,
 		KubeMinor: served.Minor, ChartVersion: s.Op.ChartVersion, Lookup: r.lookup,
 		Namespaced: func(kind schema.GroupKind) (namespaced, known bool) {
 			info, known := served.Kinds[kind]
@@ -44,32 +45,50 @@ func (r *renderer) environment(revision int, action safety.Action, s *state.Stat
 
 // environmentOf returns the environment in which a record's revision was rendered.
 func (r *renderer) environmentOf(record *Record, s *state.State) bundle.Environment {
-	if record.Number == 1 {
-		return r.environment(1, safety.Install, s)
+	if record.Number == 1 || record.Number == s.Op.Revision && s.Op.Action == safety.Install {
+		return r.environment(record.Number, safety.Install, s)
 	}
 	return r.environment(record.Number, safety.Upgrade, s)
 }
 
-// rendersRecord reports whether input renders what a record holds.
-func (r *renderer) rendersRecord(ctx context.Context, input bundle.Input, record *Record, s *state.State) (bool, error) {
+// renderAsRecorded renders input as a record's revision was. It returns the
+// render if it has the record's objects, and otherwise nil.
+func (r *renderer) renderAsRecorded(ctx context.Context, input bundle.Input, record *Record, s *state.State) (*bundle.Content, error) {
 	env := r.environmentOf(record, s)
-	same, err := r.rendersAs(ctx, input, env, record)
-	if same || err != nil || env.Upgrade {
-		return same, err
+	content, err := render(ctx, r.id, input, env)
+	same := false
+	if err == nil {
+		content.APIs = watchedAPIs(input, content)
+		// With the same answers, only the revision's number or a lookup could make it differ.
+		if same = input.Digest == s.Op.Input && maps.Equal(content.APIs, s.Op.APIs); !same {
+			same, err = isRecorded(record, content)
+		}
 	}
 	// An install looked up nothing of what it went on to create, such as a
 	// password whose checksum it put into a pod template.
-	env.Lookup = nil
-	return r.rendersAs(ctx, input, env, record)
+	if env.Lookup = nil; !same && !env.Upgrade && (err == nil || errors.Is(err, ErrInvalid)) {
+		if content, err = render(ctx, r.id, input, env); err == nil {
+			same, err = isRecorded(record, content)
+		}
+	}
+	if same {
+		return &content, nil
+	} else if errors.Is(err, ErrInvalid) {
+		return nil, nil // the render of the upgrade decides
+	}
+	return nil, err
 }
 
-func (r *renderer) rendersAs(ctx context.Context, input bundle.Input, env bundle.Environment, record *Record) (bool, error) {
-	content, err := render(ctx, r.id, input, env)
-	if errors.Is(err, ErrInvalid) {
-		return false, nil // the render of the upgrade decides
-	} else if err != nil {
-		return false, err
+// watchedAPIs returns those whose coming or going is a reason to render again.
+// A bundle that is sealed, and came from no hub, will never be different.
+func watchedAPIs(input bundle.Input, content bundle.Content) map[string]bool {
+	if content.Offline && input.Sequence == 0 {
+		return nil
 	}
+	return content.APIs
+}
+
+func isRecorded(record *Record, content bundle.Content) (bool, error) {
 	sameValues := len(content.Values)+len(record.Values) == 0 || reflect.DeepEqual(content.Values, record.Values)
 	if content.Chart.Name != record.Chart.Name || content.Chart.Version != record.Chart.Version || !sameValues {
 		return false, nil

@@ -91,7 +91,7 @@ func (s *source) Prepare(ctx context.Context, req bundle.Request) (bundle.Input,
 	if err != nil {
 		return bundle.Input{}, err
 	}
-	return bundle.Input{Digest: in.digest, Engine: in.engineName(), EngineChosen: s.options.chosen(), Render: in.render, Tracer: tracer{in}}, nil
+	return bundle.Input{Digest: in.digest, Aliases: in.aliases, Engine: in.engineName(), EngineChosen: s.options.chosen(), Render: in.render, Tracer: tracer{in}}, nil
 }
 
 func (s *source) prepare(ctx context.Context, req bundle.Request) (_ *input, err error) {
@@ -118,7 +118,7 @@ func (s *source) prepare(ctx context.Context, req bundle.Request) (_ *input, err
 	case err != nil:
 		return nil, err
 	}
-	if in.digest, err = in.computeDigest(); err != nil {
+	if in.digest, err = in.computeDigest(in.kube.Minor); err != nil {
 		return nil, err
 	}
 	return in, nil
@@ -126,7 +126,7 @@ func (s *source) prepare(ctx context.Context, req bundle.Request) (_ *input, err
 
 // computeDigest is frozen: a change to it would upgrade every release, and
 // rotate the passwords that their charts generate.
-func (in *input) computeDigest() (string, error) {
+func (in *input) computeDigest(minor string) (string, error) {
 	text := append(make([]byte, 0, 512), "safehelm-input 1\n"...)
 	field := func(name, value string) {
 		text = fmt.Appendf(text, "%s %d:%s\n", name, len(value), value)
@@ -135,7 +135,7 @@ func (in *input) computeDigest() (string, error) {
 	field("values", in.values.Digest())
 	field("name", in.name)
 	field("namespace", in.namespace)
-	field("kubernetes", in.kube.Major+"."+in.kube.Minor)
+	field("kubernetes", in.kube.Major+"."+minor)
 	for i, step := range in.options.Steps {
 		if step == nil {
 			return "", invalid.Errorf("post-render step %d is nil", i+1)
@@ -153,4 +153,17 @@ func (in *input) computeDigest() (string, error) {
 		field("engine", name)
 	}
 	return envelope.Digest(text), nil
+}
+
+// aliases covers the next minor version, for an upgrade of Kubernetes that is
+// undone, and more earlier ones than a cluster passes between two deployments.
+func (in *input) aliases() (digests []string) {
+	const earlier = 8
+	current, _ := strconv.Atoi(in.kube.Minor) // it was parsed as a number
+	for minor := current + 1; minor >= current-earlier; minor-- {
+		if digest, err := in.computeDigest(strconv.Itoa(minor)); err == nil && minor != current {
+			digests = append(digests, digest)
+		}
+	}
+	return digests
 }

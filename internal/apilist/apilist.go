@@ -12,24 +12,16 @@ import (
 // API is then a key too, and any other API counts as asked about and absent.
 const Whole = "*"
 
-// Changed returns the APIs of asked whose answer is different in listed, sorted.
-func Changed(asked map[string]bool, listed []string) (arrived, gone []string) {
-	_, whole := asked[Whole]
-	now := make(map[string]bool, len(listed))
-	for _, api := range listed {
-		if was, known := asked[api]; !was && (known || whole) && !now[api] {
-			arrived = append(arrived, api)
-		}
-		now[api] = true
-	}
+// Changed reports whether an API of asked has come or gone. Listed is sorted.
+// An API of an unavailable group has not gone: nothing is known of it.
+func Changed(asked map[string]bool, listed, unavailable []string) bool {
 	for api, was := range asked {
-		if was && !now[api] {
-			gone = append(gone, api)
+		if _, is := slices.BinarySearch(listed, api); is != was && api != Whole && (is || !slices.Contains(unavailable, Group(api))) {
+			return true
 		}
 	}
-	slices.Sort(arrived)
-	slices.Sort(gone)
-	return arrived, gone
+	_, whole := asked[Whole]
+	return whole && slices.ContainsFunc(listed, func(api string) bool { return !asked[api] })
 }
 
 // Unanswered returns the first API of asked that is absent and whose group is

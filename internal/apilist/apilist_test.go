@@ -9,17 +9,20 @@ import (
 )
 
 func TestChanged(t *testing.T) {
-	asked := map[string]bool{"a/v1": true, "b/v1": true, "c/v1": false, "d/v1": false}
-	listed := []string{"a/v1", "c/v1", "e/v1", "c/v1"}
-
-	arrived, gone := apilist.Changed(asked, listed)
-	assert.Equal(t, []string{"c/v1"}, arrived)
-	assert.Equal(t, []string{"b/v1"}, gone)
-
-	asked[apilist.Whole] = false
-	arrived, gone = apilist.Changed(asked, listed)
-	assert.Equal(t, []string{"c/v1", "e/v1"}, arrived)
-	assert.Equal(t, []string{"b/v1"}, gone)
+	listed, unavailable := []string{"a/v1", "b/v1"}, []string{"down"}
+	for name, test := range map[string]struct {
+		asked map[string]bool
+		want  bool
+	}{
+		"the same answers":    {map[string]bool{"a/v1": true, "c/v1": false}, false},
+		"one has come":        {map[string]bool{"a/v1": false}, true},
+		"one has gone":        {map[string]bool{"c/v1": true}, true},
+		"one does not answer": {map[string]bool{"down/v1": true}, false},
+		"the same whole list": {map[string]bool{apilist.Whole: false, "a/v1": true, "b/v1": true}, false},
+		"a longer list":       {map[string]bool{apilist.Whole: false, "a/v1": true}, true},
+	} {
+		assert.Equal(t, test.want, apilist.Changed(test.asked, listed, unavailable), name)
+	}
 }
 
 func TestUnanswered(t *testing.T) {

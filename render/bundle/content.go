@@ -16,7 +16,9 @@ type Content struct {
 	// Input is the digest of all that went into the render. A release is
 	// upgraded when it changes, and not when the output does.
 	Input string `json:"input"`
-	Chart Chart  `json:"chart"`
+	// Aliases are those of [Input.Aliases], in a bundle from a hub.
+	Aliases []string `json:"aliases,omitempty"`
+	Chart   Chart    `json:"chart"`
 	// Values are the user's values, merged, without the chart's defaults.
 	Values map[string]any `json:"values,omitempty"`
 

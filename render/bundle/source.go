@@ -42,6 +42,10 @@ type Input struct {
 	// Engine and EngineChosen are as they will be in the [Content].
 	Engine       string
 	EngineChosen bool
+	// Aliases, if not nil, returns the digests that the same inputs have on nearby
+	// minor versions of Kubernetes. A release that has one of them is upgraded only
+	// if it now renders differently.
+	Aliases func() []string
 	// Sequence is that of a hub's bundle, or 0.
 	Sequence int64
 	// Render checks and renders the inputs that Digest covers. It returns a
@@ -110,6 +114,10 @@ func (b *Bundle) Prepare(_ context.Context, req Request) (Input, error) {
 	input := Input{
 		Digest: h.input, Engine: h.engine, EngineChosen: h.engineChosen,
 		Render: func(context.Context, Environment) (*Bundle, error) { return b, nil },
+	}
+	input.Aliases = func() []string {
+		content, _ := b.Content() // it has been checked
+		return content.Aliases
 	}
 	if h.delivery != nil {
 		input.Sequence = h.delivery.Sequence

@@ -129,6 +129,9 @@ func TestReconcile(t *testing.T) {
 	needsRecreation := release(safety.Upgrade, safety.Stalled, func(s *state.State) {
 		s.Op.Immutable, s.Settings.Policy.Recreate = []bundle.Key{{Kind: "Job", Name: "a"}}, []string{"Job"}
 	})
+	asked := func(s *state.State) { s.Op.APIs, s.Sequence = map[string]bool{"a/v1": false}, 5 }
+	aliases := func() []string { return []string{"a", "bad"} }
+	served := []string{"a/v1"}
 	foreign := func(s *state.State) { s.Op.Input = "" }
 	for name, tc := range map[string]struct {
 		state *state.State
@@ -147,6 +150,12 @@ func TestReconcile(t *testing.T) {
 		"another tool's failed revision": {release(safety.Upgrade, safety.Stalled, foreign), decide.Request{Input: "a"}, decide.Plan},
 		"input that was rolled back":     {rolledBack(), decide.Request{Input: "bad"}, decide.Resume},
 		"the same with a retry token":    {rolledBack(), decide.Request{Input: "bad", RetryToken: "new"}, decide.Plan},
+		"another Kubernetes":             {deployed(), decide.Request{Input: "a2", Aliases: aliases}, decide.Compare},
+		"the same for a failed input":    {rolledBack(), decide.Request{Input: "bad2", Aliases: aliases}, decide.Resume},
+		"an API has come":                {deployed(asked), decide.Request{Input: "a", Served: served}, decide.Compare},
+		"the same in mid-rollout":        {release(safety.Upgrade, safety.Waiting, asked), decide.Request{Input: "a", Served: served}, decide.Resume},
+		"the same for an agent":          {deployed(asked), decide.Request{Input: "a", Served: served, Sequence: 5}, decide.Resume},
+		"its next bundle":                {deployed(asked), decide.Request{Input: "a", Sequence: 6}, decide.Compare},
 		"the input rolled back to":       {rolledBack(), decide.Request{Input: "a"}, decide.Accept},
 	} {
 		t.Run(name, func(t *testing.T) { require.Equal(t, tc.want, decide.Reconcile(tc.state, tc.req)) })

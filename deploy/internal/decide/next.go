@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/safehelm/safehelm/deploy/internal/state"
+	"github.com/safehelm/safehelm/internal/apilist"
 	"github.com/safehelm/safehelm/internal/errkind"
 	"github.com/safehelm/safehelm/safety"
 )
@@ -18,6 +19,9 @@ const (
 	// TryAdopt renders the input. If the deployed revision has the same
 	// objects it is adopted, and otherwise the step is Plan.
 	TryAdopt Step = "TryAdopt"
+	// Compare is TryAdopt for a revision that has this input, and was rendered for
+	// the cluster as it once was. A change in the cluster is no reason to upgrade.
+	Compare Step = "Compare"
 	// Resume goes on with the current operation, or checks a deployed release for drift.
 	Resume Step = "Resume"
 	// Retry is Resume with a fresh set of attempts.
@@ -36,6 +40,28 @@ type Request struct {
 	// Engine and EngineChosen are those of the input.
 	Engine       string
 	EngineChosen bool
+	// Aliases, if not nil, returns its digests on other minor versions of Kubernetes.
+	Aliases func() []string
+	// Sequence is that of a hub's bundle, or 0.
+	Sequence int64
+	// Served are the cluster's APIs, sorted, and Unavailable the groups that did not answer.
+	Served, Unavailable []string
+}
+
+// is reports whether a stored digest is that of the requested input, on any version of Kubernetes.
+func (r Request) is(digest string) bool {
+	return digest == r.Input || digest != "" && r.Aliases != nil && slices.Contains(r.Aliases(), digest)
+}
+
+// apisMayHaveChanged reports whether the chart's questions about APIs may now
+// have other answers. An agent cannot render, so for it that takes a new bundle.
+func (r Request) apisMayHaveChanged(s *state.State) bool {
+	if len(s.Op.APIs) == 0 || s.Op.Phase != safety.Deployed && s.Op.Phase != safety.Stalled {
+		return false
+	} else if r.Sequence > 0 {
+		return r.Sequence > s.Sequence
+	}
+	return apilist.Changed(s.Op.APIs, r.Served, r.Unavailable)
 }
 
 // Reconcile returns the step that brings a release to the requested input.
@@ -44,9 +70,9 @@ func Reconcile(s *state.State, req Request) Step {
 	switch {
 	case !s.Exists(), op.Action == safety.Uninstall, state.Fresh(req.RenderToken, s.Tokens.Render):
 		return Plan
-	case req.Input == op.FailedInput && retry:
+	case req.is(op.FailedInput) && retry:
 		return Plan
-	case req.Input == op.FailedInput: // it was rolled back, and would only fail again
+	case req.is(op.FailedInput): // it was rolled back, and would only fail again
 		return Resume
 	case retry && slices.ContainsFunc(op.Immutable, s.Settings.Policy.Recreates):
 		return Plan // only a new plan can take the recreation through the gate
@@ -54,8 +80,10 @@ func Reconcile(s *state.State, req Request) Step {
 		return TryAdopt
 	case req.Input != op.Input && op.Deployed() && StandsIn(s, req.Engine, req.EngineChosen):
 		return TryAdopt // the engine alone may have changed the digest
-	case req.Input != op.Input:
+	case !req.is(op.Input):
 		return Plan
+	case req.Input != op.Input, req.apisMayHaveChanged(s):
+		return Compare
 	case retry:
 		return Retry
 	case op.FailedInput != "":

@@ -65,7 +65,7 @@ func (s Snapshot) Classify(req *apply.Request, owned bool, tooEarly string) *Res
 func (r *Result) Accepted(w *PendingWork, managers fieldowners.Managers) {
 	mayGainFields := len(r.Undeclared) > 0 && w.podsFirst // a Job may add them to the CRD
 	if r.Op == safety.OpUpdate && r.Live != nil && !mayGainFields &&
-		len(drift.Between(r.Live, r.Answer)) == 0 && managers.SameApplied(r.Live, r.Answer) {
+		len(drift.Between(r.Baseline(), r.Answer)) == 0 && managers.SameApplied(r.Live, r.Answer) {
 		r.Op = ""
 	}
 }

@@ -19,6 +19,8 @@ func (s *State) Begin(op Operation, objects []*desired.Object) *State {
 	// What a failed revision has pruned of the last good one is gone for this one too.
 	if s.Good > 0 && s.Op.Revision != s.Good {
 		op.Pruned = s.Op.Pruned
+	} else {
+		next.GoodAPIs = s.Op.APIs
 	}
 	if op.Action == safety.Install || s.FirstDeployed.IsZero() {
 		next.FirstDeployed = op.Since
@@ -88,9 +90,12 @@ func (s *State) UseRetryToken(token string, now time.Time) {
 	}
 }
 
-// Adopt notes that the deployed revision is what an input renders with an engine.
-func (s *State) Adopt(input, engine string) {
-	s.Op.Input, s.GoodInput, s.Op.Engine = input, input, engine
+// Adopt notes that the latest revision is what an input renders, given these answers about APIs.
+func (s *State) Adopt(input, engine string, apis map[string]bool) {
+	s.Op.Input, s.Op.Engine, s.Op.APIs = input, engine, apis
+	if s.Op.Revision == s.Good {
+		s.GoodInput = input
+	}
 }
 
 // Accept notes that the caller has gone back to the input that was rolled back to.
@@ -113,7 +118,7 @@ func (s *State) AutomaticRollback(now time.Time) Operation {
 // Commit makes the operation's revision the good one.
 func (s *State) Commit() {
 	s.Good, s.GoodInput, s.GoodChart = s.Op.Revision, s.Op.Input, s.Op.Chart
-	s.Op.Unchecked, s.Op.Recreate, s.Op.Immutable = nil, nil, nil
+	s.GoodAPIs, s.Op.Unchecked, s.Op.Recreate, s.Op.Immutable = nil, nil, nil, nil
 	s.Confirm()
 }
 

@@ -134,7 +134,7 @@ func (s *State) TakeOver(revisions Revisions, record Record) {
 	}
 	latest := revisions.Latest()
 	s.Namespace, s.FirstDeployed = record.Namespace, record.FirstDeployed
-	s.Good, s.GoodInput, s.GoodChart = revisions.LastGood(), "", ""
+	s.Good, s.GoodInput, s.GoodChart, s.GoodAPIs = revisions.LastGood(), "", "", nil
 	s.Op = Operation{
 		Progress: foreignProgress(latest, record),
 		Binding:  Binding{latest.Number, latest.UID, latest.ResourceVersion, record.Manifest},

@@ -13,11 +13,13 @@ type Rendered struct {
 	Engine string `json:"engine,omitempty"`
 	// ChartVersion is set while it is one that another tool deployed, and may have changed.
 	ChartVersion string `json:"chartVersion,omitempty"`
+	// APIs are those that the chart asked about, each with whether it was served.
+	APIs map[string]bool `json:"apis,omitempty"`
 }
 
 // NextRendered returns what is kept of a new revision's content.
 func (s *State) NextRendered(action safety.Action, content bundle.Content) Rendered {
-	next := Rendered{Engine: content.Engine}
+	next := Rendered{Engine: content.Engine, APIs: content.APIs}
 	if action == safety.Rollback || content.Chart.Version == s.Op.ChartVersion {
 		next.ChartVersion = content.Chart.Version
 	}

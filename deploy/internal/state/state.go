@@ -38,6 +38,8 @@ type State struct {
 	Good      int    `json:"good,omitempty"`
 	GoodInput string `json:"goodInput,omitempty"`
 	GoodChart string `json:"goodChart,omitempty"`
+	// GoodAPIs are that revision's [Rendered.APIs], while a later one is the latest.
+	GoodAPIs map[string]bool `json:"goodAPIs,omitempty"`
 	// FirstDeployed is carried from one record to the next.
 	FirstDeployed time.Time `json:"firstDeployed,omitzero"`
 	Inventory

@@ -1,0 +1,119 @@
+package deploy
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/safehelm/safehelm/deploy/internal/apply"
+	"github.com/safehelm/safehelm/deploy/internal/decide"
+	"github.com/safehelm/safehelm/deploy/internal/desired"
+	"github.com/safehelm/safehelm/deploy/internal/preflight"
+	"github.com/safehelm/safehelm/deploy/internal/state"
+	"github.com/safehelm/safehelm/drift"
+	"github.com/safehelm/safehelm/internal/apierror"
+	"github.com/safehelm/safehelm/render/bundle"
+	"github.com/safehelm/safehelm/safety"
+)
+
+// planSettings adds a plan to an intent that makes no revision, if the caller's
+// settings would have the release delete retained objects, or write fields that it has
+// been leaving alone. Such a plan passes the guards and the gate like any other.
+func (p *planner) planSettings(ctx context.Context, s *state.State, in intent, unprotected []bundle.Key, approval string) (_ intent, err error) {
+	var writes []*preflight.Result
+	if decide.WritesMore(p.stored, s) {
+		if writes, err = p.newWrites(ctx, s); err != nil {
+			return in, err
+		}
+	}
+	if len(writes)+len(unprotected) == 0 {
+		return in, nil
+	}
+	in.resumed = cmp.Or(in.resumed, s).Clone()
+	snap := p.snapshotUnderPolicy(in.resumed)
+	in.plan = snap.IdlePlan()
+	if err := p.planDeletions(ctx, snap, in.plan, deletions{entries: in.resumed.Unretain(unprotected), propagation: s.Propagation()}); err != nil {
+		return in, err
+	}
+	var stakes safety.Stakes
+	if len(writes) > 0 {
+		if err := p.addSettingsWrites(ctx, snap, in.plan, writes, &stakes); err != nil {
+			return in, err
+		}
+	}
+	return in, p.review(ctx, snap.Gate, in.plan, stakes, approval)
+}
+
+// newWrites returns the objects that differ from the revision under the new
+// settings, and that the stored settings would not have written in that way.
+func (p *planner) newWrites(ctx context.Context, s *state.State) (writes []*preflight.Result, _ error) {
+	entries := s.With(state.Current)
+	rev, err := p.manifests.current(ctx, s)
+	if err == nil {
+		err = p.view.read(ctx, state.Refs(entries))
+	}
+	if err != nil {
+		return nil, err
+	}
+	after, err := p.checker.compareAll(ctx, rev, entries)
+	if err != nil {
+		return nil, err
+	}
+	for i, now := range after {
+		// An object that cannot be compared for now might be corrected later, unseen.
+		if err := cmp.Or(p.view.live[now.Key].Err, now.err); err != nil && !apierror.Refused(err) && p.checker.comparable(now.Request, entries[i]) == nil {
+			return nil, fmt.Errorf("comparing %s: %w", now.Key, err)
+		}
+		diff := now.corrections(s.Settings.Policy)
+		if len(diff) == 0 || now.Live == nil && entries[i].HasTTL {
+			continue
+		}
+		if p.stored.Policy.Drift == safety.DriftCorrect || !s.Op.Deployed() {
+			before, err := p.correctionsBefore(ctx, now.Request)
+			if err != nil {
+				return nil, err
+			} else if len(before) >= len(diff) {
+				continue
+			}
+		}
+		write := &preflight.Result{Request: now.Request, Op: safety.OpCreate, Reason: "the new settings correct it"}
+		if now.Live != nil {
+			if write.Op = safety.OpUpdate; p.checker.dryRun.apply(ctx, write.Request) != nil {
+				write.Answer = nil // the plan shows the local comparison instead
+			}
+		}
+		writes = append(writes, write)
+	}
+	return writes, nil
+}
+
+// correctionsBefore returns what the stored settings would have changed of an object.
+func (p *planner) correctionsBefore(ctx context.Context, req *apply.Request) (drift.Diff, error) {
+	before := *req
+	before.Options.Exclusions, _ = p.stored.Compile() // they were valid when they were stored
+	result, err := p.checker.compare(ctx, &before)
+	return comparison{Result: result}.corrections(p.stored.Policy), err
+}
+
+// addSettingsWrites adds writes to a plan, with their risks. Turning correction
+// on asks for what it does. An exclusion that is merely gone does not.
+func (p *planner) addSettingsWrites(ctx context.Context, snap preflight.Snapshot, plan *safety.Plan, writes []*preflight.Result, stakes *safety.Stakes) error {
+	s := snap.State
+	record, err := p.history.record(ctx, s.Op.Revision)
+	if err != nil {
+		return err
+	}
+	rev, err := p.manifests.current(ctx, s)
+	if err != nil {
+		return err
+	}
+	snap.AddObjects(plan, writes, desired.Unstable{})
+	plan.Unchanged -= len(writes)
+	if err := p.risks.assess(ctx, s, draft{op: s.Op, content: contentOf(p.release, record)}, snap.Change(plan, rev, writes, nil), plan, stakes); err != nil {
+		return err
+	}
+	for i := range plan.Risks {
+		plan.Risks[i].Asked = !decide.DropsExclusion(p.stored, s.Settings)
+	}
+	return p.manifests.recallSecrets(ctx, s)
+}
