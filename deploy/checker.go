@@ -106,14 +106,20 @@ func (c *checker) checkHooks(ctx context.Context, snap preflight.Snapshot, rev *
 		return nil, err
 	}
 	owned, apis, usage := desired.Keys(rev.Objects), c.view.apis(), newUsageReader(c.view, snap.Gate)
+	leftovers := make([]deletion.Leftover, len(hooks))
+	for i, h := range hooks {
+		leftovers[i] = deletion.Leftover{Hook: h, Request: c.hookRequest(snap.State, rev, op, h.Object), Entry: snap.State.Entry(h.Key), InManifest: owned[h.Key]}
+		if err := c.readUse(ctx, &leftovers[i], usage); err != nil {
+			return nil, fmt.Errorf("checking hook %s: %w", h.Key, err)
+		}
+	}
 	results := make([]preflight.HookResult, len(hooks))
 	errs := each(ctx, c.workers, hooks, func(i int, h *desired.Hook) (err error) {
 		if results[i] = (preflight.HookResult{Hook: h, Unchecked: work.TooEarly(h.Object, apis)}); results[i].Unchecked != "" {
 			return nil
 		}
 		afterWork := !slices.Contains(first, h) || slices.ContainsFunc(hooks[:i], (*desired.Hook).RunsPods)
-		left := deletion.Leftover{Hook: h, Request: c.hookRequest(snap.State, rev, op, h.Object), Entry: snap.State.Entry(h.Key), InManifest: owned[h.Key]}
-		err = c.checkHook(ctx, snap, left, usage)
+		err = c.checkHook(ctx, snap, leftovers[i])
 		if results[i], err = preflight.JudgeHook(h, work, afterWork, err); err != nil {
 			return fmt.Errorf("checking hook %s: %w", h.Key, err)
 		}
@@ -122,13 +128,13 @@ func (c *checker) checkHooks(ctx context.Context, snap preflight.Snapshot, rev *
 	return results, cmp.Or(errs...)
 }
 
-func (c *checker) checkHook(ctx context.Context, snap preflight.Snapshot, left deletion.Leftover, usage *usageReader) error {
+func (c *checker) checkHook(ctx context.Context, snap preflight.Snapshot, left deletion.Leftover) error {
 	h, req := left.Hook, left.Request
 	if err := snap.Live[h.Key].Err; err != nil {
 		return err
 	}
 	if req.Live != nil {
-		switch fate, err := c.fateOf(ctx, left, usage); fate {
+		switch fate, err := left.Fate(snap.Gate); fate {
 		case safety.OpDelete:
 			if err := c.dryRun.delete(ctx, req.Live); err != nil {
 				return err

@@ -68,18 +68,17 @@ func (in *inspector) hookRequest(s *state.State, rev *desired.Revision, op *stat
 	return req
 }
 
-// fateOf finds out what depends on a hook's leftover, and returns [deletion.Leftover.Fate].
-func (in *inspector) fateOf(ctx context.Context, left deletion.Leftover, usage *usageReader) (_ safety.Op, err error) {
-	if left.Use, err = usage.ofHook(ctx, left.Request.Live); err != nil {
-		return "", err
+// readUse fills in what depends on a hook's leftover, if there is one.
+func (in *inspector) readUse(ctx context.Context, left *deletion.Leftover, usage *usageReader) (err error) {
+	if left.Request.Live == nil {
+		return nil
 	}
-	if left.Use.By != nil {
-		renders, err := in.dryRun.renders(ctx, left.Request.Key)
-		if left.Recorded = len(renders) > 0; err != nil {
-			return "", err
-		}
+	if left.Use, err = usage.ofHook(ctx, left.Request.Live); err != nil || left.Use.By == nil {
+		return err
 	}
-	return left.Fate(usage.gate)
+	renders, err := in.dryRun.renders(ctx, left.Request.Key)
+	left.Recorded = len(renders) > 0
+	return err
 }
 
 // driftRequests returns those that restore some current entries, which have been read.

@@ -191,8 +191,17 @@ func (p *pruner) deleteEntries(ctx context.Context, entries []*state.Entry, stay
 	usage.orphans = propagation == metav1.DeletePropagationOrphan
 	for _, batch := range byKind(deletion.InOrder(entries)) {
 		fates := make([]fate, len(batch))
+		for i, e := range batch {
+			fates[i].use, fates[i].unknown = usage.of(ctx, deletion.OfEntry(e, p.view.live, staying))
+		}
 		errs := each(ctx, p.workers, batch, func(i int, e *state.Entry) (err error) {
-			fates[i], err = p.deleteOne(ctx, e, staying, usage, propagation)
+			f, read := &fates[i], p.view.live[e.Key]
+			if read.Object == nil || f.unknown != nil {
+				return cmp.Or(read.Err, f.unknown)
+			}
+			if f.op, f.reason, err = p.writer.delete(ctx, gate, f.use.Describe(deletion.OfEntry(e, p.view.live, staying)), propagation); f.op == safety.OpRetain {
+				return p.writer.disown(ctx, read.Object, e.Owners)
+			}
 			return err
 		})
 		for i, e := range batch {
@@ -210,29 +219,12 @@ func (p *pruner) deleteEntries(ctx context.Context, entries []*state.Entry, stay
 
 // A fate is what the gate has made of an object.
 type fate struct {
+	// use is what depends on the object, and unknown why that could not be found out.
+	use     deletion.Use
+	unknown error
+
 	op     safety.Op
 	reason string
-	// usedBy is set if the object is retained only because this workload uses it.
-	usedBy object.Ref
-}
-
-// deleteOne runs on a worker.
-func (p *pruner) deleteOne(ctx context.Context, e *state.Entry, staying map[types.UID]bool, usage *usageReader, propagation metav1.DeletionPropagation) (f fate, _ error) {
-	read := p.view.live[e.Key]
-	if read.Object == nil {
-		return f, read.Err
-	}
-	d := deletion.OfEntry(e, p.view.live, staying)
-	use, err := usage.of(ctx, d)
-	if err != nil {
-		return f, err
-	} else if use.By != nil {
-		f.usedBy = object.RefOf(use.By)
-	}
-	if f.op, f.reason, err = p.writer.delete(ctx, usage.gate, use.Describe(d), propagation); f.op == safety.OpRetain {
-		err = p.writer.disown(ctx, read.Object, e.Owners)
-	}
-	return f, err
 }
 
 func (p *pruner) record(ctx context.Context, result *deleteResult, e *state.Entry, f fate, err error) {
@@ -247,8 +239,8 @@ func (p *pruner) record(ctx context.Context, result *deleteResult, e *state.Entr
 			p.report.warnf("%s is retained: %s", e.Key, f.reason)
 			p.report.emit(ctx, EventObjectRetained, e.Key, f.reason)
 		}
-		if !e.Kept() || e.UsedBy != f.usedBy {
-			p.journal.update(func(*state.State) { e.RecordRetained(f.usedBy) })
+		if usedBy := f.use.Ref(); !e.Kept() || e.UsedBy != usedBy {
+			p.journal.update(func(*state.State) { e.RecordRetained(usedBy) })
 		}
 	case op == safety.OpDelete:
 		if result.deleted = append(result.deleted, e); !object.Terminating(p.view.live[e.Key].Object) {

@@ -136,7 +136,11 @@ func (r *hookRunner) start(ctx context.Context, rev *desired.Revision, h *desire
 	}
 	if req := r.inspector.hookRequest(s, rev, &s.Op, &run); req.Live != nil {
 		left := deletion.Leftover{Hook: h, Request: req, Entry: s.Entry(ref.Key), InManifest: inManifest}
-		switch fate, err := r.inspector.fateOf(ctx, left, newUsageReader(r.inspector.view, deletion.RunGate(release, s))); {
+		gate := deletion.RunGate(release, s)
+		if err := r.inspector.readUse(ctx, &left, newUsageReader(r.inspector.view, gate)); err != nil {
+			return nil, err
+		}
+		switch fate, err := left.Fate(gate); {
 		case fate == safety.OpDelete:
 			if err := r.removeLeftover(ctx, req.Live); err != nil {
 				return nil, err

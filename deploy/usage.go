@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,7 +23,7 @@ import (
 
 // A usageReader finds what depends on objects that are about to be deleted. It
 // lists each kind once, when it first needs it, so it serves one round of
-// deletions. Workers may share it.
+// deletions.
 type usageReader struct {
 	view *view
 	gate safety.Gate
@@ -35,8 +34,6 @@ type usageReader struct {
 	going, replaced map[types.UID]bool
 	coming          []*unstructured.Unstructured
 
-	// mu is held for the whole of each question.
-	mu sync.Mutex
 	// protected has the result of protectedIn, by namespace.
 	protected map[string][]*unstructured.Unstructured
 	// users has the workloads that name each object, for the namespaces in indexed.
@@ -59,8 +56,6 @@ func (u *usageReader) of(ctx context.Context, d safety.Deletion) (use deletion.U
 	if op, _ := u.gate.Judge(d); op != safety.OpDelete || object.Terminating(d.Live) {
 		return use, nil
 	}
-	u.mu.Lock()
-	defer u.mu.Unlock()
 	if use.Owns, err = u.protectedDependent(ctx, d.Live); err != nil {
 		return use, err
 	}
@@ -74,8 +69,6 @@ func (u *usageReader) of(ctx context.Context, d safety.Deletion) (use deletion.U
 // ofHook is of for a hook's object. Hooks come and go in every rollout, so only
 // a custom resource is taken to be a possible owner.
 func (u *usageReader) ofHook(ctx context.Context, live *unstructured.Unstructured) (use deletion.Use, err error) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
 	if key := bundle.KeyOf(live); kindorder.Listed(key.Kind) {
 		use.By, err = u.user(ctx, key)
 	} else {

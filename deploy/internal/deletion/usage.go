@@ -30,6 +30,14 @@ func (u Use) Describe(d safety.Deletion) safety.Deletion {
 	return d
 }
 
+// Ref returns the address of the workload, or zero if there is none.
+func (u Use) Ref() object.Ref {
+	if u.By == nil {
+		return object.Ref{}
+	}
+	return object.RefOf(u.By)
+}
+
 // Usage has the use of each of some objects.
 type Usage map[bundle.Key]Use
 
