@@ -59,9 +59,9 @@ func (e edit) renames() bool {
 func (e edit) speaksOf(loss risk.Loss) bool {
 	words := topics[loss.Kind]
 	if e.renames() {
-		// The name of a claim or a Secret is about it. That of a component or a Service is not.
+		// The name of a claim or a Secret is about it. That of a Service, or of a whole component, is not.
 		keys := valuetree.Keys(e.path)
-		return loss.Kind != safety.RiskAddress && hasWord(strings.Join(keys[max(len(keys)-3, 0):], "."), words...)
+		return e.key() == "name" && loss.Kind != safety.RiskAddress && hasWord(strings.Join(keys[max(len(keys)-3, 0):], "."), words...)
 	}
 	switch {
 	case e.quotes(loss), loss.Subject != "" && spelling.Fold(e.key()) == spelling.Fold(loss.Subject):
@@ -73,7 +73,8 @@ func (e edit) speaksOf(loss risk.Loss) bool {
 	case hasWord(e.key(), "type", "kind", "mode"):
 		was, _ := e.was.value.(string)
 		now, _ := e.now.value.(string)
-		if loss.Kind == safety.RiskAddress && hasWord(e.key(), "type") || hasWord(was+"."+now, words...) {
+		if loss.Kind == safety.RiskAddress && hasWord(e.key(), "type") || hasWord(was+"."+now, words...) ||
+			loss.Kind == safety.RiskStorage && hasWord(e.path, "database", "db") {
 			return true
 		}
 	}

@@ -104,17 +104,27 @@ func replacedCredentials(c Change) (losses []Loss) {
 			case kept:
 				loss = lossf(safety.RiskCredential, key, name, "has its %s replaced", name)
 				loss.Replacement = cmp.Or(credentialIn(name, value), value)
-			case remaining[old], live.Object["type"] == "kubernetes.io/service-account-token":
+			case c.Planned.holds(name, before[name]), live.Object["type"] == "kubernetes.io/service-account-token":
 				continue
 			default:
 				loss = lossf(safety.RiskCredential, key, name, "loses its %s", name)
-				loss.Routine = isPrivateKey(old) || !c.gainsEntry(name)
+				loss.Routine = remaining[old] || isPrivateKey(old) || !c.gainsEntry(name)
 			}
 			loss.Value = old
 			losses = append(losses, loss)
 		}
 	}
 	return losses
+}
+
+// holds reports whether some Secret has an entry with a value.
+func (o Objects) holds(name, value string) bool {
+	for _, obj := range o {
+		if SecretData(obj)[name] == value {
+			return true
+		}
+	}
+	return false
 }
 
 // gainsEntry reports whether some Secret would have an entry of a name for the first time.
