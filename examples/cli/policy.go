@@ -82,6 +82,8 @@ func (a *app) setSteps(cmd *cobra.Command, s *stepFlags, steps *safety.Steps) *s
 // releaseFlags are the settings of a release, which are stored with it.
 type releaseFlags struct {
 	stepFlags
+	holdRisks                                                string
+	keepGenerated                                            bool
 	exclusions                                               exclusions
 	createNamespace, takeOwnership, forceRender, upgradeCRDs bool
 	dropUnknownFields                                        bool
@@ -102,6 +104,8 @@ func (r *releaseFlags) bind(cmd *cobra.Command) {
 	f.BoolVar(&r.upgradeCRDs, "upgrade-crds", false, "update the CRDs of the crds/ folders, besides creating the missing ones")
 	f.BoolVar(&r.dropUnknownFields, "disable-openapi-validation", true, "leave out fields that the API lacks, instead of refusing them")
 	f.StringSliceVar(&r.recreate, "recreate", nil, "kind to delete and create again when an immutable field changes (repeatable)")
+	f.StringVar(&r.holdRisks, "hold-risks", "", "which risks hold a plan: Unasked (the default), All or None")
+	f.BoolVar(&r.keepGenerated, "keep-generated", false, "keep the live value of a password or key that the chart generates in every render")
 	cmd.MarkFlagsMutuallyExclusive("skip-crds", "upgrade-crds")
 }
 
@@ -118,6 +122,7 @@ func (a *app) setRelease(cmd *cobra.Command, r *releaseFlags, release *deploy.Re
 	p.CreateNamespace = p.CreateNamespace || r.createNamespace
 	p.TakeOwnership = p.TakeOwnership || r.takeOwnership
 	p.RefuseUnknownFields = p.RefuseUnknownFields || !r.dropUnknownFields
+	p.HoldRisks, p.KeepGenerated = cmp.Or(safety.RiskMode(r.holdRisks), p.HoldRisks), p.KeepGenerated || r.keepGenerated
 	p.Recreate = append(p.Recreate, r.recreate...)
 	release.Exclusions = append(release.Exclusions, r.exclusions...)
 	release.Approval = cmp.Or(r.approval, release.Approval)

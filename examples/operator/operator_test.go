@@ -140,6 +140,24 @@ func TestAnnotationApprovesOnlyTheHeldPlan(t *testing.T) {
 	w.awaitEvent("Normal ObjectDeleted Deployment")
 }
 
+func TestRisksShowInStatusAndEvents(t *testing.T) {
+	w := newWorld(t)
+	w.start()
+	w.create(w.resource(noWait + "values: {password: " + password + "}"))
+	w.await(1, "Deployed")
+
+	w.edit("spec: {values: {password: null}}")
+	assert.Regexp(t, `risk \(credential\): Secret .*/web has its password replaced, because /password is no longer set`, w.await(1, "Held").Status.Risks)
+	w.awaitEvent(`Warning Risk risk \(credential\)`)
+
+	w.edit("spec: {values: {password: %s}}", password)
+	assert.Empty(t, w.await(1, "Deployed").Status.Risks)
+
+	w.edit("spec: {values: {replicas: 0}}")
+	assert.Regexp(t, "goes to zero replicas", w.await(2, "Deployed").Status.Risks)
+	w.awaitEvent(`Warning Risk risk \(capacity, asked for\)`)
+}
+
 func TestRetryAnnotationRestartsAFailedRelease(t *testing.T) {
 	w := newWorld(t)
 	w.start()

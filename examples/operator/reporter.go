@@ -20,6 +20,7 @@ import (
 
 	"github.com/safehelm/safehelm/deploy"
 	"github.com/safehelm/safehelm/examples/operator/api"
+	"github.com/safehelm/safehelm/safety"
 )
 
 const (
@@ -27,6 +28,8 @@ const (
 	maxNote = 1024
 	// maxPlan keeps a held plan well within what a resource may hold.
 	maxPlan = 16 << 10
+	// maxRisks does the same for its risks, of which the lasting ones come first.
+	maxRisks = 16
 )
 
 // A reporter tells people how releases fare: in status, events and metrics.
@@ -106,6 +109,9 @@ func (r *reporter) publish(ctx context.Context, cr *api.ChartRelease, result dep
 	if errors.Is(failure, deploy.ErrHeld) {
 		status.Approval, status.Plan = result.Plan.Approval, clip(result.Plan.String(), maxPlan)
 	}
+	if result.Plan != nil || before.Status.Approval != "" {
+		status.Risks = risksOf(result.Plan)
+	}
 	r.measure(cr)
 	r.measureHealth(cr, result.Health)
 	if equality.Semantic.DeepEqual(before.Status, cr.Status) {
@@ -115,6 +121,17 @@ func (r *reporter) publish(ctx context.Context, cr *api.ChartRelease, result dep
 	r.announceHealth(before, cr)
 	// The lock keeps the outcome off a resource that was edited, or moved to another shard, meanwhile.
 	return client.IgnoreNotFound(r.status.Patch(ctx, cr, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})))
+}
+
+// risksOf returns a line for each of the first risks of a plan, which may be nil.
+func risksOf(plan *safety.Plan) (lines []string) {
+	if plan == nil || len(plan.Problems) > 0 {
+		return nil
+	}
+	for _, risk := range plan.Risks[:min(len(plan.Risks), maxRisks)] {
+		lines = append(lines, clip(risk.String(), maxNote))
+	}
+	return lines
 }
 
 // announce records what the Observer cannot know: that a release has come to
@@ -128,6 +145,10 @@ func (r *reporter) announce(before, cr *api.ChartRelease, result deploy.Result, 
 		r.recorder.Eventf(cr, nil, corev1.EventTypeWarning, ready.Reason, "Reconcile", "%s", clip(ready.Message, maxNote))
 	case ready.Status == metav1.ConditionTrue:
 		r.recorder.Eventf(cr, nil, corev1.EventTypeNormal, ready.Reason, "Reconcile", "%s", clip(ready.Message, maxNote))
+	}
+	// The Observer hears of the risks only of a plan that goes ahead.
+	if cr.Status.Approval != before.Status.Approval && cr.Status.Approval != "" && len(cr.Status.Risks) > 0 {
+		r.recorder.Eventf(cr, nil, corev1.EventTypeWarning, string(deploy.EventRisk), "Reconcile", "%s", clip(strings.Join(cr.Status.Risks, "\n"), maxNote))
 	}
 	warnings := result.Warnings
 	if result.Plan != nil {

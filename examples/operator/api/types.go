@@ -96,6 +96,8 @@ type Status struct {
 	// Approval is set while a plan is held, and Plan then says what it would do.
 	Approval string `json:"approval,omitempty"`
 	Plan     string `json:"plan,omitempty"`
+	// Risks are those of the held plan, or else of the latest that went ahead, with their causes.
+	Risks []string `json:"risks,omitempty"`
 }
 
 // A ChartReleaseList is a list of ChartReleases.
@@ -118,7 +120,7 @@ func (r *ChartRelease) DeepCopy() *ChartRelease {
 	}
 	r.Spec.Policy.DeepCopyInto(&out.Spec.Policy)
 	out.Spec.HealthCheckExprs = slices.Clone(r.Spec.HealthCheckExprs)
-	out.Status.Conditions = slices.Clone(r.Status.Conditions)
+	out.Status.Conditions, out.Status.Risks = slices.Clone(r.Status.Conditions), slices.Clone(r.Status.Risks)
 	return &out
 }
 

@@ -177,6 +177,7 @@ spec:
                 phase: {type: string}
                 approval: {type: string, description: The value of the annotation safehelm.example.com/approve that lets the held plan through.}
                 plan: {type: string, description: What the held plan would do.}
+                risks: {type: array, items: {type: string}, description: "What the held plan, or else the latest, takes away."}
                 conditions:
                   type: array
                   x-kubernetes-list-type: map
