@@ -28,7 +28,7 @@ func (d *Deployer) Follow(id ID, begin func(context.Context) (Result, error)) fu
 		}
 		result, err := begin(ctx)
 		if err == nil {
-			begun = d.WithReadiness(result.readiness)
+			begun = d.WithReadiness(result.readiness).WithGuards(result.guards...)
 		}
 		return result, err
 	}

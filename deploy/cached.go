@@ -38,7 +38,7 @@ func (d *Deployer) answerFromCache(ctx context.Context, id ID, release *Release)
 
 	report := reporter{id: id, opts: &d.opts, secrets: c.view.secrets, state: memo.state, driftChecked: answer.found.byObject != nil}
 	report.result = Result{
-		Message: memo.state.Op.Summary(), Drift: answer.drifted, Health: answer.health, RequeueAfter: answer.nextCorrection,
+		Chart: memo.chartOf(memo.state), Message: memo.state.Op.Summary(), Drift: answer.drifted, Health: answer.health, RequeueAfter: answer.nextCorrection,
 		taken: release != nil, awaited: d.awaiting(id, memo.state.Op.Identity()),
 	}
 	if answer.waiting != "" {

@@ -51,6 +51,7 @@ func (d *Deployer) do(ctx context.Context, id ID, work func(*call) error) (Resul
 	d.memos.put(id.location(), *c.memo)
 
 	result := &c.report.result
+	result.Chart = c.memo.chartOf(c.journal.state)
 	result.written = c.journal.written.Load() || c.writer.written.Load()
 	if result.awaited = d.awaiting(id, c.journal.begun...); err == nil {
 		result.awaited = d.awaiting(id, c.journal.state.Op.Identity())

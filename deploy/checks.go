@@ -3,6 +3,7 @@ package deploy
 import (
 	"context"
 	"maps"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -44,4 +45,15 @@ func (checks readyChecks) of(kind schema.GroupKind) ReadyCheck {
 		return check
 	}
 	return checks[schema.GroupKind{Group: kind.Group}]
+}
+
+// WithGuards returns a Deployer that is d with more [Options.Guards]. It gives
+// [Release.Guards] to the calls that take only an [ID], such as [Deployer.Uninstall].
+func (d *Deployer) WithGuards(guards ...Guard) *Deployer {
+	if len(guards) == 0 {
+		return d
+	}
+	derived := *d
+	derived.opts.Guards = slices.Concat(d.opts.Guards, guards)
+	return &derived
 }

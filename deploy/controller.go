@@ -44,7 +44,7 @@ func (d *Deployer) reconcileOrMaintain(ctx context.Context, release Release) (Re
 	if result.taken || errors.Is(err, ErrBusy) || errors.Is(err, ErrNotOwner) {
 		return result, err
 	}
-	kept, keptErr := d.maintain(ctx, release.ID(), true)
+	kept, keptErr := d.WithGuards(release.Guards...).maintain(ctx, release.ID(), true)
 	if errors.Is(keptErr, ErrNotFound) || errors.Is(keptErr, ErrNotOwner) {
 		return result, err
 	}
@@ -52,7 +52,7 @@ func (d *Deployer) reconcileOrMaintain(ctx context.Context, release Release) (Re
 		result.Action, result.Phase, result.Revision, result.Kinds = kept.Action, kept.Phase, kept.Revision, kept.Kinds
 	}
 	result.Drift, result.Warnings = kept.Drift, append(result.Warnings, kept.Warnings...)
-	result.Health = kept.Health
+	result.Health, result.Chart = kept.Health, cmp.Or(kept.Chart, result.Chart)
 	for _, running := range []string{ConditionDrifted, ConditionHealthy} {
 		if c := meta.FindStatusCondition(kept.Conditions, running); c != nil {
 			result.Conditions = append(result.Conditions, *c)

@@ -16,7 +16,7 @@ import (
 
 // renderedOf returns what a record tells of its render. Only Helm 4 stores an apply method.
 func renderedOf(record *Record) state.Rendered {
-	rendered := state.Rendered{ChartVersion: record.Chart.Version}
+	rendered := state.Rendered{ChartVersion: record.Chart.Version, ChartInfo: state.InfoOf(record.Chart)}
 	if record.ApplyMethod != "" {
 		rendered.Engine = bundle.Helm4
 	}

@@ -3,6 +3,7 @@ package deploy
 import (
 	"bytes"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/lru"
 
 	"github.com/safehelm/safehelm/deploy/internal/state"
@@ -13,10 +14,21 @@ import (
 // what it points to, so they replace its parts and never modify them.
 type memo struct {
 	// stored is the state as the store holds it, and state the same decoded.
-	stored       []byte
-	state        *state.State
+	stored []byte
+	state  *state.State
+	// chart is that of the record chartRecord, for a state that does not have it.
+	chart        state.ChartInfo
+	chartRecord  types.UID
 	drift        driftFindings
 	explanations explanations
+}
+
+// chartOf returns the chart of the latest revision, or zero if that is not known.
+func (m *memo) chartOf(s *state.State) ChartInfo {
+	if s.Op.ChartInfo.Name == "" && m.chartRecord == s.Op.UID {
+		return ChartInfo(m.chart)
+	}
+	return ChartInfo(s.Op.ChartInfo)
 }
 
 // has reports whether the memo's state is the one in blob.

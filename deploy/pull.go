@@ -54,8 +54,8 @@ type PackOptions struct {
 func Pack(ctx context.Context, release Release, opts PackOptions) (sealed *bundle.Bundle, err error) {
 	defer func() { err = asError(release.ID(), err) }()
 	defer recoverTo(&err)
-	if len(release.Readiness) > 0 {
-		return nil, errkind.Errorf(ErrInvalid, "a bundle cannot hold readiness checks: give them to the agent's Deployer")
+	if len(release.Readiness)+len(release.Guards) > 0 {
+		return nil, errkind.Errorf(ErrInvalid, "a bundle cannot hold readiness checks or guards: give them to the agent's Deployer")
 	}
 	o := orders{
 		Settings: release.settings(),

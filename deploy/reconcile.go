@@ -22,13 +22,13 @@ import (
 // An attempt that fails and will be retried is no error: the result's phase is
 // [safety.Backoff]. A release that has run out of attempts gives [ErrFailed].
 func (d *Deployer) Reconcile(ctx context.Context, release Release) (Result, error) {
-	d = d.WithReadiness(release.Readiness)
+	d = d.WithReadiness(release.Readiness).WithGuards(release.Guards...)
 	result, ok := d.answerFromCache(ctx, release.ID(), &release)
 	var err error
 	if !ok {
 		result, err = d.do(ctx, release.ID(), func(c *call) error { return c.reconcile(ctx, release) })
 	}
-	result.readiness = release.Readiness
+	result.readiness, result.guards = release.Readiness, release.Guards
 	return result, err
 }
 
@@ -36,7 +36,7 @@ func (d *Deployer) Reconcile(ctx context.Context, release Release) (Result, erro
 // with problems or holds comes with [ErrPreflight] or [ErrHeld]. The plan of a
 // release that already has this input has no action.
 func (d *Deployer) Plan(ctx context.Context, release Release) (*safety.Plan, error) {
-	result, err := d.do(ctx, release.ID(), func(c *call) error {
+	result, err := d.WithGuards(release.Guards...).do(ctx, release.ID(), func(c *call) error {
 		_, in, err := c.evaluate(ctx, release)
 		if err != nil {
 			return err
@@ -123,6 +123,12 @@ func (c *call) evaluate(ctx context.Context, release Release) (*drift.Matcher, i
 
 // advance goes on with the current operation, or looks after a release that is deployed.
 func (c *call) advance(ctx context.Context, matcher *drift.Matcher) error {
+	if s := c.journal.state; c.memo.chartOf(s).Name == "" {
+		// The chart only adds to the result, so a failure to read it is none.
+		if record, err := c.history.record(ctx, s.Op.Revision); err == nil {
+			c.memo.chart, c.memo.chartRecord = state.InfoOf(record.Chart), s.Op.UID
+		}
+	}
 	err, result := c.driveOrCheck(ctx, matcher), &c.report.result
 	// The view has a corrected object as it was before.
 	if (err == nil || errors.Is(err, ErrFailed)) && !slices.ContainsFunc(result.Drift, func(d Drift) bool { return d.Corrected }) {

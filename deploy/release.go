@@ -60,6 +60,9 @@ type Release struct {
 	// Readiness has checks that go before those of [Options.Readiness]. They
 	// cannot be stored, so a call that takes only an [ID] needs [Deployer.WithReadiness].
 	Readiness map[schema.GroupKind]ReadyCheck
+	// Guards run after those of [Options.Guards]. They cannot be stored either:
+	// see [Deployer.WithGuards].
+	Guards []Guard
 
 	// Approval is the token of a held plan, and lets that plan through.
 	Approval string

@@ -20,6 +20,8 @@ type Result struct {
 	Action   safety.Action `json:"action,omitempty"`
 	Phase    safety.Phase  `json:"phase,omitempty"`
 	Revision int           `json:"revision,omitempty"`
+	// Chart is that revision's. It is not the chart of input that was refused.
+	Chart ChartInfo `json:"chart,omitzero"`
 	// Message says what the release waits for, or what went wrong.
 	Message string `json:"message,omitempty"`
 	// RequeueAfter is when to call again. It is zero if no work is pending.
@@ -47,8 +49,16 @@ type Result struct {
 	// taken says that the call's input is now the release's.
 	taken   bool
 	awaited awaitedAction
-	// readiness is that of the call's release, for [Deployer.Follow].
+	// readiness and guards are those of the call's release, for [Deployer.Follow].
 	readiness readyChecks
+	guards    []Guard
+}
+
+// A ChartInfo names the chart of a revision.
+type ChartInfo struct {
+	Name       string `json:"name"`
+	Version    string `json:"version"`
+	AppVersion string `json:"appVersion,omitempty"`
 }
 
 // SetConditions brings the conditions of a status up to date, for the

@@ -24,6 +24,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -34,6 +35,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/safehelm/safehelm/deploy"
+	"github.com/safehelm/safehelm/deploy/clustervalues"
 	"github.com/safehelm/safehelm/deploy/helmstore"
 	"github.com/safehelm/safehelm/deploy/kube"
 	"github.com/safehelm/safehelm/examples/operator/api"
@@ -163,7 +165,7 @@ func addController(ctx context.Context, mgr manager.Manager, s settings, logger 
 		return err
 	}
 	watcher := &watcher{cache: mgr.GetCache()}
-	inputs := &inputs{cache: watcher, cluster: cluster, charts: new(source.Cache), hosts: s.chartHosts}
+	inputs := &inputs{objects: clustervalues.NewReader(cluster, watcher), charts: new(source.Cache), hosts: s.chartHosts}
 	reporter := newReporter(mgr.GetClient(), mgr.GetEventRecorder(operatorName), metrics.Registry)
 	deployer := deploy.New(cluster, helmstore.New(cluster), deploy.Options{
 		Cache: watcher, Observer: reporter.observe, Logger: logger, Owner: operatorName,
@@ -174,6 +176,7 @@ func addController(ctx context.Context, mgr manager.Manager, s settings, logger 
 	edited := predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{})
 	return builder.ControllerManagedBy(mgr).
 		For(&api.ChartRelease{}, builder.WithPredicates(edited)).
+		Watches(&api.ChartRelease{}, handler.EnqueueRequestsFromMapFunc(watcher.dependents)).
 		WatchesRawSource(watcher).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: s.workers,

@@ -49,7 +49,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if err := r.editFinalizer(ctx, cr, controllerutil.AddFinalizer); err != nil {
 		return reconcile.Result{}, err
 	}
-	source := r.source(cr)
+	source := afterDependencies(r.client, cr, r.source(cr))
 	checks, err := healthexpr.Compile(cr.Spec.HealthCheckExprs)
 	if err != nil {
 		source = refused(err)

@@ -104,7 +104,7 @@ func (r *reporter) publish(ctx context.Context, cr *api.ChartRelease, result dep
 	status.ObservedGeneration, status.Approval, status.Plan = cr.Generation, "", ""
 	result.SetConditions(&status.Conditions, cr.Generation)
 	if result.Phase != "" {
-		status.Revision, status.Phase = result.Revision, result.Phase
+		status.Revision, status.Phase, status.Chart = result.Revision, result.Phase, result.Chart
 	}
 	if errors.Is(failure, deploy.ErrHeld) {
 		status.Approval, status.Plan = result.Plan.Approval, clip(result.Plan.String(), maxPlan)

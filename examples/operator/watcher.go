@@ -139,8 +139,17 @@ func (w *watcher) concerned(ctx context.Context, obj client.Object) (requests []
 	if id, ok := deploy.ReleaseOf(obj); ok {
 		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKey{Namespace: id.Namespace, Name: id.Name}})
 	}
+	return append(requests, w.readers(ctx, obj.GetObjectKind().GroupVersionKind().Kind, obj)...)
+}
+
+// dependents returns the releases that depend on a ChartRelease.
+func (w *watcher) dependents(ctx context.Context, obj client.Object) []reconcile.Request {
+	return w.readers(ctx, "ChartRelease", obj)
+}
+
+func (w *watcher) readers(ctx context.Context, kind string, obj client.Object) (requests []reconcile.Request) {
 	var readers api.ChartReleaseList
-	reference := obj.GetObjectKind().GroupVersionKind().Kind + "/" + obj.GetName()
+	reference := kind + "/" + obj.GetName()
 	if err := w.cache.List(ctx, &readers, client.InNamespace(obj.GetNamespace()), client.MatchingFields{referencesIndex: reference}); err != nil {
 		logFrom(ctx).Error("Cannot find the releases that read an object", "object", reference, "error", err)
 	}

@@ -39,6 +39,8 @@ type Options struct {
 
 	// Credentials log in to servers.
 	Credentials Credentials
+	// Secret, if it has a name, is read on every load for more Credentials and CA.
+	Secret SecretRef
 	// CA holds PEM certificates to trust beside the system's.
 	CA []byte
 	// InsecureSkipTLSVerify accepts any certificate from the reference's server,

@@ -102,6 +102,9 @@ func run(ctx context.Context, ref string, opts Options, load func(context.Contex
 	if opts, err = opts.withDefaults(); err != nil {
 		return nil, err
 	}
+	if opts, err = opts.withSecret(ctx); err != nil {
+		return nil, err
+	}
 	l := &loader{Options: opts, started: time.Now(), transports: map[tlsSettings]*http.Transport{}}
 	defer l.hangUp()
 

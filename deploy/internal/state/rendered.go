@@ -15,11 +15,25 @@ type Rendered struct {
 	ChartVersion string `json:"chartVersion,omitempty"`
 	// APIs are those that the chart asked about, each with whether it was served.
 	APIs map[string]bool `json:"apis,omitempty"`
+	// ChartInfo spares reading the record. It is zero in the state of an earlier build.
+	ChartInfo ChartInfo `json:"chartInfo,omitzero"`
+}
+
+// A ChartInfo names a chart. It converts to deploy.ChartInfo.
+type ChartInfo struct {
+	Name       string `json:"name"`
+	Version    string `json:"version"`
+	AppVersion string `json:"appVersion,omitempty"`
+}
+
+// InfoOf returns the names of a chart.
+func InfoOf(chart bundle.Chart) ChartInfo {
+	return ChartInfo{chart.Name, chart.Version, chart.AppVersion}
 }
 
 // NextRendered returns what is kept of a new revision's content.
 func (s *State) NextRendered(action safety.Action, content bundle.Content) Rendered {
-	next := Rendered{Engine: content.Engine, APIs: content.APIs}
+	next := Rendered{Engine: content.Engine, APIs: content.APIs, ChartInfo: InfoOf(content.Chart)}
 	if action == safety.Rollback || content.Chart.Version == s.Op.ChartVersion {
 		next.ChartVersion = content.Chart.Version
 	}

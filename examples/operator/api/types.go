@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/safehelm/safehelm/deploy"
 	"github.com/safehelm/safehelm/deploy/healthexpr"
 	"github.com/safehelm/safehelm/drift"
 	"github.com/safehelm/safehelm/safety"
@@ -56,6 +57,8 @@ type Spec struct {
 	Values     *runtime.RawExtension `json:"values,omitempty"`
 	Exclusions []drift.Exclusion     `json:"exclusions,omitempty"`
 	Policy     safety.Policy         `json:"policy,omitzero"`
+	// DependsOn names ChartReleases of the same namespace. New input waits until they are ready and healthy.
+	DependsOn []string `json:"dependsOn,omitempty"`
 	// HealthCheckExprs replace the built-in check of their kinds.
 	HealthCheckExprs []healthexpr.Check `json:"healthCheckExprs,omitempty"`
 }
@@ -93,6 +96,8 @@ type Status struct {
 	// Revision is the latest, and Phase is how far it has come.
 	Revision int          `json:"revision,omitempty"`
 	Phase    safety.Phase `json:"phase,omitempty"`
+	// Chart is that revision's.
+	Chart deploy.ChartInfo `json:"chart,omitzero"`
 	// Approval is set while a plan is held, and Plan then says what it would do.
 	Approval string `json:"approval,omitempty"`
 	Plan     string `json:"plan,omitempty"`
@@ -119,6 +124,7 @@ func (r *ChartRelease) DeepCopy() *ChartRelease {
 		r.Spec.Exclusions[i].DeepCopyInto(&out.Spec.Exclusions[i])
 	}
 	r.Spec.Policy.DeepCopyInto(&out.Spec.Policy)
+	out.Spec.DependsOn = slices.Clone(r.Spec.DependsOn)
 	out.Spec.HealthCheckExprs = slices.Clone(r.Spec.HealthCheckExprs)
 	out.Status.Conditions, out.Status.Risks = slices.Clone(r.Status.Conditions), slices.Clone(r.Status.Risks)
 	return &out

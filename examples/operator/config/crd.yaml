@@ -13,6 +13,7 @@ spec:
       subresources: {status: {}}
       additionalPrinterColumns:
         - {name: Revision, type: integer, jsonPath: .status.revision}
+        - {name: Version, type: string, jsonPath: .status.chart.version}
         - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
         - {name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
         - {name: Health, type: string, jsonPath: '.status.conditions[?(@.type=="Healthy")].reason'}
@@ -81,6 +82,11 @@ spec:
                       paths: {type: array, items: {type: string}, description: JSON Pointers.}
                       managers: {type: array, items: {type: string}, description: Excludes what these field managers own.}
                       driftOnly: {type: boolean, description: Lets upgrades and rollbacks set the fields.}
+                dependsOn:
+                  description: ChartReleases of the same namespace and shard. New input waits until they are ready and healthy.
+                  type: array
+                  maxItems: 32
+                  items: {type: string}
                 healthCheckExprs:
                   description: CEL expressions that replace the built-in check of a kind, as in Flux.
                   type: array
@@ -175,6 +181,13 @@ spec:
                 observedGeneration: {type: integer, format: int64}
                 revision: {type: integer}
                 phase: {type: string}
+                chart:
+                  type: object
+                  required: [name, version]
+                  properties:
+                    name: {type: string}
+                    version: {type: string}
+                    appVersion: {type: string}
                 approval: {type: string, description: The value of the annotation safehelm.example.com/approve that lets the held plan through.}
                 plan: {type: string, description: What the held plan would do.}
                 risks: {type: array, items: {type: string}, description: "What the held plan, or else the latest, takes away."}
