@@ -72,13 +72,14 @@ func (p *pruner) pruneOverdue(ctx context.Context) error {
 	return p.prune(ctx, due)
 }
 
-// dueForPruning returns the overdue entries, but for those that the same workload still uses.
+// dueForPruning returns the overdue entries, except those that exist and that the same workload still uses.
 func dueForPruning(ctx context.Context, v *view, s *state.State) (due []*state.Entry, _ error) {
 	for _, e := range s.With(state.Overdue) {
 		if e.InUse() {
-			if err := v.read(ctx, []object.Ref{e.UsedBy}); err != nil {
+			if err := v.read(ctx, []object.Ref{e.Ref, e.UsedBy}); err != nil {
 				return nil, err
-			} else if user := v.live[e.UsedBy.Key].Object; user != nil && deletion.Runs(user) && workload.Names(user, e.Key) {
+			}
+			if user := v.live[e.UsedBy.Key].Object; !v.live[e.Key].Absent() && user != nil && deletion.Runs(user) && workload.Names(user, e.Key) {
 				continue
 			}
 		}
@@ -189,6 +190,9 @@ func (p *pruner) deleteEntries(ctx context.Context, entries []*state.Entry, stay
 	// Workloads go before what they use, so they are listed only once their fate is known.
 	usage := newUsageReader(p.view, gate)
 	usage.orphans = propagation == metav1.DeletePropagationOrphan
+	if err := usage.readOwn(ctx, p.journal.state, entries); err != nil {
+		return result, err
+	}
 	for _, batch := range byKind(deletion.InOrder(entries)) {
 		fates := make([]fate, len(batch))
 		for i, e := range batch {

@@ -49,6 +49,9 @@ func (p *planner) planDeletions(ctx context.Context, snap preflight.Snapshot, pl
 func (p *planner) usageAfter(ctx context.Context, snap preflight.Snapshot, dropped deletions) (deletion.Usage, error) {
 	reader := newUsageReader(p.view, snap.Gate)
 	reader.orphans = dropped.propagation == metav1.DeletePropagationOrphan
+	if err := reader.readOwn(ctx, snap.State, dropped.entries); err != nil {
+		return nil, err
+	}
 	for _, r := range dropped.written {
 		if r.Op != "" {
 			reader.coming = append(reader.coming, cmp.Or(r.Answer, r.Body))

@@ -8,12 +8,14 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/safehelm/safehelm/deploy/internal/deletion"
+	"github.com/safehelm/safehelm/deploy/internal/state"
 	"github.com/safehelm/safehelm/internal/apierror"
 	"github.com/safehelm/safehelm/internal/kindorder"
 	"github.com/safehelm/safehelm/internal/object"
@@ -29,10 +31,12 @@ type usageReader struct {
 	gate safety.Gate
 	// orphans says that a deletion leaves what the object owns.
 	orphans bool
-	// going are objects that are deleted first, and replaced those that are
-	// written first, as coming has them.
+	// going are the objects that will have been deleted by then, and replaced
+	// those that will have been written. coming has the latter as they will be.
 	going, replaced map[types.UID]bool
 	coming          []*unstructured.Unstructured
+	// own are the release's live objects, which count even if their kind may not be listed.
+	own []*unstructured.Unstructured
 
 	// protected has the result of protectedIn, by namespace.
 	protected map[string][]*unstructured.Unstructured
@@ -48,6 +52,25 @@ func newUsageReader(v *view, gate safety.Gate) *usageReader {
 		protected: map[string][]*unstructured.Unstructured{}, users: map[bundle.Key][]*unstructured.Unstructured{},
 		indexed: map[string]bool{}, owners: map[types.UID]*unstructured.Unstructured{},
 	}
+}
+
+// readOwn reads the release's objects, if their pods could name one of leaving.
+func (u *usageReader) readOwn(ctx context.Context, s *state.State, leaving []*state.Entry) error {
+	if !slices.ContainsFunc(state.Keys(leaving), deletion.Usable) {
+		return nil
+	}
+	if err := u.view.read(ctx, state.Refs(s.All())); err != nil {
+		return err
+	}
+	for _, e := range s.All() {
+		switch read := u.view.live[e.Key]; {
+		case read.Object != nil:
+			u.own = append(u.own, read.Object)
+		case read.Err != nil && !apierror.Refused(read.Err) && slices.Contains(deletion.WorkloadKinds(), e.GroupKind()):
+			return fmt.Errorf("reading %s to see what it uses: %w", e.Key, read.Err)
+		}
+	}
+	return nil
 }
 
 // of returns what depends on an object, and from then on counts it as going if
@@ -66,8 +89,8 @@ func (u *usageReader) of(ctx context.Context, d safety.Deletion) (use deletion.U
 	return use, err
 }
 
-// ofHook is of for a hook's object. Hooks come and go in every rollout, so only
-// a custom resource is taken to be a possible owner.
+// ofHook returns what depends on a hook's object. Hooks are deleted in every
+// rollout, so to save lists only a custom resource is checked for what it owns.
 func (u *usageReader) ofHook(ctx context.Context, live *unstructured.Unstructured) (use deletion.Use, err error) {
 	if key := bundle.KeyOf(live); kindorder.Listed(key.Kind) {
 		use.By, err = u.user(ctx, key)
@@ -95,7 +118,7 @@ func (u *usageReader) user(ctx context.Context, key bundle.Key) (*unstructured.U
 		if err != nil {
 			return nil, err
 		}
-		live = slices.DeleteFunc(live, func(obj *unstructured.Unstructured) bool { return u.replaced[obj.GetUID()] })
+		live = slices.DeleteFunc(slices.Concat(live, u.own), func(obj *unstructured.Unstructured) bool { return u.replaced[obj.GetUID()] })
 		maps.Copy(u.users, deletion.Users(key.Namespace, slices.Concat(live, u.coming)))
 		u.indexed[key.Namespace] = true
 	}
@@ -125,16 +148,17 @@ func (u *usageReader) protectedDependent(ctx context.Context, owner *unstructure
 	return bundle.Key{}, nil
 }
 
-// list returns the objects of some kinds. A kind that the account may not list has none.
+// list returns the objects of some kinds. A kind that the account may not list
+// has none, and neither has one whose CRD has just been deleted.
 func (u *usageReader) list(ctx context.Context, kinds []schema.GroupKind, query Query) (all []*unstructured.Unstructured, _ error) {
 	for _, kind := range kinds {
-		versions := u.view.served.Kinds[kind].Versions
-		if len(versions) == 0 {
-			continue
+		var objects []*unstructured.Unstructured
+		served, err := u.view.apis().Address(object.Ref{Key: bundle.Key{Group: kind.Group, Kind: kind.Kind}})
+		if err == nil {
+			query.Kind = served.GroupVersionKind()
+			objects, err = u.view.reader.List(ctx, query)
 		}
-		query.Kind = kind.WithVersion(versions[0])
-		objects, err := u.view.reader.List(ctx, query)
-		if err != nil && !apierrors.IsForbidden(err) {
+		if err != nil && !apierrors.IsForbidden(err) && !meta.IsNoMatchError(err) {
 			return nil, fmt.Errorf("listing each %s to see what is in use: %w", kind.Kind, err)
 		}
 		all = append(all, objects...)

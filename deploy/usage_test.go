@@ -1,6 +1,7 @@
 package deploy_test
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,8 +9,11 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/safehelm/safehelm/deploy"
+	"github.com/safehelm/safehelm/deploy/deploytest"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
 )
@@ -205,4 +209,56 @@ func TestAHooksOldSecretIsRedacted(t *testing.T) {
 	require.NoError(t, err)
 	require.Contains(t, plan.String(), "Deployment")
 	require.NotContains(t, plan.String(), "Tr0ub4dor")
+}
+
+// forbidLists takes away the right to list the kinds of some groups.
+func (w *world) forbidLists(groups ...string) {
+	w.memory.Inject(deploytest.Fault{
+		Match: func(c deploytest.Call) bool { return c.Verb == deploytest.List && slices.Contains(groups, c.Ref.Group) },
+		Err:   apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("no right")),
+	})
+}
+
+func TestTheReleasesOwnWorkloadsCountWithoutTheRightToList(t *testing.T) {
+	for name, replicas := range map[string]string{"unchanged": "1", "changed": "2"} {
+		t.Run(name, func(t *testing.T) {
+			w := inMemory(t)
+			w.forbidLists("apps", "batch")
+			w.deploy(w.release(append(configMaps(3, "1"), secret("auth", "{password: only-copy}"), reading("web", "auth"))...))
+			plan := w.deploy(w.release(append(configMaps(3, "1"), with(reading("web", "auth"), "spec: {replicas: "+replicas+"}"))...)).Plan
+			require.Contains(t, changes(plan), "retain Secret/auth")
+			w.has("Secret/auth")
+
+			require.Contains(t, changes(w.uninstall(deploy.UninstallOptions{}).Plan), "delete Secret/auth")
+			w.lacks("Secret/auth")
+		})
+	}
+}
+
+func TestAGroupThatDoesNotAnswerMayHaveAUser(t *testing.T) {
+	w := inMemory(t)
+	w.deploy(w.release(append(configMaps(3, "1"), secret("auth", "{password: only-copy}"))...))
+	w.create(reading("theirs", "auth"))
+	w.memory.SetAvailable("apps", false)
+	_, err := w.Reconcile(w.ctx, w.release(configMaps(3, "1")...))
+	w.has("Secret/auth")
+	require.True(t, deploy.Retryable(err), "%v", err)
+}
+
+func TestARetainedKindMayLoseItsCRDDuringAnUninstall(t *testing.T) {
+	w := inMemory(t)
+	w.deploy(under(safety.Policy{Retain: []string{"Widget"}}, w.release(widgets("v1"), configMap("c", "1"))))
+	result, err := w.Uninstall(w.ctx, w.id, deploy.UninstallOptions{Delete: []bundle.Key{w.ref(widgetsCRD).Key}})
+	require.NoError(t, err)
+	require.Equal(t, safety.Uninstalled, result.Phase)
+}
+
+func TestAnObjectInUseThatSomeoneDeletesIsForgotten(t *testing.T) {
+	w := inMemory(t)
+	w.deploy(w.release(append(configMaps(3, "1"), secret("auth", "{password: only-copy}"), reading("web", "auth"))...))
+	release := w.release(append(configMaps(3, "1"), reading("web", "auth"))...)
+	w.deploy(release)
+	w.remove("Secret/auth")
+	w.reconcile(release)
+	require.Empty(t, w.retained())
 }
