@@ -8,9 +8,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/safehelm/safehelm/deploy"
+	"github.com/safehelm/safehelm/deploy/deploytest"
 	"github.com/safehelm/safehelm/drift"
 	"github.com/safehelm/safehelm/safety"
 )
@@ -155,4 +160,52 @@ func TestADroppedExclusionThatReplacesAPasswordIsHeld(t *testing.T) {
 	plan := w.refuse(release, deploy.ErrHeld).Plan
 	require.Equal(t, safety.RiskCredential, plan.Risks[0].Kind)
 	require.NotContains(t, plan.String(), "rotated-since")
+}
+
+func excludingPaths(release deploy.Release, paths ...string) deploy.Release {
+	release.Exclusions = []drift.Exclusion{{Paths: paths}}
+	return release
+}
+
+func TestAnExclusionThatReplacesAnotherIsPlanned(t *testing.T) {
+	w := inMemory(t)
+	release := under(correcting, w.release(with(deployment("web", "a"), "spec: {minReadySeconds: 1}")))
+	w.deploy(excludingPaths(release, "/spec/replicas"))
+	w.edit("Deployment/web", "tuner", "spec: {replicas: 9, minReadySeconds: 2}")
+	plan, err := w.Plan(w.ctx, excludingPaths(release, "/spec/minReadySeconds"))
+	require.NoError(t, err)
+	require.Equal(t, []string{"update Deployment/web"}, changes(plan))
+}
+
+func TestAGuardJudgesNewSettingsAfresh(t *testing.T) {
+	w := inMemory(t)
+	var seen []*unstructured.Unstructured
+	w.restart(deploy.Options{Guards: []deploy.Guard{func(_ context.Context, plan *safety.Plan) (string, error) {
+		seen = plan.Objects
+		return "frozen", nil
+	}}})
+	release := under(correcting, w.release(deployment("web", "a")))
+	release.Approval = w.refuse(release, deploy.ErrHeld).Plan.Approval
+	w.deploy(excludingPaths(release, "/spec/replicas"))
+	w.edit("Deployment/web", "scaler", "spec: {replicas: 9}")
+
+	w.refuse(release, deploy.ErrHeld) // the approval of the install is still in place
+	require.Len(t, seen, 1)
+	require.EqualValues(t, 1, dig(seen[0].Object, "spec.replicas"))
+}
+
+func TestAPlanOfNewSettingsShowsWhatTheyDo(t *testing.T) {
+	w := inMemory(t)
+	release := w.release(configMap("edited", "1"), configMap("unreadable", "1"))
+	w.deploy(release)
+	w.edit("ConfigMap/edited", "kubectl-edit", "data: {added: by-hand}")
+	w.memory.Inject(deploytest.Fault{
+		Match: func(c deploytest.Call) bool { return c.Ref.Name == "unreadable" },
+		Err:   apierrors.NewForbidden(schema.GroupResource{}, "unreadable", errors.New("no right")),
+	})
+	plan, err := w.Plan(w.ctx, under(safety.Policy{Drift: safety.DriftCorrect, RemoveAdditions: true}, release))
+	require.NoError(t, err)
+	assert.Equal(t, []string{"update ConfigMap/edited"}, changes(plan))
+	assert.Contains(t, plan.String(), "/data/added")
+	assert.Equal(t, "shop/web already has this input at revision 1, with 1 to update", plan.Summary())
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/safehelm/safehelm/deploy/internal/apply"
 	"github.com/safehelm/safehelm/deploy/internal/decide"
@@ -65,14 +66,14 @@ func (p *planner) newWrites(ctx context.Context, s *state.State) (writes []*pref
 			return nil, fmt.Errorf("comparing %s: %w", now.Key, err)
 		}
 		diff := now.corrections(s.Settings.Policy)
-		if len(diff) == 0 || now.Live == nil && entries[i].HasTTL {
+		if len(diff) == 0 || now.Live == nil && (entries[i].HasTTL || p.view.live[now.Key].Err != nil) {
 			continue
 		}
 		if p.stored.Policy.Drift == safety.DriftCorrect || !s.Op.Deployed() {
 			before, err := p.correctionsBefore(ctx, now.Request)
 			if err != nil {
 				return nil, err
-			} else if len(before) >= len(diff) {
+			} else if covers(before, diff) {
 				continue
 			}
 		}
@@ -80,11 +81,20 @@ func (p *planner) newWrites(ctx context.Context, s *state.State) (writes []*pref
 		if now.Live != nil {
 			if write.Op = safety.OpUpdate; p.checker.dryRun.apply(ctx, write.Request) != nil {
 				write.Answer = nil // the plan shows the local comparison instead
+			} else if s.Settings.Policy.RemoveAdditions {
+				write.Answer = cmp.Or(drift.WithoutAdditions(write.Body, write.Answer, write.Options), write.Answer)
 			}
 		}
 		writes = append(writes, write)
 	}
 	return writes, nil
+}
+
+// covers reports whether outer changes every field that inner does.
+func covers(outer, inner drift.Diff) bool {
+	return !slices.ContainsFunc(inner, func(c drift.Change) bool {
+		return !slices.ContainsFunc(outer, func(other drift.Change) bool { return other.Path == c.Path })
+	})
 }
 
 // correctionsBefore returns what the stored settings would have changed of an object.
@@ -95,8 +105,8 @@ func (p *planner) correctionsBefore(ctx context.Context, req *apply.Request) (dr
 	return comparison{Result: result}.corrections(p.stored.Policy), err
 }
 
-// addSettingsWrites adds writes to a plan, with their risks. Turning correction
-// on asks for what it does. An exclusion that is merely gone does not.
+// addSettingsWrites adds writes to a plan, with their risks. A risk counts
+// as asked for if the caller turned correction on, and not if an exclusion was dropped.
 func (p *planner) addSettingsWrites(ctx context.Context, snap preflight.Snapshot, plan *safety.Plan, writes []*preflight.Result, stakes *safety.Stakes) error {
 	s := snap.State
 	record, err := p.history.record(ctx, s.Op.Revision)
@@ -115,5 +125,11 @@ func (p *planner) addSettingsWrites(ctx context.Context, snap preflight.Snapshot
 	for i := range plan.Risks {
 		plan.Risks[i].Asked = !decide.DropsExclusion(p.stored, s.Settings)
 	}
-	return p.manifests.recallSecrets(ctx, s)
+	if err := p.manifests.recallSecrets(ctx, s); err != nil {
+		return err
+	}
+	if len(p.guards) > 0 {
+		plan.Objects = preflight.PlannedObjects(writes, nil, p.secrets.all())
+	}
+	return nil
 }

@@ -122,6 +122,12 @@ func (g Gate) token(plan *Plan, deleted []bundle.Key) string {
 	for _, key := range slices.SortedFunc(slices.Values(deleted), bundle.Key.Compare) {
 		fmt.Fprintf(h, "%q %q %q %q\n", key.Group, key.Kind, key.Namespace, key.Name)
 	}
+	// A plan with no action has the input of the last revision, whose token may still be in place.
+	for _, c := range plan.Changes {
+		if key := c.Object; plan.Action == "" && (c.Op == OpCreate || c.Op == OpUpdate) {
+			fmt.Fprintf(h, "write %q %q %q %q\n", key.Group, key.Kind, key.Namespace, key.Name)
+		}
+	}
 	var held []string
 	for _, r := range plan.Risks {
 		if key := r.Object; r.Held {

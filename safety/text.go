@@ -51,13 +51,6 @@ func (p *Plan) Text(opts TextOptions) string {
 // Summary returns one line: the action, and how many objects meet each fate.
 func (p *Plan) Summary() string {
 	release := printable.Line(p.Namespace + "/" + p.Name)
-	if p.Action == "" {
-		summary := fmt.Sprintf("%s already has this input at revision %d", release, p.Revision)
-		if len(p.Changes) > 0 {
-			summary += fmt.Sprintf(", with %d to delete", len(p.Changes))
-		}
-		return summary
-	}
 	counts := map[Op]int{}
 	for _, c := range p.Changes {
 		counts[c.Op]++
@@ -73,6 +66,13 @@ func (p *Plan) Summary() string {
 	}
 	if len(p.Problems) > 0 {
 		parts = append(parts, fmt.Sprintf("%d refused", len(p.Problems)))
+	}
+	if p.Action == "" {
+		summary := fmt.Sprintf("%s already has this input at revision %d", release, p.Revision)
+		if len(parts) > 0 {
+			summary += ", with " + strings.Join(parts, ", ")
+		}
+		return summary
 	}
 	if p.Unchanged > 0 || len(parts) == 0 {
 		parts = append(parts, fmt.Sprintf("%d unchanged", p.Unchanged))
