@@ -17,6 +17,7 @@ import (
 	"github.com/safehelm/safehelm/deploy"
 	"github.com/safehelm/safehelm/deploy/deploytest"
 	"github.com/safehelm/safehelm/drift"
+	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
 )
 
@@ -160,6 +161,20 @@ func TestADroppedExclusionThatReplacesAPasswordIsHeld(t *testing.T) {
 	plan := w.refuse(release, deploy.ErrHeld).Plan
 	require.Equal(t, safety.RiskCredential, plan.Risks[0].Kind)
 	require.NotContains(t, plan.String(), "rotated-since")
+}
+
+func TestAChartThatSuppliesAMissingAPIKeepsIt(t *testing.T) {
+	pushOrPull(t, func(w *world, apply func(deploy.Release) (deploy.Result, error)) {
+		// With its CRD named for deletion, each revision would call for the next.
+		release := under(safety.Policy{Delete: []bundle.Key{w.ref(widgetsCRD).Key}},
+			w.release(append(configMaps(2, "1"), `{{ if not (.Capabilities.APIVersions.Has "NS.example/v1") }}`+widgets("v1")+`{{ end }}`)...))
+		for range 4 {
+			_, err := apply(release)
+			require.NoError(w, err)
+		}
+		require.Equal(w, []string{"1 deployed"}, w.history())
+		w.has(widgetsCRD)
+	})
 }
 
 func excludingPaths(release deploy.Release, paths ...string) deploy.Release {

@@ -60,7 +60,7 @@ func (p *planner) evaluate(ctx context.Context, s *state.State, release Release)
 	}
 	in := intent{adopted: step == decide.TryAdopt, receipt: receiptOf(input)}
 	if step == decide.TryAdopt || step == decide.Compare {
-		if in.resumed, err = p.adopt(ctx, s, input); err != nil {
+		if in.resumed, err = p.adopt(ctx, s, input, step == decide.Compare); err != nil {
 			return intent{}, err
 		} else if in.resumed == nil {
 			step = decide.Plan
@@ -77,12 +77,12 @@ func (p *planner) evaluate(ctx context.Context, s *state.State, release Release)
 }
 
 // adopt returns the state in which the latest revision has this input, or nil if the input renders differently.
-func (p *planner) adopt(ctx context.Context, s *state.State, input bundle.Input) (*state.State, error) {
+func (p *planner) adopt(ctx context.Context, s *state.State, input bundle.Input, sameInput bool) (*state.State, error) {
 	record, err := p.history.record(ctx, s.Op.Revision)
 	if err != nil {
 		return nil, err
 	}
-	content, err := p.renderer.renderAsRecorded(ctx, input, record, s)
+	content, err := p.renderer.renderAsRecorded(ctx, input, record, s, sameInput)
 	if content == nil {
 		return nil, err
 	}

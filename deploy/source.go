@@ -52,8 +52,9 @@ func (r *renderer) environmentOf(record *Record, s *state.State) bundle.Environm
 }
 
 // renderAsRecorded renders input as a record's revision was. It returns the
-// render if it has the record's objects, and otherwise nil.
-func (r *renderer) renderAsRecorded(ctx context.Context, input bundle.Input, record *Record, s *state.State) (*bundle.Content, error) {
+// render if that is no reason to upgrade, and otherwise nil. SameInput says that
+// the record is known to be of this input, so that only the cluster has changed.
+func (r *renderer) renderAsRecorded(ctx context.Context, input bundle.Input, record *Record, s *state.State, sameInput bool) (*bundle.Content, error) {
 	env := r.environmentOf(record, s)
 	content, err := render(ctx, r.id, input, env)
 	same := false
@@ -63,6 +64,10 @@ func (r *renderer) renderAsRecorded(ctx context.Context, input bundle.Input, rec
 		if same = input.Digest == s.Op.Input && maps.Equal(content.APIs, s.Op.APIs); !same {
 			same, err = isRecorded(record, content)
 		}
+	}
+	// Dropping the API would bring back the render that adds it, and so on for ever.
+	if err == nil && !same && sameInput {
+		same, err = desired.DropsOwnAPI(desired.Documents{Manifest: content.Manifest, Hooks: content.Hooks}, documentsOf(record), content.APIs)
 	}
 	// An install looked up nothing of what it went on to create, such as a
 	// password whose checksum it put into a pod template.
