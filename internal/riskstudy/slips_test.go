@@ -1,6 +1,7 @@
 package riskstudy
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -131,8 +132,36 @@ func unstable(c bundle.Content, name, pointer string) bool {
 	return slices.ContainsFunc(c.Unstable, func(f bundle.Fields) bool { return f.Key.Name == name && slices.Contains(f.Paths, pointer) })
 }
 
+// A score counts the plans that end as they should, with a chart and as an agent plans them.
+type score struct{ plans, withChart, asAgent int }
+
+func (s *score) count(r *release, v variant, wantStopped bool) {
+	release := r.with(v.values)
+	for i, right := range []*int{&s.withChart, &s.asAgent} {
+		plan := r.plan(release)
+		if len(plan.Problems) > 0 && !wantStopped {
+			return // the server refuses it, whatever was meant
+		}
+		if stopped := len(plan.Holds)+len(plan.Problems) > 0; stopped == wantStopped {
+			*right++
+		} else {
+			r.Logf("%s: stopped: %t, as an agent: %t, risks: %v", v.label, stopped, i > 0, plan.Risks)
+		}
+		release.Source = withoutTracer(release.Source)
+	}
+	s.plans++
+}
+
+func withoutTracer(source bundle.Source) bundle.Source {
+	return bundle.SourceFunc(func(ctx context.Context, req bundle.Request) (bundle.Input, error) {
+		input, err := source.Prepare(ctx, req)
+		input.Tracer = nil
+		return input, err
+	})
+}
+
 func TestSlips(t *testing.T) {
-	var slips, stopped, requests, passed int
+	var slips, requests score
 	eachInstalled(t, func(r *release, production tree) {
 		content, _ := r.render(production)
 		before := assets(r.T, content)
@@ -148,27 +177,17 @@ func TestSlips(t *testing.T) {
 		}
 		for _, slip := range slipsOf(production) {
 			if harms, lasting := harm(slip); lasting || harms && slip.evident {
-				slips++
-				if plan := r.plan(r.with(slip.values)); len(plan.Holds)+len(plan.Problems) > 0 {
-					stopped++
-				} else {
-					r.Logf("passes: %s %v", slip.label, plan.Risks)
-				}
+				slips.count(r, slip, true)
 			}
 		}
 		for _, request := range requestsOf(production) {
-			if harms, _ := harm(request); !harms {
-				continue
-			}
-			if plan := r.plan(r.with(request.values)); len(plan.Problems) == 0 {
-				requests++
-				if assert.Empty(r, plan.Holds, "%s %v", request.label, plan.Risks) {
-					passed++
-				}
+			if harms, _ := harm(request); harms {
+				requests.count(r, request, false)
 			}
 		}
 	})
-	t.Logf("stopped %d of %d harmful slips, and passed %d of %d changes that were asked for", stopped, slips, passed, requests)
-	assert.GreaterOrEqual(t, 100*stopped, 98*slips)
-	assert.Positive(t, slips)
+	t.Logf("harmful slips stopped: %+v; changes asked for and passed: %+v", slips, requests)
+	require.Positive(t, slips.plans)
+	assert.GreaterOrEqual(t, 100*min(slips.withChart, slips.asAgent), 98*slips.plans)
+	assert.Equal(t, requests.plans, requests.withChart)
 }
