@@ -36,7 +36,8 @@ func (d *Deployer) Follow(id ID, begin func(context.Context) (Result, error)) fu
 
 // Await repeats a call, such as [Deployer.Uninstall], for as long as its result
 // asks for that: through waits, retries, and another writer's lock. The result
-// is the last call's, with the latest plan and every warning.
+// is the last call's, with the latest plan and every warning. It also waits,
+// for up to the release's timeout, for an API server that is starting or has gone down.
 //
 // If another writer supersedes what the call has begun, Await fails with
 // [ErrStale] and does not fight back: a waiting uninstall, say, leaves a new
@@ -46,6 +47,7 @@ func (d *Deployer) Await(ctx context.Context, call func(context.Context) (Result
 	var last Result
 	var lastErr error
 	var awaited awaitedAction
+	var down outage
 	for {
 		result, err := call(context.WithValue(ctx, awaitedKey{}, awaited))
 		if len(result.awaited.operations) > 0 {
@@ -61,7 +63,9 @@ func (d *Deployer) Await(ctx context.Context, call func(context.Context) (Result
 		if e, ok := errors.AsType[*Error](err); ok {
 			e.Written = result.written
 		}
-		if result.RequeueAfter == 0 || result.Phase.AtRest() && !errors.Is(err, ErrBusy) {
+		if after := down.retryAfter(result, err, d.now()); after > 0 {
+			result.RequeueAfter = after
+		} else if result.RequeueAfter == 0 || result.Phase.AtRest() && !errors.Is(err, ErrBusy) {
 			return result, err
 		}
 		if slept := d.opts.Clock.Sleep(ctx, result.RequeueAfter); slept != nil {

@@ -70,7 +70,7 @@ func (d *Deployer) newCall(ctx context.Context, id ID) *call {
 	managers := fieldowners.Managers{Ours: d.opts.FieldManager, Listed: d.opts.EarlierManagers}
 
 	c.history = newHistory(d.store, id.location())
-	c.journal = &journal{store: d.store, history: c.history, memo: c.memo, now: d.now, lockTTL: d.opts.LockTTL, state: new(state.State)}
+	c.journal = &journal{store: d.store, history: c.history, memo: c.memo, now: d.now, lockTTL: d.opts.LockTTL, identity: d.opts.Identity, state: new(state.State)}
 	c.view = newView(d.catalog(), d.cluster, byLists(d.cluster, d.opts.Concurrency), secrets)
 	c.manifests = &manifests{release: id.release(), history: c.history, view: c.view, secrets: secrets}
 	renders := func(ctx context.Context, key bundle.Key) ([]*unstructured.Unstructured, error) {

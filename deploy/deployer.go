@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/lru"
 
+	"github.com/safehelm/safehelm/internal/printable"
 	"github.com/safehelm/safehelm/safety"
 )
 
@@ -58,6 +59,9 @@ type Options struct {
 	// has no owner: until then no other call writes to it, unless PreviousOwners has "".
 	Owner          string
 	PreviousOwners []string
+	// Identity names this process, such as a pod, to those who find a release
+	// locked by it. The default is the Owner.
+	Identity string
 	// LockTTL is how long a release stays locked after its writer has died.
 	// It must exceed the clock skew between writers. The default is a minute.
 	LockTTL time.Duration
@@ -95,6 +99,7 @@ func New(cluster Cluster, store Store, opts Options) *Deployer {
 	opts.LockTTL = positiveOr(opts.LockTTL, time.Minute)
 	opts.TakeOverAfter = positiveOr(opts.TakeOverAfter, 10*time.Minute)
 	opts.Concurrency = positiveOr(opts.Concurrency, 16)
+	opts.Identity = printable.Clip(cmp.Or(opts.Identity, opts.Owner), 256)
 	opts.FieldManager = cmp.Or(opts.FieldManager, "helm")
 	if opts.Clock == nil {
 		opts.Clock = systemClock{}

@@ -63,6 +63,9 @@ func backingOff(op *state.Operation) outcome {
 
 // drive does the work of phase after phase, until the release is at rest or has to wait.
 func (d *driver) drive(ctx context.Context) error {
+	if err := d.resumeIfReady(ctx); err != nil {
+		return d.interrupted(err)
+	}
 	op := &d.journal.state.Op
 	for {
 		if err := d.records.sync(ctx); err != nil {
@@ -134,6 +137,9 @@ func (d *driver) work(ctx context.Context) (outcome, error) {
 	case safety.Forgetting:
 		// These were named after the objects had been deleted.
 		if err := d.pruner.prune(ctx, s.RetainedAmong(s.Op.Delete)); err != nil {
+			return outcome{}, err
+		}
+		if err := d.deleteHooks(ctx); err != nil {
 			return outcome{}, err
 		}
 		return done, d.records.forget(ctx)

@@ -41,7 +41,7 @@ func (h *history) load(ctx context.Context) (err error) {
 func (h *history) recheck(ctx context.Context, same func(then, now state.Revisions) bool) error {
 	now, err := listRevisions(ctx, h.store, h.at)
 	if err == nil && !same(h.revisions, now) {
-		return errkind.Busy(0, "its revisions changed while it was being checked")
+		return errkind.Busy(0, "its revisions changed while it was being checked; try again")
 	}
 	return err
 }
@@ -59,7 +59,7 @@ func (h *history) record(ctx context.Context, number int) (*Record, error) {
 	}
 	record, err := h.store.Record(ctx, h.at, number)
 	if apierrors.IsNotFound(err) {
-		return nil, errkind.Busy(0, "revision %d was deleted while it was being read", number)
+		return nil, errkind.Busy(0, "revision %d was deleted while it was being read; try again", number)
 	} else if err != nil {
 		return nil, fmt.Errorf("reading revision %d: %w", number, err)
 	}

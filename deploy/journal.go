@@ -23,6 +23,8 @@ type journal struct {
 	memo    *memo
 	now     func() time.Time
 	lockTTL time.Duration
+	// identity is the name under which the lock is held.
+	identity string
 
 	// state is for reading. The pointer stays the same throughout the call.
 	state *state.State
@@ -44,7 +46,7 @@ func (j *journal) load(ctx context.Context) error {
 		return fmt.Errorf("reading its state: %w", err)
 	case j.memo.has(blob):
 	case blob.ResourceVersion == "":
-		*j.memo = memo{} // its findings would stand in for verdicts that are gone
+		*j.memo = memo{pending: j.memo.pending} // its findings would stand in for verdicts that are gone
 		return nil
 	default:
 		decoded, err := state.Decode(blob.Data)
@@ -54,6 +56,7 @@ func (j *journal) load(ctx context.Context) error {
 		j.memo.stored, j.memo.state = blob.Data, decoded
 	}
 	*j.state, j.version = *j.memo.state.Clone(), blob.ResourceVersion
+	j.dropDeadLock()
 	return nil
 }
 
@@ -99,7 +102,7 @@ func (j *journal) beginRevision(ctx context.Context, record *Record, next *state
 	revision, err := j.store.PutRecord(ctx, record, PutOptions{})
 	if apierrors.IsAlreadyExists(err) {
 		j.state.Next, j.begun = nil, nil
-		return errkind.Busy(0, "another tool has just made revision %d", record.Number)
+		return errkind.Busy(0, "another tool has just made revision %d; try again", record.Number)
 	} else if err != nil {
 		return fmt.Errorf("storing revision %d: %w", record.Number, err)
 	}

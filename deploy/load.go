@@ -34,7 +34,9 @@ func (c *call) load(ctx context.Context) error {
 	}
 	s := c.journal.state
 	if s.Namespace != c.id.Namespace && s.Exists() {
-		return errkind.Errorf(ErrInvalid, "the release of this name in storage is deployed to namespace %s", printable.Line(s.Namespace))
+		return errkind.Errorf(ErrInvalid, "the release of this name in storage is deployed to namespace %s; if its records were restored from a backup, "+
+			"delete those in namespace %s with the labels 'name=%s,owner in (helm,safehelm)', and deploy again with TakeOwnership",
+			printable.Line(s.Namespace), c.id.location().Namespace, c.id.Name)
 	}
 	s.Namespace = c.id.Namespace
 	return nil
@@ -61,7 +63,9 @@ func (c *call) bind(ctx context.Context) error {
 	case c.class == decide.Begun:
 		s.Activate(next, latest)
 	case c.class == decide.Foreign, c.class == decide.ForeignPending:
-		s.TakeOver(c.history.revisions, *record)
+		if s.TakeOver(c.history.revisions, *record); c.class == decide.ForeignPending {
+			c.journal.limitPendingSince(latest)
+		}
 		return c.importInventory(ctx)
 	case record != nil: // with the record's new version stored, no later call has to read it
 		c.journal.update(func(s *state.State) { s.Op.Bind(latest) })

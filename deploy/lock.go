@@ -34,7 +34,7 @@ func (l *lease) taken() bool { return !l.renewAt.IsZero() }
 // that write, the next writer would wait for the lock to expire.
 const unlockTimeout = 5 * time.Second
 
-// renewLock comes before every write. It takes the lock, or renews it if it is half spent.
+// renewLock comes before every write. It takes the lock, or renews it if that is due.
 func (j *journal) renewLock(ctx context.Context) error {
 	j.lease.Lock()
 	defer j.lease.Unlock()
@@ -67,17 +67,17 @@ func (j *journal) storeLocked(ctx context.Context) error {
 	if j.lease.holder == "" {
 		j.lease.holder = rand.Text()
 	}
-	if err := j.putState(ctx, state.Lock{Holder: j.lease.holder, Expires: now.Add(j.lockTTL)}); err != nil {
+	if err := j.putState(ctx, state.Lock{Holder: j.lease.holder, By: j.identity, Expires: now.Add(j.lockTTL)}); err != nil {
 		return err
 	}
-	j.lease.renewAt = now.Add(j.lockTTL / 2)
+	j.lease.renewAt = now.Add(state.RenewAfter(j.lockTTL))
 	if first {
 		if err := j.checkForHelm(ctx); err != nil {
 			return err
 		}
 	}
 	if !j.now().Before(j.state.Lock.Expires) {
-		return errkind.Busy(0, "its lock expired before the cluster had answered")
+		return errkind.Busy(0, "its lock expired before the cluster had answered; try again, with a longer LockTTL if this recurs")
 	}
 	return nil
 }
@@ -98,6 +98,7 @@ func (j *journal) close(ctx context.Context) error {
 	if j.lease.holder == "" {
 		return nil
 	}
+	j.memo.lastHolder = j.lease.holder
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), unlockTimeout)
 	defer cancel()
 	if j.lease.taken() && j.state.Lock.Holder == j.lease.holder {
@@ -161,6 +162,6 @@ func (j *journal) recoverVersion(ctx context.Context) error {
 
 func (j *journal) loseLock() error {
 	j.state.Lock = state.Lock{}
-	j.lease.lost = errkind.Busy(0, "another writer has changed it")
+	j.lease.lost = errkind.Busy(0, "another writer has changed it; try again")
 	return j.lease.lost
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/safehelm/safehelm/deploy/internal/state"
 )
 
-// A memo is what the last call learnt of a release. It only saves work: each
+// A memo is what the last call learnt of a release. It only saves work or waiting: each
 // part is used only while what it was derived from is unchanged. Calls share
 // what it points to, so they replace its parts and never modify them.
 type memo struct {
@@ -21,6 +21,10 @@ type memo struct {
 	chartRecord  types.UID
 	drift        driftFindings
 	explanations explanations
+	// lock and pending time another writer's lock, and Helm's pending revision.
+	lock, pending sighting
+	// lastHolder is that of this Deployer's last lock, whose call has returned.
+	lastHolder string
 }
 
 // chartOf returns the chart of the latest revision, or zero if that is not known.
@@ -45,7 +49,7 @@ func (m memos) get(at Location) memo {
 
 // put remembers a memo, or forgets the release if the memo is empty.
 func (m memos) put(at Location, value memo) {
-	if value.state == nil && value.drift.byObject == nil {
+	if value.state == nil && value.drift.byObject == nil && value.pending.at.IsZero() && value.lastHolder == "" {
 		m.cache.Remove(at)
 	} else {
 		m.cache.Add(at, value)

@@ -51,6 +51,8 @@ func (r *hookRunner) run(ctx context.Context, event bundle.HookEvent) (outcome, 
 	next := slices.IndexFunc(hooks, func(h *desired.Hook) bool { return s.Op.Hooks[state.HookID(h, event)].Phase != state.HookSucceeded })
 	if next < 0 {
 		return done, r.cleanUp(ctx, rev, event, false)
+	} else if len(s.Op.EarlierHooks) > 0 {
+		return r.awaitEarlier(ctx)
 	}
 	out, err := r.runOne(ctx, rev, hooks[next], event)
 	if err != nil {

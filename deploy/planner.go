@@ -103,12 +103,19 @@ func (p *planner) planRevision(ctx context.Context, s *state.State, dr draft) (*
 	}
 	plan.Warnings = append(plan.Warnings, snap.KeptWarnings(op.Generated)...)
 
+	if err := p.planEarlierHooks(ctx, s, op, prop); err != nil {
+		return nil, err
+	}
+
 	op.Since = p.now()
 	prop.next = snap.NextState(*op, rev, results, plan.Hooks)
 	prop.next.Tokens, prop.next.Receipt = dr.tokens, cmp.Or(dr.receipt, s.Receipt)
 	prop.record = newRecord(p.history.at, prop.next, content)
 	prop.next.Op.Manifest = manifestDigest(prop.record)
 	if err := p.planStorage(ctx, prop); err != nil {
+		return nil, err
+	}
+	if err := p.planQuota(ctx, snap, prop, results); err != nil {
 		return nil, err
 	}
 	return prop, p.reviewRevision(ctx, snap, dr, prop, results)
@@ -211,7 +218,7 @@ func (p *planner) planStorage(ctx context.Context, prop *proposal) error {
 			plan.Problems = append(plan.Problems, safety.Problem{Message: fmt.Sprintf("namespace %s does not exist; create it, or set CreateNamespace", namespace)})
 			return nil
 		case apierrors.IsAlreadyExists(err), apierrors.IsConflict(err), apierrors.IsNotFound(err):
-			return errkind.Busy(0, "another writer changed it while it was being checked")
+			return errkind.Busy(0, "another writer changed it while it was being checked; try again")
 		case errors.Is(err, ErrTooLarge), apierror.Refused(err):
 			plan.Problems = append(plan.Problems, safety.Problem{Message: "it cannot be stored: " + err.Error()})
 			return nil

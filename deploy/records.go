@@ -194,7 +194,7 @@ func (w *recordWriter) update(ctx context.Context, number int, change func(*Reco
 	change(&record)
 	record.Revision, err = w.store.PutRecord(ctx, &record, PutOptions{})
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-		return errkind.Busy(0, "another tool has changed revision %d", number)
+		return errkind.Busy(0, "another tool has changed revision %d; try again", number)
 	} else if err != nil {
 		return fmt.Errorf("updating revision %d: %w", number, err)
 	}

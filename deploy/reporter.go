@@ -89,6 +89,9 @@ func (r *reporter) requeueByDefault(after time.Duration) {
 func (r *reporter) finish(err error) (Result, error) {
 	op, result := &r.state.Op, r.result
 	result.id, result.Action, result.Phase, result.Revision, result.Kinds = r.id, op.Action, op.Phase, op.Revision, r.state.Kinds()
+	if r.state.Namespace != "" {
+		result.timeout = cmp.Or(r.state.Steps().Timeout.Duration, safety.DefaultTimeout)
+	}
 	if err == nil {
 		result.Conditions = result.conditions(nil, r.driftChecked)
 		return result, nil

@@ -71,7 +71,7 @@ func TestRequestsGrowWithKindsAndNotWithObjects(t *testing.T) {
 			renders := &countRenders{Source: release.Source}
 			release.Source = renders
 			install := w.requestsOf(func() { w.deploy(release) })
-			require.Equal(w, requests{reads: 16, dryRuns: n + 2, writes: n + 5}, install)
+			require.Equal(w, requests{reads: 17, dryRuns: n + 2, writes: n + 5}, install)
 
 			steady := requests{reads: 5} // the state, the revisions and three kinds
 			require.Equal(w, steady, w.requestsOf(func() { w.reconcile(release) }))

@@ -52,6 +52,8 @@ type Result struct {
 	// readiness and guards are those of the call's release, for [Deployer.Follow].
 	readiness readyChecks
 	guards    []Guard
+	// timeout is that of the release's steps. It is zero if the release could not be read.
+	timeout time.Duration
 }
 
 // A ChartInfo names the chart of a revision.

@@ -200,22 +200,23 @@ func TestARecreatedStatefulSetKeepsItsPods(t *testing.T) {
 	})
 }
 
+func (w *world) applying(release deploy.Release) func() error {
+	return func() error { _, err := w.Apply(w.ctx, release); return err }
+}
+
 func TestCrashesWhileAStatefulSetRecovers(t *testing.T) {
-	applying := func(w *world, release deploy.Release) func() error {
-		return func() error { _, err := w.Apply(w.ctx, release); return err }
-	}
 	t.Run("a stuck pod", func(t *testing.T) {
 		crashAtEveryWrite(t, func(w *world) (func() error, func()) {
 			w.setOutcomes(outcomes{"slow": pending})
 			w.fail(by(briefly, w.release(statefulSet("db", "slow"))))
-			return applying(w, w.release(statefulSet("db", "a"))), func() { require.Equal(w, "a", w.field("Pod/db-0", "spec.containers.0.image")) }
+			return w.applying(w.release(statefulSet("db", "a"))), func() { require.Equal(w, "a", w.field("Pod/db-0", "spec.containers.0.image")) }
 		})
 	})
 	t.Run("a recreation", func(t *testing.T) {
 		crashAtEveryWrite(t, func(w *world) (func() error, func()) {
 			w.deploy(w.relabelled("one"))
 			pods := w.uids("Pod/db-0", "Pod/db-1")
-			return applying(w, w.relabelled("two")), func() { require.Equal(w, pods, w.uids("Pod/db-0", "Pod/db-1")) }
+			return w.applying(w.relabelled("two")), func() { require.Equal(w, pods, w.uids("Pod/db-0", "Pod/db-1")) }
 		})
 	})
 }

@@ -31,6 +31,8 @@ type Status struct {
 	// LastGood is the latest revision that was deployed, or 0.
 	LastGood int    `json:"lastGood,omitempty"`
 	Owner    string `json:"owner,omitempty"`
+	// Lock is nil unless a call is writing the release, or has died doing so.
+	Lock *Lock `json:"lock,omitempty"`
 
 	// Inventory has the latest revision's objects, in install order.
 	Inventory []Ref `json:"inventory,omitempty"`
@@ -65,7 +67,7 @@ func (d *Deployer) Get(ctx context.Context, id ID) (*Status, error) {
 		s := c.journal.state
 		status = &Status{
 			Record: record, Action: s.Op.Action, Phase: s.Op.Phase, Attempt: s.Op.Attempt, Failure: cmp.Or(s.Op.Failure, s.Op.Cause),
-			Input: s.Op.Input, LastGood: s.Good, Owner: s.Owner,
+			Input: s.Op.Input, LastGood: s.Good, Owner: s.Owner, Lock: lockOf(s, c.now()),
 			Inventory: []Ref{}, Leaving: []Ref{}, Retained: []Ref{},
 		}
 		for _, e := range s.All() {

@@ -24,6 +24,12 @@ type UninstallOptions struct {
 	// that the release's policy names. The latest call's list holds, and for
 	// this uninstall alone.
 	Delete []bundle.Key
+	// DeleteClaims deletes the volume claims, and so the data, of the StatefulSets
+	// that are deleted. A claim with Helm's keep policy stays.
+	DeleteClaims bool
+	// DeleteHooks deletes the objects that the latest revision's hooks have left,
+	// once the post-delete hooks have run.
+	DeleteHooks bool
 	// KeepHistory keeps the records, with the latest marked as uninstalled.
 	KeepHistory bool
 	// Approval is the token of a plan that a guard has held.
@@ -55,6 +61,11 @@ func (c *call) uninstall(ctx context.Context, opts UninstallOptions) error {
 	}
 	driver := c.driver(matcher)
 	gate := deletion.PlanGate(c.id.release(), s.Settings.Policy, opts.Delete...)
+	if opts.DeleteClaims {
+		if gate, err = driver.pruner.enlistClaims(ctx, gate); err != nil {
+			return err
+		}
+	}
 	switch step := decide.Uninstall(s); {
 	case step == decide.Nothing:
 		c.journal.hint(func(s *state.State) {
@@ -78,6 +89,7 @@ func (c *call) beginUninstall(ctx context.Context, p *planner, gate safety.Gate,
 	s := c.journal.state
 	op := state.NewOperation(safety.Uninstall, opts.Steps, c.now())
 	op.ID, op.Binding, op.Protection, op.KeepHistory = newOperationID(), s.Op.Binding, deletion.ProtectionOf(gate), opts.KeepHistory
+	op.DeleteHooks = opts.DeleteHooks
 	plan, revision, err := p.planUninstall(ctx, p.snapshot(s, gate), &op, opts.Approval)
 	if err != nil {
 		return err
@@ -97,19 +109,24 @@ func (c *call) beginUninstall(ctx context.Context, p *planner, gate safety.Gate,
 // protected object that the call names for the first time has to pass review.
 func (c *call) amendUninstall(ctx context.Context, p *planner, gate safety.Gate, opts UninstallOptions) error {
 	s, named := c.journal.state, gate.Policy.Delete
-	if slices.ContainsFunc(named, func(key bundle.Key) bool { return !slices.Contains(s.Op.Delete, key) }) {
+	addsHooks := opts.DeleteHooks && !s.Op.DeleteHooks
+	if addsHooks || slices.ContainsFunc(named, func(key bundle.Key) bool { return !slices.Contains(s.Op.Delete, key) }) {
 		gate.Policy.Retain = slices.Concat(gate.Policy.Retain, s.Op.Retain)
 		snap := p.snapshot(s, gate)
 		plan := snap.NewPlan(safety.Uninstall, s.Op.Revision)
-		if err := p.planOnlyDeletions(ctx, snap, plan, s.All(), opts.Approval); err != nil {
+		entries, err := p.toUninstall(ctx, s, opts.DeleteHooks)
+		if err != nil {
+			return err
+		}
+		if err := p.planOnlyDeletions(ctx, snap, plan, entries, opts.Approval); err != nil {
 			return err
 		}
 		if err := c.report.planned(plan); err != nil {
 			return err
 		}
 	}
-	if !slices.Equal(s.Op.Delete, named) {
-		c.journal.update(func(s *state.State) { s.Op.Delete = named })
+	if !slices.Equal(s.Op.Delete, named) || s.Op.DeleteHooks != opts.DeleteHooks {
+		c.journal.update(func(s *state.State) { s.Op.Delete, s.Op.DeleteHooks = named, opts.DeleteHooks })
 	}
 	if opts.Steps != nil && !reflect.DeepEqual(s.Op.Steps, opts.Steps) || s.Op.KeepHistory != opts.KeepHistory {
 		c.journal.update(func(s *state.State) { s.Op.Steps, s.Op.KeepHistory = opts.Steps.DeepCopy(), opts.KeepHistory })
@@ -137,7 +154,11 @@ func (p *planner) planUninstall(ctx context.Context, snap preflight.Snapshot, op
 	}
 	plan := snap.NewPlan(safety.Uninstall, op.Revision)
 	plan.Chart = record.Chart.Name + "-" + record.Chart.Version
-	if err := p.planDeletions(ctx, snap, plan, deletions{entries: snap.State.All(), propagation: op.StepsUnder(snap.Gate.Policy).Propagation}); err != nil {
+	entries, err := p.toUninstall(ctx, snap.State, op.DeleteHooks)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := p.planDeletions(ctx, snap, plan, deletions{entries: entries, propagation: op.StepsUnder(snap.Gate.Policy).Propagation}); err != nil {
 		return nil, nil, err
 	}
 	// Nothing of the manifest is coming, and none of it stays.

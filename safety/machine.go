@@ -72,6 +72,9 @@ type Progress struct {
 	// EarlyPostHooks marks an attempt that went from applying to its post hooks.
 	// It keeps that order even if the steps change, or it would skip a phase.
 	EarlyPostHooks bool `json:"earlyPostHooks,omitempty"`
+	// Unready marks an action that went from [Waiting] straight to [Stalled]. All
+	// of it is applied, so it goes on once its objects have [Recovered].
+	Unready bool `json:"unready,omitempty"`
 }
 
 // Start returns the progress of an action that is about to begin.
@@ -105,6 +108,8 @@ const (
 	Retry Outcome = "retry"
 	// Accept says that what was rolled back to is now what the caller wants.
 	Accept Outcome = "accept"
+	// Recovered says that the objects of a stalled action have become ready.
+	Recovered Outcome = "recovered"
 )
 
 // An Observation is the input of one [Step].
@@ -142,7 +147,7 @@ func Step(p Progress, obs Observation, steps Steps, now time.Time) Progress {
 		return p
 	}
 	switch {
-	case obs.Outcome == Retry:
+	case obs.Outcome == Retry, obs.Outcome == Recovered:
 		p.Attempt, p.Failures = p.Attempt+1, 0
 	case obs.Outcome == Accept:
 		p.Automatic = false
@@ -160,6 +165,7 @@ func Step(p Progress, obs Observation, steps Steps, now time.Time) Progress {
 	if p.Phase == Applying {
 		p.EarlyPostHooks = to == PostHooks
 	}
+	p.Unready = p.Phase == Waiting && to == Stalled
 	p.Phase, p.Since = to, now
 	return p
 }

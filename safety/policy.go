@@ -186,9 +186,12 @@ func (p Policy) For(action Action) Steps {
 	return *own
 }
 
+// DefaultTimeout is that of [Steps] that have none.
+const DefaultTimeout = 5 * time.Minute
+
 func (s Steps) timeout() time.Duration {
 	if s.Timeout.Duration == 0 {
-		return 5 * time.Minute
+		return DefaultTimeout
 	}
 	return s.Timeout.Duration
 }

@@ -34,6 +34,7 @@ var (
 	notWaiting   = condition{"NoWait", func(s situation) bool { return s.steps.NoWait }}
 	earlyHooks   = condition{"EarlyPostHooks", func(s situation) bool { return s.steps.EarlyPostHooks && !s.steps.NoWait }}
 	hookedEarly  = condition{"early", func(s situation) bool { return s.EarlyPostHooks }}
+	unready      = condition{"from Waiting", func(s situation) bool { return s.Unready }}
 	optionalTest = condition{"not required", func(s situation) bool { return s.Action == Test || s.steps.Tests != TestsRequire }}
 	attemptsLeft = condition{"attempts left", func(s situation) bool {
 		limit := s.steps.maxAttempts(s.Action)
@@ -85,6 +86,7 @@ var transitions = []transition{
 
 	{[]Phase{Backoff, Stalled}, Retry, uninstalling, PreHooks},
 	{[]Phase{Backoff, Stalled}, Retry, always, Preparing},
+	{[]Phase{Stalled}, Recovered, unready, Waiting},
 	{[]Phase{RolledBack}, Accept, always, Deployed},
 }
 

@@ -76,7 +76,7 @@ func explore(action Action, visit func(from walk, s situation, to Progress)) {
 		})
 	}
 	var observations []Observation
-	for _, outcome := range []Outcome{Done, Failed, Retry, Accept, Pending, Advanced} {
+	for _, outcome := range []Outcome{Done, Failed, Retry, Accept, Pending, Advanced, Recovered} {
 		for i := range 4 {
 			observations = append(observations, Observation{Outcome: outcome, Fallback: i&1 != 0, Pruned: i&2 != 0})
 		}
@@ -89,6 +89,7 @@ func explore(action Action, visit func(from walk, s situation, to Progress)) {
 				to := walk{Step(from.Progress, obs, steps, time.Time{}), from.done}
 				visit(from, situation{from.Progress, obs, steps}, to.Progress)
 				switch {
+				case to.Unready, from.Unready && to.Phase == Waiting: // the attempt goes on where it stopped
 				case !slices.Contains(fallible, to.Phase) || !slices.Contains(fallible, from.Phase):
 					to.done = ""
 				case from.Phase == Applying && to.Phase == Pruning && steps.NoWait:

@@ -40,6 +40,7 @@ type Store struct {
 var (
 	_ deploy.Store        = (*Store)(nil)
 	_ deploy.CachingStore = (*Store)(nil)
+	_ deploy.ObjectStore  = (*Store)(nil)
 )
 
 // New returns a store in the Secrets of cluster.
@@ -58,6 +59,9 @@ func NewConfigMaps(cluster Cluster) *Store {
 func (s *Store) WithReader(r deploy.Reader) deploy.Store {
 	return &Store{cluster: s.cluster, reader: r, driver: s.driver}
 }
+
+// Kind implements [deploy.ObjectStore].
+func (s *Store) Kind() schema.GroupKind { return schema.GroupKind{Kind: string(s.driver)} }
 
 // put creates an object that has no resourceVersion, and updates one that has.
 func (s *Store) put(ctx context.Context, obj *unstructured.Unstructured, opts deploy.PutOptions) (*unstructured.Unstructured, error) {

@@ -69,7 +69,9 @@ func (a *app) connect() (*deploy.Deployer, error) {
 	default:
 		return nil, badInput{fmt.Errorf("HELM_DRIVER is %q; it must be secret or configmap", driver)}
 	}
+	host, _ := os.Hostname() // it only helps to find who holds a lock
 	return deploy.New(cluster, store, deploy.Options{
+		Identity: fmt.Sprintf("process %d on %s", os.Getpid(), host),
 		Observer: a.observe, LockTTL: cmp.Or(a.lockTTL, 30*time.Second), TakeOverAfter: cmp.Or(a.takeOverAfter, a.lockTTL),
 	}), nil
 }
@@ -91,6 +93,9 @@ func (a *app) await(ctx context.Context, call step) (deploy.Result, error) {
 		if err == nil {
 			deadline, stuck = time.Now().Add(a.timeout+result.RequeueAfter), false
 			return result, nil
+		}
+		if e, ok := errors.AsType[*deploy.Error](err); ok && time.Now().After(deadline) {
+			e.Retryable = false // or Await would go on waiting for a server that is down
 		}
 		result.RequeueAfter = max(min(result.RequeueAfter, time.Until(deadline)), 0)
 		if result.RequeueAfter > 0 && !stuck && ctx.Err() == nil {

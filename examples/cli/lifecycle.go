@@ -83,6 +83,8 @@ func (a *app) uninstallCommand() *cobra.Command {
 	flags.bind(cmd)
 	a.bindOutput(cmd)
 	f := cmd.Flags()
+	f.BoolVar(&opts.DeleteClaims, "delete-claims", false, "delete the volume claims of the release's StatefulSets, and their data")
+	f.BoolVar(&opts.DeleteHooks, "delete-hooks", false, "delete the objects that hooks have left")
 	f.BoolVar(&opts.KeepHistory, "keep-history", false, "keep the release's records")
 	f.BoolVar(&opts.DryRun, "dry-run", false, "show the plan, and write nothing")
 	f.BoolVar(&ignoreNotFound, "ignore-not-found", false, "succeed if there is no such release")

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"strconv"
 	"time"
 
@@ -20,6 +21,7 @@ type statusOutput struct {
 	Updated    time.Time           `json:"updated,omitzero"`
 	Inventory  []deploy.Ref        `json:"inventory,omitempty"`
 	Retained   []deploy.Ref        `json:"retained,omitempty"`
+	Lock       *deploy.Lock        `json:"lock,omitempty"`
 	Notes      string              `json:"notes,omitempty"`
 }
 
@@ -45,7 +47,7 @@ func (a *app) statusCommand() *cobra.Command {
 			rev := revisionOf(status.Record)
 			out := statusOutput{
 				Report: report, Status: rev.Status, Chart: rev.Chart, AppVersion: rev.AppVersion, Updated: rev.Updated,
-				Inventory: status.Inventory, Retained: status.Retained,
+				Inventory: status.Inventory, Retained: status.Retained, Lock: status.Lock,
 			}
 			text := statusText(rev, status)
 			if showNotes {
@@ -76,6 +78,9 @@ func statusText(rev revision, status *deploy.Status) string {
 	add("APP VERSION", rev.AppVersion)
 	add("PHASE", string(status.Phase))
 	add("FAILURE", status.Failure)
+	if lock := status.Lock; lock != nil {
+		add("LOCKED", fmt.Sprintf("by %s until %s", cmp.Or(lock.Holder, "an unnamed writer"), lock.Expires.Format(time.RFC3339)))
+	}
 	add("OBJECTS", strconv.Itoa(len(status.Inventory)))
 	for _, ref := range status.Retained {
 		add("RETAINED", ref.String())

@@ -40,7 +40,7 @@ func Admit(s *state.State, class Class, latest state.Revision, caller Caller, no
 	}
 	// Helm ignores our lock, so only age tells that it has stopped.
 	if left := caller.TakeOverAfter - now.Sub(s.Op.Since); class == ForeignPending && left > 0 {
-		return errkind.Busy(left, "another tool has revision %d %s; if that does not change, it is taken over in %s",
+		return errkind.Busy(left, "another tool has revision %d %s; if that does not change, it is taken over in %s, or sooner with a lower TakeOverAfter",
 			latest.Number, latest.Status, left.Round(time.Second))
 	}
 	return nil

@@ -151,5 +151,5 @@ func Correctable(s *state.State) error {
 }
 
 func underWay(op *state.Operation) error {
-	return errkind.Busy(0, "%s of revision %d is under way", op.Verb(), op.Revision)
+	return errkind.Busy(0, "%s of revision %d is under way; try again when it has ended", op.Verb(), op.Revision)
 }

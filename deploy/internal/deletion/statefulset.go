@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/safehelm/safehelm/deploy/internal/apply"
+	"github.com/safehelm/safehelm/deploy/internal/state"
 	"github.com/safehelm/safehelm/internal/object"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
@@ -40,6 +41,19 @@ func OfPod(pod *unstructured.Unstructured) safety.Deletion {
 // HasClaims reports whether a live object, which may be nil, is a StatefulSet with claim templates.
 func HasClaims(live *unstructured.Unstructured) bool {
 	return live != nil && object.IsApps(bundle.KeyOf(live), "StatefulSet") && len(claimTemplates(live)) > 0
+}
+
+// WithClaims returns the gate for deleting a StatefulSet together with its
+// claims, and whether it lets the StatefulSet go. That the StatefulSet would
+// delete them itself is then no reason to retain it.
+func WithClaims(gate safety.Gate, e *state.Entry, set *unstructured.Unstructured) (_ safety.Gate, goes bool) {
+	harmless := set.DeepCopy()
+	unstructured.RemoveNestedField(harmless.Object, "spec", "persistentVolumeClaimRetentionPolicy")
+	if op, _ := gate.Judge(Of(e.Key, harmless, e)); op != safety.OpDelete {
+		return gate, false
+	}
+	gate.Policy.Delete = append(slices.Clip(gate.Policy.Delete), e.Key)
+	return gate, true
 }
 
 // IsClaimOf reports whether a StatefulSet's controller made a claim, for a pod

@@ -22,6 +22,8 @@ type Entry struct {
 	// gave it, since the live object may still have an earlier one's.
 	Keep   bool        `json:"keep,omitempty"`
 	Owners []types.UID `json:"owners,omitempty"`
+	// OfStatefulSet marks a claim that is in no manifest, and that an uninstall was asked to delete.
+	OfStatefulSet bool `json:"ofStatefulSet,omitempty"`
 	// HasTTL marks a Job that deletes itself.
 	HasTTL bool `json:"fleeting,omitempty"`
 	// Finished is the last revision to have seen such a Job complete.

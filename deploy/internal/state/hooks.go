@@ -2,6 +2,7 @@ package state
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -79,6 +80,26 @@ func (op *Operation) HookAddresses(h *desired.Hook, id string) (refs []object.Re
 func (op *Operation) HookSucceeded(h *desired.Hook) bool {
 	return slices.ContainsFunc(h.Events, func(event bundle.HookEvent) bool { return op.Hooks[HookID(h, event)].Phase == HookSucceeded })
 }
+
+// HasUnfinishedHook reports whether a hook has been started, and not seen to succeed.
+func (op *Operation) HasUnfinishedHook() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(op.Hooks)), HookRun.unfinished)
+}
+
+// UnfinishedHooks returns where the Jobs and Pods of such hooks may be, apart from tests.
+func (op *Operation) UnfinishedHooks(hooks []*desired.Hook) (refs []object.Ref) {
+	for _, h := range hooks {
+		for _, event := range h.Events {
+			if id := HookID(h, event); h.RunsPods() && event != bundle.Test && op.Hooks[id].unfinished() {
+				refs = append(refs, op.HookAddresses(h, id)...)
+			}
+		}
+	}
+	return refs
+}
+
+// unfinished is also true of a failure, since a run that timed out goes on.
+func (run HookRun) unfinished() bool { return run.Phase == HookRunning || run.Phase == HookFailed }
 
 // StartHook notes that a hook is running.
 func (op *Operation) StartHook(id string, now time.Time) {

@@ -108,6 +108,18 @@ func (inv *Inventory) Enlist(objects []*desired.Object) {
 	inv.reindex()
 }
 
+// EnlistClaims adds the claims of StatefulSets as dropped objects. One that is
+// already listed, perhaps because the manifest has it, stays as it is.
+func (inv *Inventory) EnlistClaims(claims []Entry) {
+	for _, e := range claims {
+		if inv.Entry(e.Key) == nil {
+			e.Standing, e.OfStatefulSet = Dropped, true
+			inv.Entries = slices.Insert(inv.Entries, 0, e)
+			inv.reindex()
+		}
+	}
+}
+
 // Confirm notes that the current objects have been part of a deployed revision.
 func (inv *Inventory) Confirm() {
 	for _, e := range inv.With(Current) {

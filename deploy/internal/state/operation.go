@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/safehelm/safehelm/internal/object"
 	"github.com/safehelm/safehelm/internal/printable"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
@@ -32,8 +33,9 @@ type Operation struct {
 	Input string `json:"input,omitempty"`
 	// Chart is the digest of its chart, if known. Helm's record has no place for that.
 	Chart string `json:"chart,omitempty"`
-	// KeepHistory is the option of an uninstall.
+	// KeepHistory and DeleteHooks are options of an uninstall.
 	KeepHistory bool `json:"keepHistory,omitempty"`
+	DeleteHooks bool `json:"deleteHooks,omitempty"`
 	// Target is the revision that a rollback restores.
 	Target int `json:"target,omitempty"`
 	// FailedInput is what an automatic rollback undoes, and Cause is why.
@@ -50,6 +52,8 @@ type Operation struct {
 	Immutable []bundle.Key `json:"immutable,omitempty"`
 	// Hooks are the runs so far, by [HookID].
 	Hooks map[string]HookRun `json:"hooks,omitempty"`
+	// EarlierHooks are those of earlier revisions that have to end before ours start.
+	EarlierHooks []object.Ref `json:"earlierHooks,omitempty"`
 	// Generated are the random values that the hooks' Secrets keep from an earlier run.
 	Generated []bundle.Fields `json:"generated,omitempty"`
 	// HookCleanupDue is the event whose hook has failed, until the hooks'

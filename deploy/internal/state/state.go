@@ -52,22 +52,6 @@ type State struct {
 	Next *State `json:"next,omitempty"`
 }
 
-// A Lock is part of the state, so that one conditional write both takes it and
-// proves that nothing has changed since the state was read. It is held only
-// within a call.
-type Lock struct {
-	Holder  string    `json:"holder"`
-	Expires time.Time `json:"expires"`
-}
-
-// Check fails if anyone but holder has the lock.
-func (l Lock) Check(holder string, now time.Time) error {
-	if left := l.Expires.Sub(now); left > 0 && l.Holder != holder {
-		return errkind.Busy(min(left, time.Second), "another writer holds its lock, which expires in %s", left.Round(time.Second))
-	}
-	return nil
-}
-
 // Tokens are the callers' tokens that have been acted on.
 type Tokens struct {
 	Render   string `json:"render,omitempty"`
