@@ -9,6 +9,7 @@ import (
 	"github.com/safehelm/safehelm/deploy/internal/desired"
 	"github.com/safehelm/safehelm/deploy/internal/preflight"
 	"github.com/safehelm/safehelm/deploy/internal/state"
+	"github.com/safehelm/safehelm/internal/yamldoc"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
 )
@@ -58,6 +59,7 @@ func (p *planner) evaluate(ctx context.Context, s *state.State, release Release)
 		}
 		step = decide.Reconcile(s, release.request(input, p.view.served))
 	}
+	ctx = yamldoc.WithNewCache(ctx)
 	in := intent{adopted: step == decide.TryAdopt, receipt: receiptOf(input)}
 	if step == decide.TryAdopt || step == decide.Compare {
 		if in.resumed, err = p.adopt(ctx, s, input, step == decide.Compare); err != nil {

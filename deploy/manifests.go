@@ -12,6 +12,7 @@ import (
 	"github.com/safehelm/safehelm/deploy/internal/state"
 	"github.com/safehelm/safehelm/internal/normalize"
 	"github.com/safehelm/safehelm/internal/object"
+	"github.com/safehelm/safehelm/internal/yamldoc"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
 )
@@ -31,7 +32,7 @@ type manifests struct {
 // decode turns documents into objects. What is wrong with one of them is a
 // problem of the revision, and not an error.
 func (m *manifests) decode(ctx context.Context, s *state.State, docs desired.Documents) (*desired.Revision, error) {
-	parsed, err := desired.Parse(docs)
+	parsed, err := parse(ctx, docs)
 	if err != nil {
 		return nil, err
 	}
@@ -41,6 +42,22 @@ func (m *manifests) decode(ctx context.Context, s *state.State, docs desired.Doc
 		return nil, err
 	}
 	return parsed.Resolve(m.release, m.view.apis(), func(key bundle.Key) bool { return s.Entry(key) != nil }), nil
+}
+
+// parse takes the objects that a render has already decoded, and decodes the rest in parallel.
+func parse(ctx context.Context, docs desired.Documents) (*desired.Parsed, error) {
+	var texts []string
+	for _, doc := range slices.Concat(docs.CRDs, docs.WithHooks()) {
+		texts = append(texts, doc.YAML)
+	}
+	cache := yamldoc.CacheOf(ctx)
+	cache.Peek(texts...)
+	return desired.ParseWith(docs, func(doc bundle.Document) ([]*unstructured.Unstructured, error) {
+		if decoded := cache.Take(doc.YAML); decoded.Err == nil {
+			return decoded.Objects, nil
+		}
+		return doc.Objects() // for the error with its template
+	})
 }
 
 // current returns the revision of the current operation, as its record has it.

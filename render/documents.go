@@ -27,20 +27,24 @@ type document struct {
 
 // split does the work of Helm's SortManifests, which logs, and whose errors
 // quote the output.
-func split(e engine.Engine, files map[string]string, warn *warnings) ([]*document, error) {
-	var docs []*document
+func split(e engine.Engine, d decoder, files map[string]string, warn *warnings) ([]*document, error) {
+	var parts bundle.Manifest
 	for _, template := range slices.Sorted(maps.Keys(files)) {
 		if strings.HasSuffix(template, "NOTES.txt") {
 			continue
 		}
 		for _, text := range e.Split(files[template]) {
-			doc, err := readDocument(template, text, warn)
-			if err != nil {
-				return nil, err
-			}
-			if doc != nil {
-				docs = append(docs, doc)
-			}
+			parts = append(parts, bundle.Document{Template: template, YAML: text})
+		}
+	}
+	var docs []*document
+	for i, decoded := range d.check(parts) {
+		if kind := ordinaryKind(decoded); kind != "" {
+			docs = append(docs, &document{Document: parts[i], kind: kind})
+		} else if doc, err := readDocument(parts[i].Template, parts[i].YAML, warn); err != nil {
+			return nil, err
+		} else if doc != nil {
+			docs = append(docs, doc)
 		}
 	}
 	return sortByKind(e, docs), nil

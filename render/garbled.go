@@ -29,8 +29,7 @@ func (r *run) checkGarbled(docs []*document, warn *warnings) error {
 		if !mayBeGarbled(doc) {
 			continue
 		}
-		objects, _ := doc.Objects() // sealing reports the error
-		for _, obj := range objects {
+		for _, obj := range r.decoder.cache.Peek(doc.YAML)[0].Objects { // sealing reports any error
 			eachText(obj, func(path, text string) {
 				if mark := r.garbledMark(text); mark != "" && len(found) < maxWarnings {
 					found = append(found, schema.Finding{
@@ -53,7 +52,7 @@ func (r *run) checkGarbled(docs []*document, warn *warnings) error {
 // mayBeGarbled spares most documents from being decoded.
 func mayBeGarbled(doc *document) bool {
 	return strings.HasSuffix(doc.kind, "List") || doc.kind == "Secret" ||
-		slices.ContainsFunc([]string{"%!", "<nil>", "u003cnil", "no value"}, func(hint string) bool { return strings.Contains(doc.YAML, hint) })
+		slices.ContainsFunc([]string{"%!", "<nil>", "u003cnil", "no value>", `no value\`}, func(hint string) bool { return strings.Contains(doc.YAML, hint) })
 }
 
 // eachText visits the strings of obj, with a Secret's data decoded. It stops at

@@ -13,6 +13,7 @@ import (
 	"github.com/safehelm/safehelm/internal/coalesce"
 	"github.com/safehelm/safehelm/internal/engine"
 	"github.com/safehelm/safehelm/internal/invalid"
+	"github.com/safehelm/safehelm/internal/yamldoc"
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
@@ -28,17 +29,19 @@ type run struct {
 	resolved       *coalesce.Result
 	crds           bundle.Manifest
 	crdDefinitions func() []definition
+	decoder        decoder
 	apis           *apis
 	lookups        *lookups
 }
 
 func (in *input) render(ctx context.Context, env bundle.Environment) (_ *bundle.Bundle, err error) {
 	defer recoverTo(&err)
+	ctx = yamldoc.WithCache(ctx)
 	content, err := in.content(ctx, env)
 	if err != nil {
 		return nil, err
 	}
-	return bundle.Seal(content)
+	return bundle.SealContext(ctx, content)
 }
 
 func (in *input) content(ctx context.Context, env bundle.Environment) (bundle.Content, error) {
@@ -61,6 +64,9 @@ func (in *input) content(ctx context.Context, env bundle.Environment) (bundle.Co
 	if c.Chart, err = r.record(); err != nil {
 		return bundle.Content{}, err
 	}
+	var decoding sync.WaitGroup // crds/ can take as long to decode as the templates to run
+	decoding.Go(func() { r.decoder.check(r.crds) })
+	defer decoding.Wait()
 	first, trial, err := r.executeTwice(ctx)
 	if err != nil {
 		return bundle.Content{}, err
@@ -100,14 +106,10 @@ func (in *input) start(ctx context.Context, env bundle.Environment, user map[str
 	for _, crd := range resolved.Chart.CRDs() {
 		r.crds = append(r.crds, bundle.Document{Template: crd.Name, YAML: string(crd.Data)})
 	}
-	r.crdDefinitions = sync.OnceValue(func() []definition {
-		var found []definition
-		for _, doc := range r.crds {
-			objects, _ := doc.Objects() // sealing reports the error
-			found = append(found, definitions(objects)...)
-		}
-		return found
-	})
+	if r.decoder, err = newDecoder(ctx, in.chart); err != nil {
+		return nil, err
+	}
+	r.crdDefinitions = sync.OnceValue(func() []definition { return r.definitionsOfCRDs(ctx) })
 	r.lookups = &lookups{ctx: ctx, lookup: env.Lookup, answers: map[query][]*unstructured.Unstructured{}}
 	if env.ExpectCRDs {
 		r.lookups.expected = r.crdDefinitions()
@@ -194,7 +196,7 @@ func (r *run) templateError(err error) error {
 
 // assemble turns the engine's output into the release's documents, in install order.
 func (r *run) assemble(ctx context.Context, files map[string]string, warn *warnings) ([]*document, error) {
-	docs, err := split(r.engine, files, warn)
+	docs, err := split(r.engine, r.decoder, files, warn)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/safehelm/safehelm/internal/envelope"
+	"github.com/safehelm/safehelm/internal/yamldoc"
 )
 
 // ErrInvalid marks a bundle that is zero, incomplete, altered, or meant for
@@ -39,8 +41,12 @@ type header struct {
 //
 // A release of no objects is valid, as it is in Helm. It is the deletion gate
 // that keeps one from replacing a release that has some.
-func Seal(c Content) (*Bundle, error) {
-	if err := c.validate(); err != nil {
+func Seal(c Content) (*Bundle, error) { return SealContext(context.Background(), c) }
+
+// SealContext is [Seal] for the Render of an [Input], with the context that it
+// was given. The documents are then decoded once, and not again to be deployed.
+func SealContext(ctx context.Context, c Content) (*Bundle, error) {
+	if err := c.validate(yamldoc.CacheOf(ctx)); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
 	payload, err := json.Marshal(c)
@@ -70,7 +76,7 @@ func Unmarshal(data []byte) (*Bundle, error) {
 	}
 	c, err := unmarshalContent(payload)
 	if err == nil {
-		err = c.validate()
+		err = c.validate(new(yamldoc.Cache))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
@@ -140,7 +146,7 @@ func (d *Delivery) clone() *Delivery {
 	return &Delivery{Sequence: d.Sequence, Remove: d.Remove, Settings: slices.Clone(d.Settings)}
 }
 
-func (c Content) validate() error {
+func (c Content) validate(cache *yamldoc.Cache) error {
 	errs := []error{ValidateName(c.Name, c.Namespace)}
 	if c.Delivery != nil && c.Delivery.Remove {
 		if len(c.CRDs)+len(c.Manifest)+len(c.Hooks) > 0 {
@@ -154,20 +160,31 @@ func (c Content) validate() error {
 	if c.Chart.Name == "" || c.Chart.Version == "" {
 		errs = append(errs, errors.New("it names no chart and version"))
 	}
-	for _, doc := range slices.Concat(c.CRDs, c.Manifest) {
-		errs = append(errs, doc.validate(false))
+	docs := c.documents()
+	texts := make([]string, len(docs))
+	for i, doc := range docs {
+		texts[i] = doc.YAML
 	}
-	for _, hook := range c.Hooks {
-		errs = append(errs, hook.validate(true))
+	for i, decoded := range cache.Check(texts, nil) {
+		errs = append(errs, docs[i].validate(decoded, i >= len(c.CRDs)+len(c.Manifest)))
 	}
 	return errors.Join(errs...)
 }
 
-func (d Document) validate(hook bool) error {
+// documents returns the CRDs, the manifest and the hooks.
+func (c Content) documents() Manifest {
+	docs := slices.Concat(c.CRDs, c.Manifest)
+	for _, hook := range c.Hooks {
+		docs = append(docs, hook.Document)
+	}
+	return docs
+}
+
+func (d Document) validate(decoded yamldoc.Decoded, hook bool) error {
 	if !utf8.ValidString(d.YAML) {
 		return fmt.Errorf("%q: a document is not UTF-8 text", d.Template)
 	}
-	objects, err := d.Objects()
+	objects, err := d.objectsOf(decoded)
 	if err != nil {
 		return err
 	}

@@ -23,10 +23,10 @@ type Hook struct {
 	LogWhen     []bundle.HookPolicy
 }
 
-func parseHooks(hooks []bundle.Hook) ([]*Hook, error) {
+func parseHooks(hooks []bundle.Hook, decode Decoder) ([]*Hook, error) {
 	var parsed []*Hook
 	for index, h := range hooks {
-		objects, err := parse(bundle.Manifest{h.Document})
+		objects, err := parseWith(bundle.Manifest{h.Document}, decode)
 		if err != nil {
 			return nil, err
 		}

@@ -70,10 +70,12 @@ func Bodies(objects []*Object) []*unstructured.Unstructured {
 	return bodies
 }
 
-func parse(docs bundle.Manifest) ([]*Object, error) {
+func parse(docs bundle.Manifest) ([]*Object, error) { return parseWith(docs, bundle.Document.Objects) }
+
+func parseWith(docs bundle.Manifest, decode Decoder) ([]*Object, error) {
 	var objects []*Object
 	for _, doc := range docs {
-		bodies, err := doc.Objects()
+		bodies, err := decode(doc)
 		if err != nil {
 			return nil, fmt.Errorf("%w: %w", errkind.ErrUnreadable, err)
 		}

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/safehelm/safehelm/deploy/internal/observed"
@@ -77,10 +78,16 @@ type Parsed struct {
 }
 
 // Parse decodes documents. It fails only if one is not YAML of objects.
-func Parse(docs Documents) (*Parsed, error) {
-	crds, crdsErr := parse(docs.CRDs)
-	objects, objectsErr := parse(docs.Manifest)
-	hooks, hooksErr := parseHooks(docs.Hooks)
+func Parse(docs Documents) (*Parsed, error) { return ParseWith(docs, bundle.Document.Objects) }
+
+// A Decoder does the work of [bundle.Document.Objects].
+type Decoder func(bundle.Document) ([]*unstructured.Unstructured, error)
+
+// ParseWith is [Parse] with another decoder.
+func ParseWith(docs Documents, decode Decoder) (*Parsed, error) {
+	crds, crdsErr := parseWith(docs.CRDs, decode)
+	objects, objectsErr := parseWith(docs.Manifest, decode)
+	hooks, hooksErr := parseHooks(docs.Hooks, decode)
 	if err := cmp.Or(crdsErr, objectsErr, hooksErr); err != nil {
 		return nil, err
 	}
