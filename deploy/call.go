@@ -31,6 +31,7 @@ type call struct {
 	history   *history   // reads Helm's records
 	journal   *journal   // changes and stores the state
 	view      *view      // reads objects
+	rereader  *rereader  // reads those that an earlier call has read
 	manifests *manifests // decodes revisions
 	dryRun    *dryRunner // asks what a write would do
 	writer    *writer    // writes objects
@@ -72,6 +73,7 @@ func (d *Deployer) newCall(ctx context.Context, id ID) *call {
 	c.history = newHistory(d.store, id.location())
 	c.journal = &journal{store: d.store, history: c.history, memo: c.memo, now: d.now, lockTTL: d.opts.LockTTL, identity: d.opts.Identity, state: new(state.State)}
 	c.view = newView(d.catalog(), d.cluster, byLists(d.cluster, d.opts.Concurrency), secrets)
+	c.rereader = &rereader{view: c.view, memo: c.memo, copies: d.copies, workers: d.opts.Concurrency}
 	c.manifests = &manifests{release: id.release(), history: c.history, view: c.view, secrets: secrets}
 	renders := func(ctx context.Context, key bundle.Key) ([]*unstructured.Unstructured, error) {
 		return c.manifests.rendersOf(ctx, c.journal.state.Good, key)
@@ -111,7 +113,7 @@ func (c *call) pruner() *pruner {
 func (c *call) driftChecker(matcher *drift.Matcher) *driftChecker {
 	inspector := c.inspector(matcher)
 	return &driftChecker{
-		journal: c.journal, history: c.history, manifests: c.manifests, inspector: inspector, memo: c.memo, report: c.report,
+		journal: c.journal, history: c.history, manifests: c.manifests, inspector: inspector, rereader: c.rereader, memo: c.memo, report: c.report,
 		corrector: &corrector{journal: c.journal, manifests: c.manifests, inspector: inspector, writer: c.writer, report: c.report, now: c.now},
 	}
 }

@@ -26,7 +26,8 @@ type Deployer struct {
 	store   Store
 	opts    Options
 
-	memos memos
+	memos  memos
+	copies *copies
 	// discovered is when the cluster was last asked afresh what it serves.
 	discovered *atomic.Pointer[time.Time]
 	// origin is the Deployer that [New] returned, which this one is or is derived from.
@@ -105,6 +106,7 @@ func New(cluster Cluster, store Store, opts Options) *Deployer {
 		opts.Clock = systemClock{}
 	}
 	d := &Deployer{cluster: cluster, store: store, opts: opts, memos: memos{lru.New(positiveOr(opts.MaxRemembered, 10_000))}}
+	d.copies = newCopies()
 	d.discovered, d.origin = new(atomic.Pointer[time.Time]), weak.Make(d)
 	return d
 }

@@ -16,6 +16,7 @@ type driftChecker struct {
 	history   *history
 	manifests *manifests
 	inspector *inspector
+	rereader  *rereader
 	corrector *corrector
 	memo      *memo
 	report    *reporter
@@ -23,6 +24,9 @@ type driftChecker struct {
 
 func (c *driftChecker) check(ctx context.Context, check driftCheck) error {
 	s := c.journal.state
+	if err := c.rereader.read(ctx, s); err != nil {
+		return err
+	}
 	found, doubtful, err := c.memo.drift.carryOver(ctx, c.inspector.view, s, check)
 	if err != nil {
 		return err

@@ -96,6 +96,8 @@ func listingsOf(refs []object.Ref) (listings []listing, left []object.Ref) {
 		everywhere := listing{query: Query{Kind: kind}}
 		for _, namespace := range namespaces {
 			switch refs := byNamespace[kind][namespace]; {
+			case object.IsCRD(refs[0].Key): // a list would bring megabytes of other releases'
+				left = append(left, refs...)
 			case len(namespaces) >= listEverywhereFrom:
 				everywhere.refs = append(everywhere.refs, refs...)
 			case len(refs) >= listFrom:

@@ -21,6 +21,7 @@ type memo struct {
 	chartRecord  types.UID
 	drift        driftFindings
 	explanations explanations
+	lists        listHints
 	// lock and pending time another writer's lock, and Helm's pending revision.
 	lock, pending sighting
 	// lastHolder is that of this Deployer's last lock, whose call has returned.

@@ -1,0 +1,108 @@
+package deploy
+
+import (
+	"sync"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/lru"
+
+	"github.com/safehelm/safehelm/internal/object"
+	"github.com/safehelm/safehelm/internal/redact"
+	"github.com/safehelm/safehelm/render/bundle"
+)
+
+const (
+	// maxCopiesSize bounds the memory of a Deployer's copies.
+	maxCopiesSize = 32 << 20
+	// Objects of one kind are copied if, without their metadata, they take at
+	// least minCopySize, and several times as much as the metadata.
+	minCopySize  = 64 << 10
+	minCopyRatio = 2
+)
+
+// copies has the large live objects that were used last, such as CRDs and
+// dashboards. One stands for the live object only if the server has just given
+// the same UID and resourceVersion. It is safe for concurrent use.
+type copies struct {
+	mu    sync.Mutex
+	byRef *lru.Cache
+	size  int
+}
+
+type objectCopy struct {
+	object *unstructured.Unstructured
+	size   int
+}
+
+func newCopies() *copies {
+	c := new(copies)
+	c.byRef = lru.NewWithEvictionFunc(0, func(_ lru.Key, value any) { c.size -= value.(objectCopy).size })
+	return c
+}
+
+// of returns the copies that there are of some objects.
+func (c *copies) of(refs []object.Ref) map[bundle.Key]*unstructured.Unstructured {
+	found := make(map[bundle.Key]*unstructured.Unstructured, len(refs))
+	for _, ref := range refs {
+		if kept, ok := c.byRef.Get(ref); ok {
+			found[ref.Key] = kept.(objectCopy).object
+		}
+	}
+	return found
+}
+
+func (c *copies) keep(objects []*unstructured.Unstructured) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, obj := range objects {
+		ref := object.RefOf(obj)
+		if kept, ok := c.byRef.Get(ref); ok && sameVersion(kept.(objectCopy).object, obj) {
+			continue
+		}
+		kept := objectCopy{obj, heapSize(obj.Object)}
+		c.byRef.Remove(ref)
+		c.byRef.Add(ref, kept)
+		for c.size += kept.size; c.size > maxCopiesSize; {
+			c.byRef.RemoveOldest()
+		}
+	}
+}
+
+func sameVersion(a, b *unstructured.Unstructured) bool {
+	return a != nil && b != nil && a.GetResourceVersion() != "" && a.GetResourceVersion() == b.GetResourceVersion() && a.GetUID() == b.GetUID()
+}
+
+// worthCopying reports whether listing only the metadata of some objects would
+// save much. No Secret is kept in memory.
+func worthCopying(objects []*unstructured.Unstructured) bool {
+	var whole, metadata int
+	for _, obj := range objects {
+		if redact.IsSecret(obj.Object) {
+			return false
+		}
+		whole, metadata = whole+heapSize(obj.Object), metadata+heapSize(obj.Object["metadata"])
+	}
+	return whole-metadata >= max(minCopySize, minCopyRatio*metadata) && whole <= maxCopiesSize
+}
+
+// heapSize estimates the memory that JSON data takes.
+func heapSize(value any) int {
+	const perValue, perField, perMap = 16, 48, 288
+	size := perValue
+	switch v := value.(type) {
+	case string:
+		size += len(v)
+	case []any:
+		for _, item := range v {
+			size += heapSize(item)
+		}
+	case map[string]any:
+		if len(v) > 0 {
+			size += max(perMap, perField*len(v))
+		}
+		for name, field := range v {
+			size += len(name) + heapSize(field)
+		}
+	}
+	return size
+}

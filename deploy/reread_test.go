@@ -1,0 +1,114 @@
+package deploy_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/safehelm/safehelm/deploy"
+)
+
+// countObjects counts the objects that a cluster sends whole, the store's apart.
+type countObjects struct {
+	deploy.Cluster
+	n atomic.Int64
+}
+
+func (c *countObjects) Get(ctx context.Context, ref deploy.Ref) (*unstructured.Unstructured, error) {
+	if ref.Kind != "Secret" {
+		c.n.Add(1)
+	}
+	return c.Cluster.Get(ctx, ref)
+}
+
+func (c *countObjects) List(ctx context.Context, query deploy.Query) ([]*unstructured.Unstructured, error) {
+	objects, err := c.Cluster.List(ctx, query)
+	if !query.MetadataOnly {
+		c.n.Add(int64(len(objects)))
+	}
+	return objects, err
+}
+
+// countingObjects restarts the Deployer, and returns a check for drift that counts what it was sent.
+func (w *world) countingObjects(release deploy.Release) func() (sent int, drifted []deploy.Drift) {
+	cluster := &countObjects{Cluster: w.cluster}
+	w.cluster = cluster
+	w.restart(deploy.Options{})
+	return func() (int, []deploy.Drift) {
+		cluster.n.Store(0)
+		result := w.reconcile(release)
+		return int(cluster.n.Load()), result.Drift
+	}
+}
+
+func labelledConfigMaps(instance, value string) (docs []string) {
+	for i := range 5 {
+		docs = append(docs, with(configMap(fmt.Sprint(instance, i), value), "metadata: {labels: {app.kubernetes.io/managed-by: Helm, instance: "+instance+"}}"))
+	}
+	return docs
+}
+
+func TestOtherReleasesObjectsAreNotReadAgain(t *testing.T) {
+	everywhere(t, func(w *world) {
+		release := w.release(labelledConfigMaps("web", "1")...)
+		w.deploy(release)
+		w.create(labelledConfigMaps("other", "1")...)
+		check := w.countingObjects(release)
+		for _, want := range []int{10, 5, 5} {
+			sent, drifted := check()
+			require.Equal(w, want, sent)
+			require.Empty(w, drifted)
+		}
+		require.Equal(w, requests{reads: 3}, w.requestsOf(func() { check() }))
+
+		w.edit("ConfigMap/web1", "kubectl-edit", "metadata: {labels: {instance: null}}")
+		for range 2 {
+			_, drifted := check()
+			require.Len(w, drifted, 1)
+			require.Equal(w, "/metadata/labels/instance", drifted[0].Diff[0].Path)
+		}
+	})
+}
+
+func TestALargeObjectIsReadAgainOnlyWhenItHasChanged(t *testing.T) {
+	everywhere(t, func(w *world) {
+		release := w.release(labelledConfigMaps("web", strings.Repeat("x", 20<<10))...)
+		w.deploy(release)
+		check := w.countingObjects(release)
+		expect := func(wantSent, wantDrifted int) {
+			w.Helper()
+			sent, drifted := check()
+			require.Equal(w, wantSent, sent)
+			require.Len(w, drifted, wantDrifted)
+		}
+		expect(5, 0)
+		require.Equal(w, requests{reads: 3}, w.requestsOf(func() { expect(0, 0) }))
+
+		w.edit("ConfigMap/web1", "kubectl-edit", "data: {key: other}")
+		expect(1, 1)
+		expect(0, 1)
+		w.remove("ConfigMap/web2")
+		expect(1, 2)
+	})
+}
+
+func TestCRDsAreNeverListedWhole(t *testing.T) {
+	w := inMemory(t)
+	var ours []string
+	for i := range 5 {
+		ours = append(ours, crd(fmt.Sprintf("ours%d.example", i), anySpec, "v1"))
+		w.create(with(crd(fmt.Sprintf("theirs%d.example", i), anySpec, "v1"), "metadata: {labels: {app.kubernetes.io/managed-by: Helm}}"))
+	}
+	release := w.release(ours...)
+	w.deploy(release)
+	check := w.countingObjects(release)
+	for range 2 {
+		sent, _ := check()
+		require.LessOrEqual(t, sent, len(ours))
+	}
+}
