@@ -26,6 +26,8 @@ type memo struct {
 	lock, pending sighting
 	// lastHolder is that of this Deployer's last lock, whose call has returned.
 	lastHolder string
+	// refusal is the answer to the last input, if that was held or refused.
+	refusal *refusal
 }
 
 // chartOf returns the chart of the latest revision, or zero if that is not known.
@@ -50,7 +52,7 @@ func (m memos) get(at Location) memo {
 
 // put remembers a memo, or forgets the release if the memo is empty.
 func (m memos) put(at Location, value memo) {
-	if value.state == nil && value.drift.byObject == nil && value.pending.at.IsZero() && value.lastHolder == "" {
+	if value.state == nil && value.drift.byObject == nil && value.pending.at.IsZero() && value.lastHolder == "" && value.refusal == nil {
 		m.cache.Remove(at)
 	} else {
 		m.cache.Add(at, value)

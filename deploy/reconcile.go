@@ -73,7 +73,11 @@ func (d *Deployer) maintain(ctx context.Context, id ID, wanted bool) (Result, er
 }
 
 func (c *call) reconcile(ctx context.Context, release Release) error {
-	matcher, in, err := c.evaluate(ctx, release)
+	matcher, planner, err := c.openFor(ctx, release)
+	if err != nil {
+		return err
+	}
+	in, err := (&refusalKeeper{planner: planner, journal: c.journal, memo: c.memo, report: c.report}).evaluate(ctx, release)
 	if err != nil {
 		return err
 	}
@@ -106,19 +110,29 @@ func (c *call) reconcile(ctx context.Context, release Release) error {
 	return c.advance(ctx, matcher)
 }
 
-// evaluate opens a release under the caller's settings, and works out what its input asks for.
+// evaluate opens a release, and works out afresh what its input asks for.
 func (c *call) evaluate(ctx context.Context, release Release) (*drift.Matcher, intent, error) {
-	matcher, err := release.settings().Compile()
+	matcher, planner, err := c.openFor(ctx, release)
 	if err != nil {
 		return nil, intent{}, err
 	}
+	c.memo.refusal = nil // the next Reconcile must not contradict this plan
+	in, err := planner.evaluate(ctx, c.journal.state, release)
+	return matcher, in, err
+}
+
+// openFor opens a release under the caller's settings.
+func (c *call) openFor(ctx context.Context, release Release) (*drift.Matcher, *planner, error) {
+	matcher, err := release.settings().Compile()
+	if err != nil {
+		return nil, nil, err
+	}
 	if err := c.open(ctx, withInput); err != nil {
-		return nil, intent{}, err
+		return nil, nil, err
 	}
 	planner := c.planner(matcher)
 	c.journal.configure(release.settings())
-	in, err := planner.evaluate(ctx, c.journal.state, release)
-	return matcher, in, err
+	return matcher, planner, nil
 }
 
 // advance goes on with the current operation, or looks after a release that is deployed.

@@ -2,10 +2,12 @@ package render
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/safehelm/safehelm/internal/engine"
+	"github.com/safehelm/safehelm/internal/envelope"
 	"github.com/safehelm/safehelm/internal/invalid"
 	"github.com/safehelm/safehelm/internal/printable"
 	"github.com/safehelm/safehelm/render/bundle"
@@ -64,4 +66,12 @@ func (in *input) checkValues(ctx context.Context, c *bundle.Content) error {
 	}
 	c.Warnings = warn.all()
 	return nil
+}
+
+// fingerprint covers what the input digest leaves out. The outcome of checking the
+// values stands for how they are written, the schema's options and its resolver.
+func (in *input) fingerprint(ctx context.Context) string {
+	var c bundle.Content
+	err := in.checkValues(ctx, &c)
+	return envelope.Digest(fmt.Appendf(nil, "%v %q %q %t %t", err, c.Warnings, c.UnknownKeys, in.options.Schema.Strict, in.options.SubchartNotes))
 }

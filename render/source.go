@@ -91,7 +91,7 @@ func (s *source) Prepare(ctx context.Context, req bundle.Request) (bundle.Input,
 	if err != nil {
 		return bundle.Input{}, err
 	}
-	return bundle.Input{Digest: in.digest, Aliases: in.aliases, Engine: in.engineName(), EngineChosen: s.options.chosen(), Render: in.render, Tracer: tracer{in}}, nil
+	return bundle.Input{Digest: in.digest, Aliases: in.aliases, Engine: in.engineName(), EngineChosen: s.options.chosen(), Render: in.render, Fingerprint: in.fingerprint, Tracer: tracer{in}}, nil
 }
 
 func (s *source) prepare(ctx context.Context, req bundle.Request) (_ *input, err error) {

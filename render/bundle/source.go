@@ -51,6 +51,10 @@ type Input struct {
 	// Render checks and renders the inputs that Digest covers. It returns a
 	// complete bundle or an error, never both, and may be called more than once.
 	Render func(ctx context.Context, env Environment) (*Bundle, error)
+	// Fingerprint, if not nil, returns a text that changes whenever Render might
+	// give another result for the same Digest and Environment, as under stricter
+	// checks. With it, input that was held or refused need not be rendered again.
+	Fingerprint func(ctx context.Context) string
 	// Tracer is optional. Without one, the causes of a plan's risks are inferred
 	// from the values alone.
 	Tracer Tracer
@@ -113,7 +117,8 @@ func (b *Bundle) Prepare(_ context.Context, req Request) (Input, error) {
 	}
 	input := Input{
 		Digest: h.input, Engine: h.engine, EngineChosen: h.engineChosen,
-		Render: func(context.Context, Environment) (*Bundle, error) { return b, nil },
+		Render:      func(context.Context, Environment) (*Bundle, error) { return b, nil },
+		Fingerprint: func(context.Context) string { return b.digest },
 	}
 	input.Aliases = func() []string {
 		content, _ := b.Content() // it has been checked

@@ -1,0 +1,194 @@
+package deploy_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/safehelm/safehelm/deploy"
+	"github.com/safehelm/safehelm/deploy/deploytest"
+	"github.com/safehelm/safehelm/render"
+	"github.com/safehelm/safehelm/render/values"
+	"github.com/safehelm/safehelm/safety"
+)
+
+// refuseTwice checks that the second refusal is the first, with no render.
+func (w *world) refuseTwice(release deploy.Release, kind error) deploy.Result {
+	w.Helper()
+	renders := &countRenders{Source: release.Source}
+	release.Source = renders
+	first := w.refuse(release, kind)
+	require.Equal(w, 1, renders.n)
+	again := w.refuse(release, kind)
+	require.Equal(w, 1, renders.n, "it was rendered again")
+	require.Equal(w, first.Plan, again.Plan)
+	require.Equal(w, first.Message, again.Message)
+	require.Equal(w, first.Conditions, again.Conditions)
+	return again
+}
+
+// wiping returns a release that drops four of the five objects that it has just deployed.
+func (w *world) wiping() deploy.Release {
+	w.deploy(w.release(configMaps(5, "1")...))
+	return w.release(configMaps(1, "1")...)
+}
+
+// cures each have an input refused, remove the cause, and return the input that must then pass.
+var cures = map[string]func(w *world) deploy.Release{
+	"approval": func(w *world) deploy.Release {
+		release := w.wiping()
+		release.Approval = w.refuseTwice(release, deploy.ErrHeld).Plan.Approval
+		return release
+	},
+	"settings changed in place": func(w *world) deploy.Release {
+		release := w.wiping()
+		release.Policy.Approvals = make([]safety.StandingApproval, 1)
+		release.Policy.Approvals[0].ChartDigest = "sha256:other"
+		plan := w.refuseTwice(release, deploy.ErrHeld).Plan
+		approval := &release.Policy.Approvals[0]
+		approval.ChartDigest = plan.ChartDigest
+		for _, change := range plan.Changes {
+			approval.Deletions = append(approval.Deletions, change.Object)
+		}
+		return release
+	},
+	"values": func(w *world) deploy.Release {
+		f := templates(`{{ required "need it" .Values.name | quote | printf "# %s" }}`)
+		w.refuseTwice(w.releaseWith(f, nil), deploy.ErrInvalid)
+		return w.releaseWith(f, object{"name": "a"})
+	},
+	"options that the digest leaves out": func(w *world) deploy.Release {
+		c, layer := w.chart(templates(configMap("a", "1")).and("values.yaml", "replicas: 1")), values.Set("replcas=2")
+		var strict render.Options
+		strict.Schema.Strict = true
+		w.refuseTwice(w.releaseOf(render.SourceWith(c, strict, layer)), deploy.ErrInvalid)
+		return w.releaseOf(render.Source(c, layer))
+	},
+	"the dropped objects go": func(w *world) deploy.Release {
+		release := w.wiping()
+		w.refuseTwice(release, deploy.ErrHeld)
+		for _, name := range []string{"c1", "c2", "c3"} {
+			w.remove("ConfigMap/" + name)
+		}
+		return release
+	},
+	"an object in the way is handed over": func(w *world) deploy.Release {
+		w.create(configMap("a", "0"))
+		release := w.release(configMap("a", "1"))
+		w.refuseTwice(release, deploy.ErrPreflight)
+		w.edit("ConfigMap/a", "kubectl", `metadata: {labels: {app.kubernetes.io/managed-by: Helm},
+  annotations: {meta.helm.sh/release-name: web, meta.helm.sh/release-namespace: NS}}`)
+		return release
+	},
+	"what a lookup needs appears": func(w *world) deploy.Release {
+		release := w.release(`{{ if not (lookup "v1" "Secret" .Release.Namespace "key") }}{{ fail "no key" }}{{ end }}`)
+		w.refuseTwice(release, deploy.ErrInvalid)
+		w.create(secret("key", "{a: b}"))
+		return release
+	},
+	"what a list needs appears": func(w *world) deploy.Release {
+		release := w.release(`{{ if not (lookup "v1" "Service" .Release.Namespace "").items }}{{ fail "no service" }}{{ end }}`)
+		w.refuseTwice(release, deploy.ErrInvalid)
+		w.create(service("db", "{}"))
+		return release
+	},
+	"a guard relents": func(w *world) deploy.Release {
+		reason := "there is a freeze"
+		w.restart(deploy.Options{Guards: []deploy.Guard{func(_ context.Context, plan *safety.Plan) (string, error) {
+			require.Len(w, plan.Objects, 1)
+			return reason, nil
+		}}})
+		release := w.release(configMap("a", "1"))
+		w.refuseTwice(release, deploy.ErrHeld)
+		reason = ""
+		return release
+	},
+	"another writer makes a revision": func(w *world) deploy.Release {
+		release := w.wiping()
+		w.refuseTwice(release, deploy.ErrHeld)
+		ours := w.Deployer
+		w.restart(deploy.Options{})
+		w.deploy(w.release(configMaps(3, "1")...))
+		w.deploy(w.release(configMaps(2, "1")...))
+		w.Deployer = ours
+		return release
+	},
+}
+
+func TestARefusalIsRememberedUntilItIsCured(t *testing.T) {
+	for name, cure := range cures {
+		t.Run(name, func(t *testing.T) { w := inMemory(t); w.deploy(cure(w)) })
+	}
+}
+
+func TestARefusalEndsWhenItsKindIsServed(t *testing.T) {
+	w := inMemory(t)
+	release := w.release(widget("v1", "a", "{}"))
+	w.refuseTwice(release, deploy.ErrPreflight)
+	w.create(widgets("v1"))
+	w.sleep(time.Second)
+	w.deploy(release)
+}
+
+func TestARefusalEndsWhenTheServerRelents(t *testing.T) {
+	for _, kind := range []string{"ConfigMap", "Secret"} { // the object, and the store
+		w := inMemory(t)
+		relent := w.memory.Inject(deploytest.Fault{
+			Match: func(call deploytest.Call) bool { return call.DryRun && call.Ref.Kind == kind },
+			Err:   apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("not yet")),
+		})
+		release := w.release(configMap("a", "1"))
+		w.refuseTwice(release, deploy.ErrPreflight)
+		relent()
+		w.deploy(release)
+	}
+}
+
+func TestARefusalIsMadeAfreshInTimeAndAfterAPlan(t *testing.T) {
+	w := inMemory(t)
+	release := w.wiping()
+	renders := &countRenders{Source: release.Source}
+	release.Source = renders
+	w.refuse(release, deploy.ErrHeld)
+	w.sleep(2*time.Minute - time.Second)
+	w.refuse(release, deploy.ErrHeld)
+	require.Equal(t, 1, renders.n)
+	w.sleep(time.Second)
+	w.refuse(release, deploy.ErrHeld)
+	require.Equal(t, 2, renders.n)
+
+	_, err := w.Plan(w.ctx, release)
+	require.ErrorIs(t, err, deploy.ErrHeld)
+	w.refuse(release, deploy.ErrHeld)
+	require.Equal(t, 4, renders.n)
+}
+
+func TestNoChangeToARememberedPlanLetsItThrough(t *testing.T) {
+	w := inMemory(t)
+	release := w.wiping()
+	for range 3 {
+		plan := w.refuse(release, deploy.ErrHeld).Plan
+		require.NotEmpty(t, plan.Holds[0])
+		plan.Holds[0] = ""
+		plan.Holds = nil
+	}
+}
+
+func TestARefusalCalledAgainMakesFewRequests(t *testing.T) {
+	w := onServer(t)
+	unhurried := safety.Steps{NoWait: true}
+	w.deploy(by(unhurried, w.release(mixed(20, "1")...)))
+	again := func(release deploy.Release, kind error) requests {
+		w.refuseTwice(release, kind)
+		return w.requestsOf(func() { w.refuse(release, kind) })
+	}
+	// The state, the revisions, four of discovery, three kinds and the autoscalers.
+	invalid := append(mixed(20, "2"), service("bad", "{type: Other}"))
+	require.Equal(t, requests{reads: 11, dryRuns: 1}, again(by(unhurried, w.release(invalid...)), deploy.ErrPreflight), "and the refused object")
+	require.Equal(t, requests{reads: 16}, again(by(unhurried, w.release(mixed(1, "1")...)), deploy.ErrHeld), "and the kinds that could use what is dropped")
+}
