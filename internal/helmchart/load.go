@@ -13,27 +13,24 @@ import (
 	"github.com/safehelm/safehelm/internal/invalid"
 )
 
-// Limits on a chart with its subcharts, unpacked. The sizes are Helm's.
+// Limits on a chart with its subcharts, unpacked. None is below Helm's.
 const (
-	MaxSize     = 300 << 20
-	MaxFileSize = 5 << 20
-	MaxFiles    = 50_000
-	MaxDepth    = charttree.MaxDepth
+	MaxSize  = 300 << 20
+	MaxFiles = 50_000
+	MaxDepth = charttree.MaxDepth
 )
 
-// A budget applies the limits to a whole tree. Helm starts afresh in each
-// nested archive, which lets a small chart unpack without bound.
+// A budget applies the limits to a whole tree, nested archives included.
 type budget struct {
 	size  int64
 	files int
 }
 
-func (b *budget) spend(name string, size int64) error {
-	b.size += size
+// spend counts one file. A tar header can claim any size, so the sum is kept from overflowing.
+func (b *budget) spend(size int64) error {
+	b.size += min(max(size, 0), MaxSize+1)
 	b.files++
 	switch {
-	case size > MaxFileSize:
-		return invalid.Errorf("%q is larger than %d MiB, the limit for a file", name, MaxFileSize>>20)
 	case b.size > MaxSize:
 		return errTooLarge
 	case b.files > MaxFiles:
@@ -128,7 +125,7 @@ func (b *budget) spendOn(c *charttree.Chart) error {
 		if f == nil {
 			return fmt.Errorf("%q has a nil file", c.Name())
 		}
-		if err := b.spend(f.Name, int64(len(f.Data))); err != nil {
+		if err := b.spend(int64(len(f.Data))); err != nil {
 			return err
 		}
 	}

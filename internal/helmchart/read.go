@@ -2,7 +2,6 @@ package helmchart
 
 import (
 	"bytes"
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
@@ -12,7 +11,6 @@ import (
 	"helm.sh/helm/v3/pkg/ignore"
 
 	"github.com/safehelm/safehelm/internal/charttree"
-	"github.com/safehelm/safehelm/internal/engine/helm3"
 	"github.com/safehelm/safehelm/internal/invalid"
 )
 
@@ -62,42 +60,6 @@ func (b *budget) finish(files []*charttree.File) (_ *Chart, err error) {
 	return freeze(c)
 }
 
-func (b *budget) unpack(archive []byte) ([]*charttree.File, error) {
-	if err := verify(archive); err != nil {
-		return nil, err
-	}
-	files, err := helm3.Unpack(archive)
-	if err != nil {
-		return nil, err
-	}
-	for _, f := range files {
-		if err := b.spend(f.Name, int64(len(f.Data))); err != nil {
-			return nil, err
-		}
-	}
-	return files, nil
-}
-
-// verify reads the gzip stream to its checksum. Helm stops at the tar's end
-// and so accepts an archive with altered content.
-func verify(archive []byte) error {
-	zr, err := gzip.NewReader(bytes.NewReader(archive))
-	if err != nil {
-		return errors.New("it is not a gzipped archive")
-	}
-	const limit = MaxSize + MaxFiles<<10 // with room for tar's headers
-	n, err := io.Copy(io.Discard, io.LimitReader(zr, limit+1))
-	switch {
-	case n > limit:
-		return errTooLarge
-	case errors.Is(err, io.ErrUnexpectedEOF):
-		return errors.New("the archive is cut short")
-	case err != nil && !errors.Is(err, gzip.ErrHeader): // which is padding after a whole stream
-		return fmt.Errorf("the archive is damaged: %w", err)
-	}
-	return nil
-}
-
 type walker struct {
 	budget
 	fsys  fs.FS
@@ -140,7 +102,7 @@ func (w *walker) walk(dir string) error {
 		case err != nil:
 		case w.rules.Ignore(name, info):
 		case info.IsDir():
-			if err = w.spend(name, 0); err == nil {
+			if err = w.spend(0); err == nil {
 				err = w.walk(name)
 			}
 		case !info.Mode().IsRegular():
@@ -156,13 +118,18 @@ func (w *walker) walk(dir string) error {
 }
 
 func (w *walker) read(name string, size int64) error {
-	if err := w.spend(name, size); err != nil {
+	if err := w.spend(size); err != nil {
 		return err
 	}
 	data, err := fs.ReadFile(w.fsys, name)
 	if err != nil {
 		return err
 	}
-	w.found = append(w.found, &charttree.File{Name: name, Data: bytes.TrimPrefix(data, []byte("\ufeff"))})
+	w.found = append(w.found, newFile(name, data))
 	return nil
+}
+
+// newFile drops a byte order mark, as Helm does.
+func newFile(name string, data []byte) *charttree.File {
+	return &charttree.File{Name: name, Data: bytes.TrimPrefix(data, []byte("\ufeff"))}
 }

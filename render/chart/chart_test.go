@@ -190,9 +190,7 @@ func TestBadCharts(t *testing.T) {
 	}
 	// Each archive is within Helm's limit, and together they are not.
 	part := files{"Chart.yaml": header("part")}
-	for i := range helmchart.MaxSize/helmchart.MaxFileSize/2 + 1 {
-		part[fmt.Sprint(i)] = strings.Repeat("0", helmchart.MaxFileSize)
-	}
+	part["big"] = strings.Repeat("0", helmchart.MaxSize/2+1)
 	packed := string(part.archive(t))
 
 	for want, f := range map[string]files{
@@ -201,7 +199,6 @@ func TestBadCharts(t *testing.T) {
 		"cannot load values.yaml":       web().with(files{"values.yaml": "a: b: c"}),
 		`charts/x\x1b: Chart.yaml file`: web().with(files{"charts/x\x1b/values.yaml": ""}),
 		"charts/x.tgz: it is not a":     web().with(files{"charts/x.tgz": "<html>"}),
-		"larger than":                   web().with(files{"big": strings.Repeat("0", helmchart.MaxFileSize+1)}),
 		"nest more than 32":             deep,
 		"more than 50000":               many,
 		"larger than 300 MiB":           web().with(files{"charts/a.tgz": packed, "charts/b.tgz": packed}),

@@ -23,7 +23,7 @@ func (l *loader) directory(ctx context.Context, p place, req request) (loaded, e
 	if err != nil {
 		return loaded{}, err
 	}
-	header, err := place{dir, "Chart.yaml"}.read(limit{helmchart.MaxFileSize, "Chart.yaml"})
+	header, err := place{dir, "Chart.yaml"}.read(limit{helmchart.MaxSize, "Chart.yaml"})
 	if errors.Is(err, ErrNotFound) {
 		return loaded{}, fmt.Errorf("%w: %s has no Chart.yaml", ErrNotFound, p.path)
 	} else if err != nil {

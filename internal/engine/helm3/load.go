@@ -1,7 +1,6 @@
 package helm3
 
 import (
-	"bytes"
 	"fmt"
 
 	"helm.sh/helm/v3/pkg/chart"
@@ -10,12 +9,6 @@ import (
 
 	"github.com/safehelm/safehelm/internal/charttree"
 )
-
-// Unpack returns the files of a packaged chart.
-func Unpack(archive []byte) ([]*charttree.File, error) {
-	files, err := loader.LoadArchiveFiles(bytes.NewReader(archive))
-	return charttree.Convert[[]*charttree.File](files), err
-}
 
 // Load reads a chart without its subcharts. Helm logs when a v2 chart has the
 // requirements files of v1, so those are read here instead.
