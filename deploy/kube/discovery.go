@@ -116,14 +116,19 @@ func (c *catalog) fetch(ctx context.Context) (*snapshot, error) {
 	return s, s.checkComplete()
 }
 
-// oldestKubernetes is the first version that a release can be deployed to.
-const oldestKubernetes = "1.23"
+const (
+	// oldestWorking is the oldest Kubernetes that is known to work.
+	oldestWorking = "1.25"
+	// oldestAccepted follows the last version that is known not to. Those between
+	// the two are let through, since they may be running releases.
+	oldestAccepted = "1.23"
+)
 
 // checkVersion lets pass a version that says nothing, such as a development build's v0.0.0.
 func checkVersion(text string) error {
 	v, err := utilversion.ParseGeneric(text)
-	if err == nil && v.Major() > 0 && v.LessThan(utilversion.MustParseGeneric(oldestKubernetes)) {
-		return fmt.Errorf("%w: the cluster runs Kubernetes %s, and the oldest that works is %s", deploy.ErrInvalid, v, oldestKubernetes)
+	if err == nil && v.Major() > 0 && v.LessThan(utilversion.MustParseGeneric(oldestAccepted)) {
+		return fmt.Errorf("%w: the cluster runs Kubernetes %s, and the oldest that is known to work is %s", deploy.ErrInvalid, v, oldestWorking)
 	}
 	return nil
 }

@@ -191,7 +191,7 @@ func TestATooOldKubernetesIsNamed(t *testing.T) {
 		err := getObject(t.Context(), script{"/version": {{200, fmt.Sprintf(`{"gitVersion":%q}`, version)}}}.connect(t))
 		if refused {
 			require.ErrorIs(t, err, deploy.ErrInvalid, version)
-			require.ErrorContains(t, err, "the oldest that works is 1.23")
+			require.ErrorContains(t, err, "the oldest that is known to work is 1.25")
 		} else {
 			require.NoError(t, err, version)
 		}
