@@ -23,6 +23,25 @@ func renderedOf(record *Record) state.Rendered {
 	return rendered
 }
 
+// engineOf returns the engine that rendered a record's manifest. A rollback
+// renders nothing, yet either Helm marks its record as its own, so the revision
+// that it restored decides, while that can be read.
+func (h *history) engineOf(ctx context.Context, record *Record) (string, error) {
+	target := record.RollbackRevision
+	if target == 0 {
+		_, _ = fmt.Sscanf(record.Description, "Rollback to %d", &target) // Helm 3 says it nowhere else
+	}
+	if target < record.Number && h.revisions.Index(target) >= 0 {
+		restored, err := h.record(ctx, target)
+		if err == nil && restored.Manifest == record.Manifest {
+			return h.engineOf(ctx, restored)
+		} else if err != nil && !errors.Is(err, ErrUnreadable) {
+			return "", err
+		}
+	}
+	return renderedOf(record).Engine, nil
+}
+
 // applyMethodOf marks a record of Helm 4's engine as Helm 4 marks its own.
 func applyMethodOf(content bundle.Content) string {
 	if content.Engine == bundle.Helm4 {

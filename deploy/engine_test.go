@@ -3,6 +3,7 @@ package deploy_test
 import (
 	"context"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -184,6 +185,48 @@ func TestReleasesOfHelm4AreAdopted(t *testing.T) {
 			w.refuse(w.renderedWith(onlyHelm3, f, 0), deploy.ErrHeld)
 			w.adopts(w.renderedWith(bothEngines, f, 0))
 		})
+	}
+}
+
+func TestARollbackByTheOtherHelmKeepsTheEngine(t *testing.T) {
+	for renderer, want := range map[int]string{3: byHelm3, 4: byHelm4} {
+		w, f := onServer(t), nullDefault()
+		w.useHelm(renderer)
+		w.helmInstall(f, object{})
+		w.helmUpgrade(f, object{"size": 1})
+		w.useHelm(3 + 4 - renderer)
+		w.helm("rollback", w.id.Name, "1")
+		w.adopts(w.renderedWith(bothEngines, f, 0))
+
+		w.deploy(w.renderedWith(bothEngines, f, 2))
+		_, err := w.rollback(deploy.RollbackOptions{Revision: 3})
+		require.NoError(w, err)
+		w.deploy(w.renderedWith(bothEngines, f, 3))
+		require.Equal(w, want, w.field("ConfigMap/c", "data.key"))
+	}
+}
+
+func TestWebhooksHaveTheirEnginesPlaceInTheOrder(t *testing.T) {
+	definition := crd("NS.example", "{type: object}", "v1")
+	f := templates(
+		document("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "validating", ""),
+		document("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "mutating", ""),
+		document("networking.k8s.io/v1", "IngressClass", "listed", "spec: {controller: a.example/b}"),
+		document("coordination.k8s.io/v1", "Lease", "lease", ""), widget("v1", "widget", "{}"),
+	)
+	for _, tc := range []struct {
+		opts             render.Options
+		applied, deleted string
+	}{
+		{chooseHelm3, "listed lease mutating validating widget", "widget validating mutating lease listed"},
+		{chooseHelm4, "listed mutating validating lease widget", "validating mutating widget lease listed"},
+	} {
+		w := inMemory(t)
+		w.create(definition)
+		w.deploy(w.renderedWith(tc.opts, f, 0))
+		require.Equal(w, tc.applied, strings.ReplaceAll(strings.Join(w.story(), " "), "apply ", ""))
+		w.uninstall(deploy.UninstallOptions{})
+		require.Equal(w, tc.deleted, strings.ReplaceAll(strings.Join(w.story(), " "), "delete ", ""))
 	}
 }
 

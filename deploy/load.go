@@ -53,6 +53,9 @@ func (c *call) bind(ctx context.Context) error {
 			return err
 		}
 		record = new(summarize(stored, c.id.location()))
+		if record.Engine, err = c.history.engineOf(ctx, stored); err != nil {
+			return err
+		}
 		c.class = decide.Classify(s, latest, record)
 	}
 	next := s.Next

@@ -70,7 +70,7 @@ func (m *manifests) current(ctx context.Context, s *state.State) (*desired.Revis
 		return nil, err
 	}
 	docs := documentsOf(record)
-	docs.CRDs = s.Op.CRDs
+	docs.CRDs, docs.Engine = s.Op.CRDs, s.Op.Engine
 	docs.Old = s.Op.Phase.AtRest() || s.Op.Action != safety.Install && s.Op.Action != safety.Upgrade
 	m.latest, err = m.decode(ctx, s, docs)
 	return m.latest, err

@@ -193,7 +193,7 @@ func (p *pruner) deleteEntries(ctx context.Context, entries []*state.Entry, stay
 	if err := usage.readOwn(ctx, p.journal.state, entries); err != nil {
 		return result, err
 	}
-	for _, batch := range byKind(deletion.InOrder(entries)) {
+	for _, batch := range byKind(deletion.InOrder(entries, p.journal.state.Op.Engine)) {
 		fates := make([]fate, len(batch))
 		for i, e := range batch {
 			fates[i].use, fates[i].unknown = usage.of(ctx, deletion.OfEntry(e, p.view.live, staying))

@@ -61,7 +61,7 @@ func (p *planner) usageAfter(ctx context.Context, snap preflight.Snapshot, dropp
 		}
 	}
 	usage, staying := deletion.Usage{}, snap.Live.UIDs(dropped.staying)
-	for _, e := range deletion.InOrder(dropped.entries) {
+	for _, e := range deletion.InOrder(dropped.entries, snap.State.Op.Engine) {
 		use, err := reader.of(ctx, deletion.OfEntry(e, snap.Live, staying))
 		if err != nil {
 			return nil, err

@@ -123,7 +123,7 @@ func (p *planner) planRevision(ctx context.Context, s *state.State, dr draft) (*
 
 // readRevision decodes a render, and reads the live objects that it bears on.
 func (p *planner) readRevision(ctx context.Context, s *state.State, content bundle.Content, action safety.Action, steps safety.Steps) (*desired.Revision, error) {
-	docs := desired.Documents{Manifest: content.Manifest, Hooks: content.Hooks, Old: action == safety.Rollback}
+	docs := desired.Documents{Manifest: content.Manifest, Hooks: content.Hooks, Engine: content.Engine, Old: action == safety.Rollback}
 	if steps.CRDs != safety.CRDsSkip {
 		docs.CRDs = content.CRDs
 	}

@@ -106,6 +106,9 @@ func (p *planner) planRollback(ctx context.Context, s *state.State, dr draft) (*
 		return nil, err
 	}
 	dr.content = contentOf(p.release, record)
+	if dr.content.Engine, err = p.history.engineOf(ctx, record); err != nil {
+		return nil, err
+	}
 	if dr.op.Target == s.Good {
 		dr.op.Input, dr.content.APIs = s.GoodInput, s.GoodAPIs
 	}
@@ -116,7 +119,7 @@ func (p *planner) planRollback(ctx context.Context, s *state.State, dr draft) (*
 func contentOf(release desired.Release, record *Record) bundle.Content {
 	docs := documentsOf(record)
 	return bundle.Content{
-		Name: release.Name, Namespace: release.Namespace, Input: manifestDigest(record), Engine: renderedOf(record).Engine,
+		Name: release.Name, Namespace: release.Namespace, Input: manifestDigest(record),
 		Chart: record.Chart, Values: record.Values, Manifest: docs.Manifest, Hooks: docs.Hooks, Notes: record.Notes,
 	}
 }

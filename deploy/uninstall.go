@@ -90,6 +90,7 @@ func (c *call) beginUninstall(ctx context.Context, p *planner, gate safety.Gate,
 	op := state.NewOperation(safety.Uninstall, opts.Steps, c.now())
 	op.ID, op.Binding, op.Protection, op.KeepHistory = newOperationID(), s.Op.Binding, deletion.ProtectionOf(gate), opts.KeepHistory
 	op.DeleteHooks = opts.DeleteHooks
+	op.Engine = s.Op.Engine
 	plan, revision, err := p.planUninstall(ctx, p.snapshot(s, gate), &op, opts.Approval)
 	if err != nil {
 		return err

@@ -28,13 +28,28 @@ func Compare(a, b string) int {
 
 // CompareHelm4 is [Compare] for Helm 4, which puts webhooks before the unlisted kinds.
 func CompareHelm4(a, b string) int {
-	unlisted := func(kind string) int {
-		if Listed(kind) || kind == "MutatingWebhookConfiguration" || kind == "ValidatingWebhookConfiguration" {
-			return 0
-		}
-		return 1
+	return cmp.Or(first(func(kind string) bool { return Listed(kind) || isWebhook(kind) }, a, b), Compare(a, b))
+}
+
+// Reverse orders two kinds for deletion.
+func Reverse(a, b string) int { return Compare(b, a) }
+
+// ReverseHelm4 is [Reverse] for Helm 4, which deletes webhooks first, so that they block nothing.
+func ReverseHelm4(a, b string) int { return cmp.Or(first(isWebhook, a, b), Reverse(a, b)) }
+
+// first orders the kinds that pass a test before those that do not.
+func first(test func(kind string) bool, a, b string) int {
+	switch {
+	case test(a) == test(b):
+		return 0
+	case test(a):
+		return -1
 	}
-	return cmp.Or(unlisted(a)-unlisted(b), Compare(a, b))
+	return 1
+}
+
+func isWebhook(kind string) bool {
+	return kind == "MutatingWebhookConfiguration" || kind == "ValidatingWebhookConfiguration"
 }
 
 // Listed reports whether Helm gives a kind a place of its own.

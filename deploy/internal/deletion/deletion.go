@@ -113,7 +113,11 @@ func Staying(s *state.State, leaving, namesakes []*state.Entry, live observed.Ob
 // installs last, and the CRDs that take their custom resources with them.
 func GoesFirst(key bundle.Key) bool { return object.IsCRD(key) || !kindorder.Listed(key.Kind) }
 
-// InOrder returns entries in the order in which they are deleted: the reverse of Helm's install order.
-func InOrder(entries []*state.Entry) []*state.Entry {
-	return slices.SortedStableFunc(slices.Values(entries), func(a, b *state.Entry) int { return kindorder.Compare(b.Kind, a.Kind) })
+// InOrder returns entries in the order in which they are deleted, which depends on the release's engine.
+func InOrder(entries []*state.Entry, engine string) []*state.Entry {
+	compare := kindorder.Reverse
+	if engine == bundle.Helm4 {
+		compare = kindorder.ReverseHelm4
+	}
+	return slices.SortedStableFunc(slices.Values(entries), func(a, b *state.Entry) int { return compare(a.Kind, b.Kind) })
 }

@@ -38,6 +38,8 @@ type Documents struct {
 	// Old marks documents that were rendered for the cluster as it once was.
 	// They are sent in a version that is still served.
 	Old bool
+	// Engine decides the install order. It is empty for Helm 3.
+	Engine string
 }
 
 // WithHooks returns the documents of the manifest, and then those of the hooks.
@@ -75,6 +77,7 @@ type Definition struct {
 // Parsed is a revision whose objects have yet to be fitted to a cluster.
 type Parsed struct {
 	revision Revision
+	engine   string
 }
 
 // Parse decodes documents. It fails only if one is not YAML of objects.
@@ -91,7 +94,7 @@ func ParseWith(docs Documents, decode Decoder) (*Parsed, error) {
 	if err := cmp.Or(crdsErr, objectsErr, hooksErr); err != nil {
 		return nil, err
 	}
-	return &Parsed{Revision{CRDs: crds, Objects: objects, Hooks: hooks, Old: docs.Old}}, nil
+	return &Parsed{Revision{CRDs: crds, Objects: objects, Hooks: hooks, Old: docs.Old}, docs.Engine}, nil
 }
 
 // All returns the objects as rendered, so that the caller can discover their kinds.
@@ -116,7 +119,11 @@ func (p *Parsed) Resolve(release Release, apis observed.APIs, inInventory func(b
 		}
 	}
 	r.CRDs, r.Objects = r.distinct(r.CRDs), r.distinct(r.Objects)
-	slices.SortStableFunc(r.Objects, func(a, b *Object) int { return kindorder.Compare(a.Kind, b.Kind) })
+	compare := kindorder.Compare
+	if p.engine == bundle.Helm4 {
+		compare = kindorder.CompareHelm4
+	}
+	slices.SortStableFunc(r.Objects, func(a, b *Object) int { return compare(a.Kind, b.Kind) })
 	for _, o := range r.Objects {
 		// Labels or annotations that are not maps are already a problem.
 		_ = helmmeta.Own(o.Body, release.Name, release.Namespace)
