@@ -94,7 +94,7 @@ func (c *call) inspector(matcher *drift.Matcher) *inspector {
 func (c *call) planner(matcher *drift.Matcher) *planner {
 	return &planner{
 		release: c.id.release(), history: c.history, view: c.view, manifests: c.manifests, secrets: c.report.secrets,
-		renderer: &renderer{id: c.id, view: c.view}, checker: &checker{c.inspector(matcher)},
+		renderer: &renderer{id: c.id, view: c.view, exclusions: matcher}, checker: &checker{c.inspector(matcher)},
 		risks:  &riskFinder{history: c.history, view: c.view, rules: c.opts.RiskRules},
 		stored: c.journal.state.Settings, dryRunStore: c.journal.dryRun, guards: c.opts.Guards, now: c.now,
 	}

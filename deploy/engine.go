@@ -70,7 +70,7 @@ func (p *planner) engineHolds(ctx context.Context, s *state.State, input bundle.
 			docs = desired.Documents{Manifest: slices.DeleteFunc(all, isCRDFile)}
 		}
 	}
-	if same, err := desired.Same(docs, documentsOf(record), content.Unstable); same || err != nil {
+	if same, err := p.renderer.sameObjects(ctx, docs, record, content.Unstable); same || err != nil {
 		return nil, err
 	}
 	last, used := s.LastEngine(), cmp.Or(content.Engine, bundle.Helm3)

@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/safehelm/safehelm/deploy/internal/desired"
 	"github.com/safehelm/safehelm/deploy/internal/state"
+	"github.com/safehelm/safehelm/drift"
 	"github.com/safehelm/safehelm/internal/errkind"
 	"github.com/safehelm/safehelm/internal/object"
 	"github.com/safehelm/safehelm/render/bundle"
@@ -23,6 +25,8 @@ import (
 type renderer struct {
 	id   ID
 	view *view
+	// exclusions are those of the release, and may be nil.
+	exclusions *drift.Matcher
 }
 
 // prepare reads a source's inputs, and renders nothing yet.
@@ -62,7 +66,7 @@ func (r *renderer) renderAsRecorded(ctx context.Context, input bundle.Input, rec
 		content.APIs = watchedAPIs(input, content)
 		// With the same answers, only the revision's number or a lookup could make it differ.
 		if same = input.Digest == s.Op.Input && maps.Equal(content.APIs, s.Op.APIs); !same {
-			same, err = isRecorded(record, content)
+			same, err = r.isRecorded(ctx, record, content)
 		}
 	}
 	// Dropping the API would bring back the render that adds it, and so on for ever.
@@ -73,7 +77,7 @@ func (r *renderer) renderAsRecorded(ctx context.Context, input bundle.Input, rec
 	// password whose checksum it put into a pod template.
 	if env.Lookup = nil; !same && !env.Upgrade && (err == nil || errors.Is(err, ErrInvalid)) {
 		if content, err = render(ctx, r.id, input, env); err == nil {
-			same, err = isRecorded(record, content)
+			same, err = r.isRecorded(ctx, record, content)
 		}
 	}
 	if same {
@@ -93,12 +97,26 @@ func watchedAPIs(input bundle.Input, content bundle.Content) map[string]bool {
 	return content.APIs
 }
 
-func isRecorded(record *Record, content bundle.Content) (bool, error) {
+func (r *renderer) isRecorded(ctx context.Context, record *Record, content bundle.Content) (bool, error) {
 	sameValues := len(content.Values)+len(record.Values) == 0 || reflect.DeepEqual(content.Values, record.Values)
 	if content.Chart.Name != record.Chart.Name || content.Chart.Version != record.Chart.Version || !sameValues {
 		return false, nil
 	}
-	return desired.Same(desired.Documents{Manifest: content.Manifest, Hooks: content.Hooks}, documentsOf(record), content.Unstable)
+	return r.sameObjects(ctx, desired.Documents{Manifest: content.Manifest, Hooks: content.Hooks}, record, content.Unstable)
+}
+
+// sameObjects reports whether rendered documents have the objects and hooks of a record's revision.
+func (r *renderer) sameObjects(ctx context.Context, docs desired.Documents, record *Record, unstable []bundle.Fields) (bool, error) {
+	differences, err := desired.Differences(docs, documentsOf(record), unstable)
+	if err != nil {
+		return false, err
+	}
+	return desired.OnlyUnrecorded(differences, r.exclusions, func(ref object.Ref) (*unstructured.Unstructured, error) {
+		if ref.Namespace = cmp.Or(ref.Namespace, r.id.Namespace); !r.view.apis().Kind(ref.GroupKind()).Namespaced {
+			ref.Namespace = ""
+		}
+		return r.view.readOne(ctx, ref)
+	})
 }
 
 // lookup backs the template function of that name.

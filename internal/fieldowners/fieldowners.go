@@ -26,13 +26,17 @@ type Managers struct {
 	Listed []string
 }
 
+// sveltos is the manager under which Sveltos applies each object of a release a
+// second time, whole, to add its extra labels and annotations.
+const sveltos = "application/apply-patch"
+
 // ToFold returns the managers whose fields have to be folded into ours: the
-// listed ones, the previous Helm client, and our own name on an Update entry.
-// The object may be nil.
+// listed ones, the previous Helm client, Sveltos, and our own name on an Update
+// entry. The object may be nil.
 func (m Managers) ToFold(live *unstructured.Unstructured) (names []string) {
 	for _, e := range entriesOf(live) {
 		wroteAsHelm := object.Field(e, "fieldsV1", "f:metadata", "f:annotations", "f:"+helmmeta.NameAnnotation) != nil
-		if name := e.manager(); !e.ofSubresource() && !m.applied(e) && (name == m.Ours || slices.Contains(m.Listed, name) || wroteAsHelm) {
+		if name := e.manager(); !e.ofSubresource() && !m.applied(e) && (name == m.Ours || name == sveltos || slices.Contains(m.Listed, name) || wroteAsHelm) {
 			names = append(names, name)
 		}
 	}

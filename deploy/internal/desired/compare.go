@@ -1,31 +1,40 @@
 package desired
 
 import (
+	"bytes"
 	"encoding/json"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/safehelm/safehelm/internal/object"
 	"github.com/safehelm/safehelm/internal/valuetree"
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
-// Same reports whether a render has the objects and hooks of a stored revision,
-// apart from the unstable fields, which differ in every render.
-func Same(rendered, stored Documents, unstable []bundle.Fields) (bool, error) {
+// A Difference is an object that a render and a stored revision do not have alike.
+type Difference struct {
+	// Rendered or Stored is nil if that side lacks the object.
+	Rendered, Stored *unstructured.Unstructured
+}
+
+// Differences compares the objects and hooks of a render with those of a stored
+// revision, apart from the unstable fields, which differ in every render.
+func Differences(rendered, stored Documents, unstable []bundle.Fields) (found []Difference, _ error) {
 	paths := map[bundle.Key][]string{}
 	for _, fields := range unstable {
 		paths[fields.Key] = append(paths[fields.Key], fields.Paths...)
 	}
-	ours, err := stableTexts(rendered, paths)
+	ours, err := stableBodies(rendered, paths)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
-	theirs, err := stableTexts(stored, paths)
+	theirs, err := stableBodies(stored, paths)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
 	// An object with a random name, such as a test Pod, is known by its kind alone.
 	unnamed := map[string]int{}
@@ -35,30 +44,46 @@ func Same(rendered, stored Documents, unstable []bundle.Fields) (bool, error) {
 			delete(ours, key)
 		}
 	}
-	for key := range theirs {
+	for key, bodies := range theirs {
 		if _, ok := ours[key]; !ok && unnamed[key.Kind] > 0 {
 			unnamed[key.Kind]--
-			delete(theirs, key)
+		} else if len(bodies) > len(ours[key]) {
+			found = append(found, Difference{Stored: bodies[0]})
 		}
 	}
-	return maps.Equal(ours, theirs), nil
+	for _, key := range slices.SortedFunc(maps.Keys(ours), bundle.Key.Compare) {
+		for i, body := range ours[key] {
+			if i >= len(theirs[key]) {
+				found = append(found, Difference{Rendered: body})
+			} else if !sameJSON(body, theirs[key][i]) {
+				found = append(found, Difference{body, theirs[key][i]})
+			}
+		}
+	}
+	return found, nil
 }
 
-func stableTexts(docs Documents, unstable map[bundle.Key][]string) (map[bundle.Key]string, error) {
+// stableBodies has a list for each key, since hooks may share one.
+func stableBodies(docs Documents, unstable map[bundle.Key][]string) (map[bundle.Key][]*unstructured.Unstructured, error) {
 	objects, err := parse(docs.WithHooks())
 	if err != nil {
 		return nil, err
 	}
-	texts := map[bundle.Key]string{}
+	bodies := map[bundle.Key][]*unstructured.Unstructured{}
 	for _, o := range objects {
 		for _, pointer := range unstable[o.Key] {
 			blank(o.Body.Object, pointer)
 		}
 		dropEmpty(o.Body.Object)
-		text, _ := json.Marshal(o.Body.Object) // it was decoded from JSON
-		texts[o.Key] += string(text)
+		bodies[o.Key] = append(bodies[o.Key], o.Body)
 	}
-	return texts, nil
+	return bodies, nil
+}
+
+func sameJSON(a, b *unstructured.Unstructured) bool {
+	first, _ := json.Marshal(a.Object) // both were decoded from JSON
+	second, _ := json.Marshal(b.Object)
+	return bytes.Equal(first, second)
 }
 
 // dropEmpty removes what asks for nothing, and does not survive the Kustomize in

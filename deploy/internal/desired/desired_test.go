@@ -80,8 +80,8 @@ func TestSame(t *testing.T) {
 		"a random name":  {[]string{secret("r", "new")}, unstable("r", ""), true},
 		"one more":       {[]string{secret("s", "old"), secret("t", "old")}, nil, false},
 	} {
-		same, err := desired.Same(fixture.Documents(t, tc.rendered...), fixture.Documents(t, secret("s", "old")), tc.unstable)
+		differences, err := desired.Differences(fixture.Documents(t, tc.rendered...), fixture.Documents(t, secret("s", "old")), tc.unstable)
 		require.NoError(t, err)
-		require.Equal(t, tc.want, same, name)
+		require.Equal(t, tc.want, len(differences) == 0, name)
 	}
 }
