@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/safehelm/safehelm/deploy/internal/apply"
 	"github.com/safehelm/safehelm/deploy/internal/deletion"
 	"github.com/safehelm/safehelm/deploy/internal/desired"
 	"github.com/safehelm/safehelm/deploy/internal/preflight"
@@ -120,7 +121,11 @@ func (c *checker) checkHooks(ctx context.Context, snap preflight.Snapshot, rev *
 		}
 		afterWork := !slices.Contains(first, h) || slices.ContainsFunc(hooks[:i], (*desired.Hook).RunsPods)
 		err = c.checkHook(ctx, snap, leftovers[i])
-		if results[i], err = preflight.JudgeHook(h, work, afterWork, err); err != nil {
+		results[i], err = preflight.JudgeHook(h, work, afterWork, err)
+		if err == nil && snap.Gate.Policy.RefuseUnknownFields && !rev.Old {
+			err = c.checkHookFields(ctx, &results[i], work)
+		}
+		if err != nil {
 			return fmt.Errorf("checking hook %s: %w", h.Key, err)
 		}
 		return nil
@@ -150,6 +155,22 @@ func (c *checker) checkHook(ctx context.Context, snap preflight.Snapshot, left d
 		return nil
 	}
 	return err
+}
+
+// checkHookFields looks for unknown fields in a hook that has passed so far. A
+// create drops them, so it takes an apply to find them. Any other refusal of
+// that apply, such as of a change to the hook's leftover, does not matter.
+func (c *checker) checkHookFields(ctx context.Context, r *preflight.HookResult, work *preflight.PendingWork) error {
+	if r.Unchecked != "" || r.Refusal != "" {
+		return nil
+	}
+	req := &apply.Request{Object: desired.Object{Ref: r.Address(""), Body: r.Body.DeepCopy()}}
+	req.Body.SetName(req.Name)
+	if err := c.dryRun.apply(ctx, req); err != nil && !apierror.Refused(err) && work.DeferralReason(r.Object, err) == "" {
+		return err
+	}
+	r.RefuseUndeclared(work, req)
+	return nil
 }
 
 // recheck makes the dry runs that an operation's plan had to put off and that

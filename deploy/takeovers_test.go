@@ -116,3 +116,20 @@ func TestUnknownFieldsCanBeRefused(t *testing.T) {
 	w.deploy(withFields("a: {type: string}, b: {type: string}", "{a: x, b: x}"))
 	require.Equal(w, "x", w.field("Widget.NS.example/w", "spec.b"), "a field that the same plan adds is known")
 }
+
+func TestUnknownFieldsOfHooksCanBeRefused(t *testing.T) {
+	w, strict := onServer(t), safety.Policy{RefuseUnknownFields: true}
+	const misspelt = "spec: {backofLimit: 1}"
+	release := func(hooked string) deploy.Release {
+		return under(strict, w.release(configMap("a", "1"), hook("pre-install,post-upgrade", hooked)))
+	}
+	refused := func(hooked string) {
+		require.Regexp(w, "the API has no field .*backofLimit", w.refuse(release(hooked), deploy.ErrPreflight).Plan.String())
+	}
+	refused(with(job("migrate", "a"), misspelt))
+	refused(with(job("migrate", "a"), misspelt, "metadata: {name: null, generateName: migrate-}"))
+
+	w.deploy(release(job("migrate", "a")))
+	refused(with(job("migrate", "b"), misspelt))
+	w.deploy(release(job("migrate", "b"))) // the leftover cannot be updated, and is replaced
+}

@@ -33,8 +33,8 @@ type Policy struct {
 	// TakeOwnership adopts objects that exist and belong to another release or to none.
 	TakeOwnership bool `json:"takeOwnership,omitempty"`
 	// RefuseUnknownFields refuses an install or upgrade that would write an object
-	// with a field that its API lacks. By default the field is left out, with a
-	// warning, as it always is in a rollback. Hooks are not checked.
+	// or a hook with a field that its API lacks. By default the field is left out,
+	// with a warning, as it always is in a rollback.
 	RefuseUnknownFields bool `json:"refuseUnknownFields,omitempty"`
 	// Recreate lists the kinds that may be deleted and created again when an
 	// immutable field changes. The deletion passes the gate.

@@ -3,20 +3,30 @@ package preflight
 import (
 	"strings"
 
+	"github.com/safehelm/safehelm/deploy/internal/apply"
 	"github.com/safehelm/safehelm/internal/normalize"
 )
 
-// RefuseUndeclared refuses an object whose dry run passed only without some of
-// its fields. A Job that runs first may yet add them to a CRD, so the check of a
-// custom resource waits for that.
+// RefuseUndeclared refuses an object whose dry run passed only without some of its fields.
 func (r *Result) RefuseUndeclared(w *PendingWork) {
-	if len(r.Undeclared) == 0 {
-		return
+	if len(r.Undeclared) > 0 {
+		r.Unchecked, r.Refusal = w.judgeUndeclared(r.Request)
 	}
-	why := "the API has no field " + strings.Join(r.Undeclared, ", ")
-	if w.podsFirst && !normalize.BuiltIn(r.GroupKind()) {
-		r.Unchecked = why + ", unless a hook adds it first"
-	} else {
-		r.Refusal = why + ", and RefuseUnknownFields is set"
+}
+
+// RefuseUndeclared is [Result.RefuseUndeclared] for a hook, whose dry run was req.
+func (r *HookResult) RefuseUndeclared(w *PendingWork, req *apply.Request) {
+	if len(req.Undeclared) > 0 {
+		r.Unchecked, r.Refusal = w.judgeUndeclared(req)
 	}
+}
+
+// judgeUndeclared puts off the check of a custom resource while a Job that runs
+// first may yet add the fields to its CRD.
+func (w *PendingWork) judgeUndeclared(req *apply.Request) (unchecked, refusal string) {
+	why := "the API has no field " + strings.Join(req.Undeclared, ", ")
+	if w.podsFirst && !normalize.BuiltIn(req.GroupKind()) {
+		return why + ", unless a hook adds it first", ""
+	}
+	return "", why + ", and RefuseUnknownFields is set"
 }
