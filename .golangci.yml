@@ -46,7 +46,9 @@ linters:
               desc: code that decides starts no goroutine and shares no state
             - pkg: os
               desc: code that decides does no I/O
-            - pkg: net
+            - pkg: net$
+              desc: code that decides does no I/O
+            - pkg: net/http
               desc: code that decides does no I/O
             - pkg: crypto/rand
               desc: code that decides gives the same answer every time

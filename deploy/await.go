@@ -57,7 +57,7 @@ func (d *Deployer) Await(ctx context.Context, call func(context.Context) (Result
 			last.written = last.written || result.written
 			return last, gaveUp(ctx.Err(), last, lastErr)
 		}
-		result.Plan = cmp.Or(result.Plan, last.Plan)
+		result.Plan, result.Notes = cmp.Or(result.Plan, last.Plan), cmp.Or(result.Notes, last.Notes)
 		result.Warnings = slices.Concat(last.Warnings, slices.DeleteFunc(result.Warnings, func(w string) bool { return slices.Contains(last.Warnings, w) }))
 		result.written = result.written || last.written
 		if e, ok := errors.AsType[*Error](err); ok {

@@ -183,6 +183,7 @@ func (d *driver) begin(ctx context.Context, p *proposal) error {
 		return err
 	}
 	d.manifests.remember(p.revision)
+	d.report.result.Notes = d.report.secrets.redact(p.record.Notes)
 	d.report.began(ctx, p.plan)
 	return nil
 }

@@ -118,7 +118,7 @@ func (d *Deployer) healthFromCache(ctx context.Context, id ID) (found *Health) {
 	_ = try(func() error {
 		entries := c.memo.state.With(state.Current)
 		if !c.stateIsCurrent(ctx) || c.view.read(ctx, state.Refs(entries)) != nil || c.reader.failed.Load() {
-			return nil
+			return nil //nolint:nilerr // the cluster is asked instead
 		}
 		// The cache may have yet to hear of a new object, or hold only those with Helm's label.
 		if !slices.ContainsFunc(entries, func(e *state.Entry) bool { return c.view.live[e.Key].Object == nil && !e.HasTTL }) {

@@ -71,7 +71,7 @@ func (r *reporter) began(ctx context.Context, plan *safety.Plan) {
 	for _, risk := range plan.Risks {
 		r.emit(ctx, EventRisk, risk.Object, risk.String())
 	}
-	for _, warning := range plan.Warnings {
+	for _, warning := range printable.Group(plan.Warnings) {
 		r.emit(ctx, EventWarning, bundle.Key{}, warning)
 	}
 }

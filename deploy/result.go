@@ -32,6 +32,9 @@ type Result struct {
 
 	// Plan is set if this call planned an action, even one that was refused.
 	Plan *safety.Plan `json:"plan,omitempty"`
+	// Notes are the chart's NOTES.txt, if this call began a revision. The values
+	// of the release's Secrets are masked.
+	Notes string `json:"notes,omitempty"`
 	// Drift lists the objects that are not as desired, or were not until this
 	// call corrected them.
 	Drift []Drift `json:"drift,omitempty"`

@@ -2,6 +2,8 @@ package safety
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/safehelm/safehelm/drift"
@@ -26,19 +28,26 @@ func (p *Plan) Text(opts TextOptions) string {
 	for _, r := range p.Risks {
 		w.risk(r)
 	}
+	common := p.commonUnchecked()
 	for _, c := range p.Changes {
-		w.change(c)
+		if w.change(c); common[c.Unchecked] == 0 {
+			w.note("not checked yet", c.Unchecked)
+		}
 	}
 	for _, h := range p.Hooks {
-		w.line(cyan, "  > hook %s (%s)", h.Object, h.Event)
-		w.note("not checked yet", h.Unchecked)
+		if w.line(cyan, "  > hook %s (%s)", h.Object, h.Event); common[h.Unchecked] == 0 {
+			w.note("not checked yet", h.Unchecked)
+		}
 	}
-	for _, warning := range p.Warnings {
-		w.line(yellow, "warning: %s", warning)
+	for _, why := range slices.Sorted(maps.Keys(common)) {
+		w.line(plain, "not checked yet, for each of %d objects: %s", common[why], why)
 	}
+	var problems []string
 	for _, problem := range p.Problems {
-		w.line(red, "problem: %s", problem)
+		problems = append(problems, problem.String())
 	}
+	w.grouped(yellow, "warning", p.Warnings)
+	w.grouped(red, "problem", problems)
 	for _, hold := range p.Holds {
 		w.line(red, "held: %s", hold)
 	}
@@ -46,6 +55,19 @@ func (p *Plan) Text(opts TextOptions) string {
 		w.line(bold, "approval token: %s", p.Approval)
 	}
 	return w.String()
+}
+
+// commonUnchecked counts the objects for each reason that is too common to repeat under every one.
+func (p *Plan) commonUnchecked() map[string]int {
+	counts := map[string]int{}
+	for _, c := range p.Changes {
+		counts[c.Unchecked]++
+	}
+	for _, h := range p.Hooks {
+		counts[h.Unchecked]++
+	}
+	maps.DeleteFunc(counts, func(why string, n int) bool { return why == "" || n <= printable.MaxRepeats })
+	return counts
 }
 
 // Summary returns one line: the action, and how many objects meet each fate.
@@ -114,6 +136,13 @@ func (w *planWriter) line(style, format string, args ...any) {
 	w.WriteString(text + "\n")
 }
 
+// grouped writes a note that many objects share only once.
+func (w *planWriter) grouped(style, label string, lines []string) {
+	for _, line := range printable.Group(lines) {
+		w.line(style, "%s: %s", label, line)
+	}
+}
+
 func (w *planWriter) note(label, text string) {
 	if text != "" {
 		w.line(plain, "      %s: %s", label, text)
@@ -170,5 +199,4 @@ func (w *planWriter) change(c Change) {
 		unstable = "the whole object"
 	}
 	w.note("differs in every render", unstable)
-	w.note("not checked yet", c.Unchecked)
 }

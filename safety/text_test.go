@@ -130,3 +130,17 @@ func TestPlanShowsSecretKeysAndNoValues(t *testing.T) {
 		}
 	}
 }
+
+func TestANoteThatManyObjectsShareIsPrintedOnce(t *testing.T) {
+	plan := &safety.Plan{Name: "web", Namespace: "shop", Action: safety.Install}
+	for _, name := range []string{"a", "b", "c", "d"} {
+		key := bundle.Key{Kind: "Widget", Name: name}
+		plan.Changes = append(plan.Changes, safety.Change{Op: safety.OpCreate, Object: key, Unchecked: "its CRD is new"})
+		plan.Warnings = append(plan.Warnings, key.String()+": its status is left out")
+	}
+	assert.Contains(t, plan.String(), `  + create Widget d
+not checked yet, for each of 4 objects: its CRD is new
+warning: Widget a and 3 more: its status is left out
+`)
+	assert.Equal(t, 1, strings.Count(plan.String(), "not checked yet"))
+}

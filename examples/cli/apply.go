@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -46,6 +47,7 @@ func (a *app) deployCommand(name, short string, flags *applyFlags) *cobra.Comman
 	}
 	flags.input.bind(cmd)
 	flags.release.bind(cmd)
+	cmd.Flags().Bool("reuse-values", false, "start from the values and defaults of the deployed revision")
 	a.bindOutput(cmd)
 	cmd.Flags().StringVar(&flags.bundle, "bundle", "", `file from the bundle command, or "-" for standard input`)
 	return cmd
@@ -58,7 +60,7 @@ func chartUnless(flag string) cobra.PositionalArgs {
 		if set && len(args) != 1 || !set && len(args) != 2 {
 			return fmt.Errorf("give NAME CHART, or NAME --%s", flag)
 		}
-		for _, other := range []string{"values", "set", "set-string", "label", "version", "repo", "verify", "strict"} {
+		for _, other := range append(valueFlagNames(), "label", "version", "repo", "verify", "strict") {
 			if set && cmd.Flags().Changed(other) {
 				return fmt.Errorf("--%s needs a chart, so it cannot go with --%s", other, flag)
 			}
@@ -69,6 +71,9 @@ func chartUnless(flag string) cobra.PositionalArgs {
 
 func (a *app) releaseOfChart(cmd *cobra.Command, args []string, from *inputFlags, flags *releaseFlags) (deploy.Release, error) {
 	in, err := a.load(cmd.Context(), args[1], from)
+	if reuse, _ := cmd.Flags().GetBool("reuse-values"); reuse && err == nil {
+		err = a.reuseValues(cmd.Context(), a.id(args[0]), &in)
+	}
 	if err != nil {
 		return deploy.Release{}, err
 	}
@@ -111,7 +116,7 @@ func planStep(release deploy.Release) step {
 		if errors.Is(err, deploy.ErrBusy) {
 			return deploy.Result{Message: err.Error(), RequeueAfter: time.Second}, err
 		}
-		return deploy.Result{Plan: plan}, err
+		return deploy.Result{Plan: plan}, cmp.Or(err, mentionDrift(ctx, d, release, plan))
 	}
 }
 

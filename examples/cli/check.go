@@ -31,6 +31,9 @@ func (a *app) checkCommand() *cobra.Command {
 					return errors.Join(err, a.print(schema.Findings{{Severity: schema.SeverityError, Message: err.Error()}}, ""))
 				}
 			}
+			for i := range findings {
+				findings[i].Message = nameFlags(findings[i].Message)
+			}
 			text := "no findings"
 			if len(findings) > 0 {
 				text = findings.String()
@@ -38,7 +41,6 @@ func (a *app) checkCommand() *cobra.Command {
 			if err := a.print(findings, text+"\n"); err != nil || findings.Err() == nil {
 				return err
 			}
-			a.explainOptions(text)
 			return badInput{errors.New("the values were refused")}
 		},
 	}

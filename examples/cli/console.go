@@ -131,7 +131,7 @@ func (c *console) logOnce(line string) {
 
 func (c *console) warn(warnings ...string) {
 	for _, warning := range warnings {
-		c.logOnce("warning: " + warning)
+		c.logOnce("warning: " + nameFlags(warning))
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/safehelm/safehelm/deploy"
 	"github.com/safehelm/safehelm/drift"
+	"github.com/safehelm/safehelm/safety"
 )
 
 func (a *app) driftCommand() *cobra.Command {
@@ -62,4 +63,17 @@ func driftError(found []deploy.Drift, opts deploy.DriftOptions) error {
 		return errors.New("some objects could not be compared")
 	}
 	return nil
+}
+
+// mentionDrift adds a warning for each drifted object to a plan that has nothing
+// to do, which would otherwise suggest that the cluster is as the chart has it.
+func mentionDrift(ctx context.Context, d *deploy.Deployer, release deploy.Release, plan *safety.Plan) error {
+	if plan == nil || plan.Action != "" || release.Policy.Drift == safety.DriftOff {
+		return nil
+	}
+	result, err := d.Drift(ctx, release.ID(), deploy.DriftOptions{Exclusions: release.Exclusions})
+	for _, found := range result.Drift {
+		plan.Warnings = append(plan.Warnings, "drift: "+found.String())
+	}
+	return err
 }

@@ -6,17 +6,13 @@ import (
 	"github.com/safehelm/safehelm/deploy"
 )
 
-// follow calls begin until that succeeds, and then sees the revision through
-// from what is stored. A token that was sent on each poll would look new again
-// after a rival's.
+// follow is [deploy.Deployer.Follow] for a step, which gets its Deployer only when it is called.
 func follow(id deploy.ID, begin step) step {
-	begun := false
+	var call func(context.Context) (deploy.Result, error)
 	return func(ctx context.Context, d *deploy.Deployer) (deploy.Result, error) {
-		if begun {
-			return d.Maintain(ctx, id)
+		if call == nil {
+			call = d.Follow(id, func(ctx context.Context) (deploy.Result, error) { return begin(ctx, d) })
 		}
-		result, err := begin(ctx, d)
-		begun = err == nil
-		return result, err
+		return call(ctx)
 	}
 }

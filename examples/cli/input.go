@@ -24,12 +24,12 @@ type inputFlags struct {
 	caFile, certFile, keyFile, keyring string
 	devel, plainHTTP, insecure, verify bool
 
-	files, set, setString []string
-	schema                schema.Options
-	schemaHosts           []string
-	labels                map[string]string
-	engine                engineFlag
-	subchartNotes         bool
+	values        valueFlags
+	schema        schema.Options
+	schemaHosts   []string
+	labels        map[string]string
+	engine        engineFlag
+	subchartNotes bool
 }
 
 func (in *inputFlags) bind(cmd *cobra.Command) {
@@ -48,9 +48,7 @@ func (in *inputFlags) bind(cmd *cobra.Command) {
 	f.StringVar(&in.keyring, "keyring", "", "OpenPGP public keys for --verify")
 	cmd.MarkFlagsRequiredTogether("cert-file", "key-file")
 
-	f.StringSliceVarP(&in.files, "values", "f", nil, `values file, or "-" for standard input (repeatable)`)
-	f.StringArrayVar(&in.set, "set", nil, "set values: key1=a,key2=b (repeatable)")
-	f.StringArrayVar(&in.setString, "set-string", nil, "set string values (repeatable)")
+	in.values.bind(cmd)
 	f.BoolVar(&in.schema.Strict, "strict", false, "refuse values that draw a warning")
 	f.BoolVar(&in.schema.SkipAll, "skip-schema-validation", false, "apply no values.schema.json")
 	f.StringSliceVar(&in.schema.Skip, "skip-schema-of", nil, "subchart whose schema is not applied (repeatable)")
@@ -78,21 +76,10 @@ func (a *app) load(ctx context.Context, ref string, flags *inputFlags) (input, e
 	if len(flags.labels) > 0 {
 		in.options.Steps = []render.Step{render.Labels(flags.labels)}
 	}
-	// Not values.File, which reads on every reconcile: a pipe is empty the second time.
-	for _, path := range flags.files {
-		data, err := a.read(path, values.MaxSize)
-		if err != nil {
-			return in, err
-		}
-		in.layers = append(in.layers, values.YAML(path, data))
-	}
-	for _, expr := range flags.set {
-		in.layers = append(in.layers, values.Set(expr))
-	}
-	for _, expr := range flags.setString {
-		in.layers = append(in.layers, values.SetString(expr))
-	}
 	var err error
+	if in.layers, err = a.layers(flags.values); err != nil {
+		return in, err
+	}
 	in.chart, err = a.loadChart(ctx, ref, flags)
 	return in, err
 }

@@ -82,6 +82,7 @@ func (a *app) uninstallCommand() *cobra.Command {
 	}
 	flags.bind(cmd)
 	a.bindOutput(cmd)
+	(*keys)(&opts.Delete).bind(cmd)
 	f := cmd.Flags()
 	f.BoolVar(&opts.DeleteClaims, "delete-claims", false, "delete the volume claims of the release's StatefulSets, and their data")
 	f.BoolVar(&opts.DeleteHooks, "delete-hooks", false, "delete the objects that hooks have left")

@@ -43,12 +43,11 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	if err == nil {
 		return exitDone
 	}
-	a.logf("Error: %v", err)
+	a.logf("Error: %s", nameFlags(err.Error()))
 	if !started {
 		a.logf("Run '%s --help' for usage.", cmd.CommandPath())
 		return exitRefused
 	}
-	a.explainOptions(err.Error())
 	if ctx.Err() != nil {
 		a.logf("Interrupted. Run the same command to go on.")
 	}

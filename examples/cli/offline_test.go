@@ -113,7 +113,7 @@ func TestUsage(t *testing.T) {
 		"uninstall web --cascade all":                  "--cascade",
 		"drift web --remove-additions":                 "needs --fix",
 		"template web stable/web":                      "--repo URL",
-		"template web " + web + " --skip-schema-of db": "Options.Skip is --skip-schema-of",
+		"template web " + web + " --skip-schema-of db": "--skip-schema-of",
 		"template Web! " + web:                         "Web!",
 		"template web " + web + " --label a/b/c=d":     "a/b/c",
 		"template web " + web + " --kube-version new":  "Kubernetes version",

@@ -87,12 +87,14 @@ type releaseFlags struct {
 	exclusions                                               exclusions
 	createNamespace, takeOwnership, forceRender, upgradeCRDs bool
 	dropUnknownFields                                        bool
+	deletions                                                keys
 	recreate                                                 []string
 }
 
 func (r *releaseFlags) bind(cmd *cobra.Command) {
 	r.bindRevision(cmd)
 	r.exclusions.bind(cmd)
+	r.deletions.bind(cmd)
 	f := cmd.Flags()
 	f.BoolVar(&r.createNamespace, "create-namespace", false, "create the release's namespace if it is missing")
 	f.BoolVar(&r.takeOwnership, "take-ownership", false, "adopt objects that belong to another release or to none")
@@ -123,7 +125,7 @@ func (a *app) setRelease(cmd *cobra.Command, r *releaseFlags, release *deploy.Re
 	p.TakeOwnership = p.TakeOwnership || r.takeOwnership
 	p.RefuseUnknownFields = p.RefuseUnknownFields || !r.dropUnknownFields
 	p.HoldRisks, p.KeepGenerated = cmp.Or(safety.RiskMode(r.holdRisks), p.HoldRisks), p.KeepGenerated || r.keepGenerated
-	p.Recreate = append(p.Recreate, r.recreate...)
+	p.Recreate, p.Delete = append(p.Recreate, r.recreate...), append(p.Delete, r.deletions...)
 	release.Exclusions = append(release.Exclusions, r.exclusions...)
 	release.Approval = cmp.Or(r.approval, release.Approval)
 	if r.forceRender {

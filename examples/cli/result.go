@@ -20,7 +20,7 @@ func failureOf(err error) failure {
 	if err == nil {
 		return failure{}
 	}
-	return failure{Error: err.Error(), Findings: schema.FindingsOf(err)}
+	return failure{Error: nameFlags(err.Error()), Findings: schema.FindingsOf(err)}
 }
 
 type planOutput struct {
@@ -40,11 +40,11 @@ func (a *app) conclude(result deploy.Result, err error, dryRun bool) error {
 	plan, out := result.Plan, resultOutput{Result: result, failure: failureOf(err)}
 	var text strings.Builder
 	if plan != nil {
+		nameFlagsIn(plan)
 		out.Approval = plan.Approval
 		if dryRun || len(plan.Problems)+len(plan.Holds) > 0 {
 			text.WriteString(plan.Text(safety.TextOptions{Color: a.color()}))
 		} else {
-			a.warn(plan.Warnings...)
 			a.warnOfRetained(plan)
 		}
 	}
@@ -59,6 +59,9 @@ func (a *app) conclude(result deploy.Result, err error, dryRun bool) error {
 	}
 	if err == nil {
 		text.WriteString(escape(result.Message) + "\n")
+		if notes := strings.TrimSpace(result.Notes); notes != "" {
+			text.WriteString("\nNOTES:\n" + escape(notes) + "\n")
+		}
 	}
 	return errors.Join(err, a.print(out, text.String()))
 }
@@ -68,25 +71,6 @@ func (a *app) warnOfRetained(plan *safety.Plan) {
 	for _, change := range plan.Changes {
 		if change.Op == safety.OpRetain {
 			a.warn(fmt.Sprintf("%s is retained: %s", change.Object, change.Reason))
-		}
-	}
-}
-
-// flagOf has the flag for each option that the library's messages name.
-var flagOf = map[string]string{
-	"CreateNamespace":  "--create-namespace",
-	"TakeOwnership":    "--take-ownership",
-	"Options.Engine":   "--engine",
-	"Options.Resolver": "--schema-host",
-	"Options.Skip":     "--skip-schema-of",
-	"Options.SkipAll":  "--skip-schema-validation",
-}
-
-// explainOptions says which flags stand for the options in a message.
-func (c *console) explainOptions(message string) {
-	for _, word := range strings.Fields(message) {
-		if option := strings.TrimRight(word, ".,:;"); flagOf[option] != "" {
-			c.logOnce(fmt.Sprintf("Here, %s is %s.", option, flagOf[option]))
 		}
 	}
 }

@@ -91,8 +91,7 @@ func Import[C any, P Linked[C]](c P, node func(P) *Chart) (*Chart, error) {
 // subcharts. Each chart keeps its [Chart.Parent], which names its templates.
 func Export[C any, P Linked[C]](c *Chart, node func(*Chart) P) P {
 	made := map[*Chart]P{}
-	var get func(c *Chart) P
-	get = func(c *Chart) P {
+	get := func(c *Chart) P {
 		if made[c] == nil {
 			made[c] = node(c)
 		}

@@ -96,6 +96,20 @@ func (c *Chart) WithValuesFiles(names []string) (*Chart, error) {
 	})
 }
 
+// WithDefaults returns c with other default values.
+func (c *Chart) WithDefaults(values map[string]any) (*Chart, error) {
+	if valuetree.Equal(c.tree.Values, values) {
+		return c, nil
+	}
+	return c.derive(func(tree *charttree.Chart) error {
+		if err := valuetree.CheckLimits(values); err != nil {
+			return err
+		}
+		tree.Values, tree.ValuesFile, tree.ValuesGiven = valuetree.Clone(values), nil, true
+		return nil
+	})
+}
+
 func (c *Chart) overlayFile(values map[string]any, name string) error {
 	f := c.File(name)
 	if f == nil {

@@ -56,3 +56,29 @@ func List(items []string) string {
 	}
 	return strings.Join(items, "; ")
 }
+
+// MaxRepeats is how often a note is repeated before it is given only once.
+const MaxRepeats = 3
+
+// Group returns lines of the form "subject: note" with each note that more than
+// [MaxRepeats] share given once, in the place of its first line.
+func Group(lines []string) []string {
+	counts := map[string]int{}
+	for _, line := range lines {
+		if _, note, ok := strings.Cut(line, ": "); ok {
+			counts[note]++
+		}
+	}
+	var grouped []string
+	for _, line := range lines {
+		switch subject, note, _ := strings.Cut(line, ": "); {
+		case counts[note] < 0: // it has been given
+		case counts[note] <= MaxRepeats:
+			grouped = append(grouped, line)
+		default:
+			grouped = append(grouped, subject+" and "+strconv.Itoa(counts[note]-1)+" more: "+note)
+			counts[note] = -1
+		}
+	}
+	return grouped
+}

@@ -20,3 +20,8 @@ func TestClipNeverSplitsARune(t *testing.T) {
 	assert.Equal(t, "short", Clip("short", 5))
 	assert.Equal(t, "é…", Clip("éééé", 6))
 }
+
+func TestGroup(t *testing.T) {
+	lines := []string{"a: same", "plain", "b: same", "c: rare", "d: same", "e: rare", "f: same", "plain"}
+	assert.Equal(t, []string{"a and 3 more: same", "plain", "c: rare", "e: rare", "plain"}, Group(lines))
+}

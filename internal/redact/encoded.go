@@ -28,7 +28,8 @@ func (v *Values) findEncoded(s string, layers int, found span) {
 		v.findEscaped(s, false, layers, found)
 		v.findEscaped(s, true, layers, found)
 	}
-	for start, end := 0, 0; start < len(s); start = end + 1 {
+	var end int
+	for start := 0; start < len(s); start = end + 1 {
 		for end = start; end < len(s) && isBase64(s[end]); {
 			end++
 		}

@@ -31,6 +31,12 @@ func (c *Chart) HasFile(name string) bool {
 	return loaded.Shared() != nil && loaded.File(name) != nil
 }
 
+// WithDefaults returns the chart with JSON data in place of its values.yaml.
+// Helm's --reuse-values does that with the defaults of the deployed revision.
+func (c *Chart) WithDefaults(values map[string]any) (*Chart, error) {
+	return c.derive(func(c *helmchart.Chart) (*helmchart.Chart, error) { return c.WithDefaults(values) })
+}
+
 func (c *Chart) derive(change func(*helmchart.Chart) (*helmchart.Chart, error)) (*Chart, error) {
 	if (*helmchart.Chart)(c).Shared() == nil {
 		return nil, invalid.Mark(helmchart.ErrNotLoaded)

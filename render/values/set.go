@@ -1,9 +1,12 @@
 package values
 
 import (
+	"encoding/json"
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"helm.sh/helm/v3/pkg/strvals"
 
@@ -18,6 +21,46 @@ func Set(expr string) Layer { return setLayer("--set", expr, strvals.ParseInto) 
 
 // SetString is like [Set], but every value is a string. Its name is "--set-string".
 func SetString(expr string) Layer { return setLayer("--set-string", expr, strvals.ParseIntoString) }
+
+// SetJSON is like [Set], but every value is JSON: `limits={"cpu":1},args=["a"]`.
+// As in Helm 4, the expression may also be one JSON object. Its name is "--set-json".
+func SetJSON(expr string) Layer {
+	if strings.HasPrefix(strings.TrimSpace(expr), "{") && json.Valid([]byte(expr)) {
+		return YAML("--set-json", []byte(expr))
+	}
+	return setLayer("--set-json", expr, strvals.ParseJSON)
+}
+
+// SetLiteral sets one key to a string, in which commas and backslashes are
+// ordinary characters. Its name is "--set-literal".
+func SetLiteral(expr string) Layer { return setLayer("--set-literal", expr, strvals.ParseLiteralInto) }
+
+// SetFile is like [SetString], but each value is a path, and the key gets that
+// file's content. It calls read once for each path. Its name is "--set-file".
+func SetFile(expr string, read func(path string) ([]byte, error)) Layer {
+	const name = "--set-file"
+	contents := map[string]string{}
+	var unread error
+	layer := setLayer(name, expr, func(expr string, values map[string]any) error {
+		return strvals.ParseIntoFile(expr, values, func(path []rune) (any, error) { return contents[string(path)], nil })
+	})
+	if listBytes(expr) <= valuetree.MaxSize {
+		_ = strvals.ParseIntoFile(expr, map[string]any{}, func(path []rune) (any, error) { // the layer reports bad syntax
+			if _, known := contents[string(path)]; !known && unread == nil {
+				data, err := read(string(path))
+				if contents[string(path)] = string(data); err == nil && !utf8.Valid(data) {
+					err = fmt.Errorf("%s is not UTF-8 text", path)
+				}
+				unread = err
+			}
+			return "", nil
+		})
+	}
+	if unread != nil {
+		return fixed(name, func() (*part, error) { return nil, invalid(name, "%v", unread) })
+	}
+	return layer
+}
 
 func setLayer(name, expr string, parse func(string, map[string]any) error) Layer {
 	set := func(values map[string]any) error {

@@ -32,7 +32,7 @@ func (s Snapshot) Orphans(results []*Result) (names []string) {
 			continue
 		}
 		if op, _ := s.Gate.Judge(deletion.Of(r.Key, r.Live, nil)); op == safety.OpDelete {
-			names = append(names, r.Key.String())
+			names = append(names, r.String())
 		}
 	}
 	return names
