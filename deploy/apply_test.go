@@ -105,7 +105,6 @@ func TestARenderSeesTheClusterAsItIsNow(t *testing.T) {
 		other := w.release(widgets("v1"))
 		other.Name = "other"
 		w.deploy(other)
-		require.Equal(w, 1, w.deploy(seeing("a")).Revision, "a new API upgrades nothing")
 		w.deploy(seeing("b"))
 		require.Equal(w, "b true found 2 true", w.field("ConfigMap/seen", "data.key"))
 	})

@@ -32,6 +32,7 @@ func TestReportDeepCopy(t *testing.T) {
 	require.NoError(t, err)
 	var report deploy.Report
 	require.NoError(t, json.Unmarshal(data, &report))
+	report.Unavailable = []string{"metrics.k8s.io"}
 	report.Risks = []safety.Risk{{Causes: []safety.Cause{{Path: "/a"}}}}
 	copied := report.DeepCopy()
 	require.NotSame(t, &report.Risks[0].Causes[0], &copied.Risks[0].Causes[0])
