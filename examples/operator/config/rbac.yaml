@@ -32,6 +32,9 @@ rules:
   - apiGroups: [apps, batch] # whether an object is in use, before it is deleted
     resources: [deployments, statefulsets, daemonsets, cronjobs, jobs]
     verbs: [list]
+  - apiGroups: ["", apiextensions.k8s.io] # whether it owns anything that must stay
+    resources: [persistentvolumeclaims, persistentvolumes, namespaces, customresourcedefinitions]
+    verbs: [list]
   - apiGroups: ["", apps] # why a workload is not ready
     resources: [pods, events, replicasets]
     verbs: [list]
