@@ -183,14 +183,14 @@ func (c *cached) backoff(context.Context) (_ cachedAnswer, ok bool) {
 	return c.unlessDue(backingOff(&c.memo.state.Op))
 }
 
-// unlessDue answers that the release is waiting, unless time has moved it on.
+// unlessDue answers that the release is waiting, unless a timeout or a retry is due.
 func (c *cached) unlessDue(pending outcome) (_ cachedAnswer, ok bool) {
 	s := c.memo.state
 	return cachedAnswer{waiting: pending.Message}, s.After(pending.Observation, c.now) == s.Op.Progress
 }
 
-// A watchedReader notes whether a read has failed. A cache's refusal says nothing
-// of the cluster, so not even one that a call tolerates can be believed.
+// A watchedReader notes whether a read has failed. Calls tolerate some errors
+// from the cluster, such as Forbidden, but from a cache they say nothing of the cluster.
 type watchedReader struct {
 	Reader
 	failed atomic.Bool

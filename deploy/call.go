@@ -44,7 +44,7 @@ type call struct {
 func (d *Deployer) do(ctx context.Context, id ID, work func(*call) error) (Result, error) {
 	c := d.newCall(ctx, id)
 	err := try(func() error { return work(c) })
-	// What work reports is not so until it is stored.
+	// A result whose state could not be stored is reported as that failure.
 	if unstored := try(func() error { return c.journal.close(ctx) }); unstored != nil && (err == nil || errors.Is(err, ErrFailed)) {
 		err = unstored
 		c.report.requeueByDefault(pollSoonest)

@@ -40,7 +40,7 @@ func (c *catalog) discover(ctx context.Context) (err error) {
 	return err
 }
 
-// refresh comes before any decision that rests on an API being absent.
+// refresh asks the cluster again, once in a call. Call it before taking an API to be absent.
 func (c *catalog) refresh(ctx context.Context) error {
 	if c.fresh {
 		return nil

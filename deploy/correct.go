@@ -74,7 +74,7 @@ func (c *corrector) correct(ctx context.Context, due []*Drift, check driftCheck)
 	if err != nil {
 		return err
 	}
-	// A release that someone else is writing fails the call, and not each correction.
+	// Taking the lock first gives one ErrBusy, instead of one for each correction.
 	if err := c.journal.renewLock(ctx); err != nil {
 		return err
 	}

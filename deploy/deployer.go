@@ -37,8 +37,8 @@ type Deployer struct {
 // Options configure a [Deployer]. The zero value is the safe one.
 type Options struct {
 	// Cache answers reconciles in which nothing has changed, with no request
-	// to the cluster. It may be stale: nothing is written on its word, and
-	// where it fails or shows a change, the cluster is asked.
+	// to the cluster. It may be stale: no write is based on it, and the cluster
+	// is asked whenever the cache fails or shows a change.
 	Cache Reader
 	// Guards can hold any plan for approval, or deny it.
 	Guards []Guard
@@ -73,8 +73,8 @@ type Options struct {
 	// FieldManager defaults to "helm", which keeps the Helm CLIs free of conflicts.
 	FieldManager string
 	// EarlierManagers are field managers whose fields all become the release's,
-	// and so go unless the chart has them. Of whoever wrote Helm's ownership
-	// annotation, the fields that the chart has rendered always do.
+	// and so are removed unless the chart has them. Chart fields that the previous
+	// Helm client owns are always taken over.
 	EarlierManagers []string
 
 	// Concurrency bounds the requests that one call has in flight. The default is 16.

@@ -47,7 +47,7 @@ type explanations map[bundle.Key]explanation
 // pod. Causes only add to a report, so a failure to read is no error.
 type diagnoser struct {
 	logs *logReader
-	// recallSecrets learns those that the release had before, which an old log can hold.
+	// recallSecrets adds the release's earlier Secrets to those that are redacted, since an old log can hold them.
 	recallSecrets func(context.Context) error
 	// state is only read.
 	state *state.State

@@ -67,8 +67,8 @@ func (c *driftChecker) compare(ctx context.Context, entries []*state.Entry, foun
 	if err != nil {
 		return err
 	}
-	// The changes of a revision that has begun meanwhile would pass for drift,
-	// and show secrets that only its record marks.
+	// If a new revision has begun meanwhile, its changes would be reported as
+	// drift, with secrets that this call does not know to redact.
 	if slices.ContainsFunc(comparisons, func(c comparison) bool { return c.err != nil || c.differs() }) {
 		if err := c.history.recheck(ctx, sameLatest); err != nil {
 			return err
@@ -105,7 +105,8 @@ func (c *driftChecker) compare(ctx context.Context, entries []*state.Entry, foun
 	return nil
 }
 
-// keepVerdict notes that an object is as desired. Only a dry run is worth a write to spare.
+// keepVerdict notes that an object is as desired. That causes a write of the
+// state only if the verdict took a dry run, which other processes are then spared.
 func (c *driftChecker) keepVerdict(e *state.Entry, req *apply.Request) {
 	verdict, record := req.Verdict(req.Live), c.journal.hint
 	if req.Sent() && verdict != e.Verdict {

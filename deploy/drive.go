@@ -108,7 +108,7 @@ func (d *driver) work(ctx context.Context) (outcome, error) {
 	pre, post := desired.EventsOf(s.Op.Action)
 	switch s.Op.Phase {
 	case safety.Preparing:
-		// A release whose revisions keep failing never gets to commit one.
+		// History is trimmed at commit, which a release whose revisions keep failing never reaches.
 		if s.Op.Attempt == 1 {
 			if err := d.records.trim(ctx, 1); err != nil {
 				return outcome{}, err
@@ -135,7 +135,7 @@ func (d *driver) work(ctx context.Context) (outcome, error) {
 	case safety.Deleting:
 		return d.pruner.deleteAll(ctx)
 	case safety.Forgetting:
-		// These were named after the objects had been deleted.
+		// The caller may have named more retained objects since the phase Deleting.
 		if err := d.pruner.prune(ctx, s.RetainedAmong(s.Op.Delete)); err != nil {
 			return outcome{}, err
 		}

@@ -18,7 +18,7 @@ type driftCheck struct {
 	correct, removeAdditions bool
 	// ignoreBackoff corrects even an object whose corrections keep being undone.
 	ignoreBackoff bool
-	// keepVerdicts stores those that took a dry run, to spare other processes one.
+	// keepVerdicts stores the verdicts that took a dry run, so that other processes need not repeat it.
 	keepVerdicts bool
 }
 
@@ -33,7 +33,7 @@ func policyDriftCheck(settings state.Settings) (_ driftCheck, on bool) {
 // A finding is the outcome of comparing one version of a live object.
 type finding struct {
 	resourceVersion string
-	// fingerprint lets it outlast a change of status, where no stored verdict will do.
+	// fingerprint keeps the finding valid when only the object's status changes.
 	fingerprint string
 	autoscaled  bool
 	drift       *Drift
@@ -50,7 +50,7 @@ func unknownFinding(key bundle.Key, reason string) finding {
 
 // driftFindings are those of one check.
 type driftFindings struct {
-	// scope is the record and the exclusions that they hold for. Another tool's
+	// scope is the record and the exclusions that the findings are valid for. Another tool's
 	// revision clears the stored verdicts, even if its manifest is the same.
 	scope    string
 	byObject map[bundle.Key]finding

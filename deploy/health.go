@@ -130,7 +130,7 @@ func (d *Deployer) healthFromCache(ctx context.Context, id ID) (found *Health) {
 	return found
 }
 
-// withHealth gives a result of [Deployer.Tend] the health that its calls did not come across.
+// withHealth adds the health to a result of [Deployer.Tend] that has none yet.
 func (d *Deployer) withHealth(ctx context.Context, release Release, result Result) Result {
 	// Such a policy asks that reconciles read no object.
 	costly := release.Policy.Drift == safety.DriftOff && d.opts.Cache == nil

@@ -20,7 +20,7 @@ import (
 	"github.com/safehelm/safehelm/safety"
 )
 
-// An inspector sets desired objects beside live ones, under a release's
+// An inspector compares desired objects with live ones, under a release's
 // exclusions. It reads and makes dry runs, and never writes.
 type inspector struct {
 	release desired.Release
@@ -53,7 +53,7 @@ func (in *inspector) readRevision(ctx context.Context, s *state.State, rev *desi
 	return nil
 }
 
-// request returns that for the rollout of an object that has been read.
+// request returns the request that rolls out an object. The object has been read.
 func (in *inspector) request(rev *desired.Revision, o *desired.Object) *apply.Request {
 	return &apply.Request{
 		Object: *o, Live: in.view.live[o.Key].Object, CRD: in.view.live[rev.Defined[o.GroupKind()].CRD].Object,
@@ -81,7 +81,7 @@ func (in *inspector) readUse(ctx context.Context, left *deletion.Leftover, usage
 	return err
 }
 
-// driftRequests returns those that restore some current entries, which have been read.
+// driftRequests returns the requests that would undo the drift of current entries, which have been read.
 func (in *inspector) driftRequests(ctx context.Context, rev *desired.Revision, entries []*state.Entry) ([]*apply.Request, error) {
 	byKey := make(map[bundle.Key]*desired.Object, len(rev.Objects))
 	for _, o := range rev.Objects {
@@ -159,7 +159,7 @@ func (in *inspector) compare(ctx context.Context, req *apply.Request) (drift.Res
 	if err == nil {
 		return req.CompareAnswer(), nil
 	}
-	// An edit can be such that the desired fields no longer fit beside it.
+	// The server refuses the dry run if someone's edit conflicts with the desired fields. That is drift too.
 	if local := req.Compare(); len(local.Diff) > 0 && apierrors.IsInvalid(err) {
 		return local, nil
 	}

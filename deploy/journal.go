@@ -46,7 +46,7 @@ func (j *journal) load(ctx context.Context) error {
 		return fmt.Errorf("reading its state: %w", err)
 	case j.memo.has(blob):
 	case blob.ResourceVersion == "":
-		*j.memo = memo{pending: j.memo.pending, refusal: j.memo.refusal} // its findings would stand in for verdicts that are gone
+		*j.memo = memo{pending: j.memo.pending, refusal: j.memo.refusal} // with the state gone, drift has to be checked and stored afresh
 		return nil
 	default:
 		decoded, err := state.Decode(blob.Data)

@@ -52,7 +52,7 @@ func quoteLog(log string) string {
 	return "its log ends:\n" + log
 }
 
-// end returns that of some logs of a pod, redacted. The pod's Secrets must have been read.
+// end returns the last lines of a pod's logs, redacted. The pod's Secrets must have been read.
 func (l *logReader) end(ctx context.Context, pod *unstructured.Unstructured, wanted ...diagnosis.Log) string {
 	if l.cluster == nil {
 		return ""

@@ -76,13 +76,13 @@ func (m *manifests) current(ctx context.Context, s *state.State) (*desired.Revis
 	return m.latest, err
 }
 
-// remember is told the revision of an operation that has just begun.
+// remember keeps the revision of an operation that has just begun, so that it is not decoded again.
 func (m *manifests) remember(rev *desired.Revision) { m.latest = rev }
 
-// recallSecrets learns those of the revisions that may still be running. A live
-// object can hold a copy of a Secret that is dropped, gone or unreadable.
+// recallSecrets adds the Secrets of all revisions that may be running to those that
+// are redacted. A live object can hold a copy of one that is dropped, gone or unreadable.
 func (m *manifests) recallSecrets(ctx context.Context, s *state.State) error {
-	// History may have been trimmed of the revision that had one of these.
+	// A Secret that is yet to be pruned is read live, since its record may have been trimmed.
 	leaving := slices.DeleteFunc(s.With(state.Dropped, state.Overdue), func(e *state.Entry) bool { return !object.IsCore(e.Key, "Secret") })
 	if err := m.view.read(ctx, state.Refs(leaving)); err != nil {
 		return err

@@ -41,7 +41,7 @@ func (m *memo) chartOf(s *state.State) ChartInfo {
 // has reports whether the memo's state is the one in blob.
 func (m *memo) has(blob Blob) bool { return m.state != nil && bytes.Equal(blob.Data, m.stored) }
 
-// memos keeps those of the releases that were used last.
+// memos keeps the memos of the most recently used releases.
 type memos struct{ cache *lru.Cache }
 
 func (m memos) get(at Location) memo {

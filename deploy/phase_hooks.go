@@ -112,7 +112,7 @@ func (r *hookRunner) findRun(ctx context.Context, h *desired.Hook, id string) (*
 		} else if live == nil {
 			continue
 		}
-		// One that has outlasted its attempt is not cut short: it may be a migration.
+		// A hook that is still running from an earlier attempt is left to finish: it may be a migration.
 		waiting, failure := readiness.Hook(live)
 		goesOn := op.Started(live, id) && failure == nil && !object.Terminating(live) && (waiting == "" || op.Hooks[id].Phase != state.HookFailed)
 		if goesOn || helmmeta.Annotation(live, state.StampAnnotation) == op.Stamp(id) {
@@ -150,7 +150,7 @@ func (r *hookRunner) start(ctx context.Context, rev *desired.Revision, h *desire
 		case fate == safety.OpRetain && (!inManifest || s.Op.Phase == safety.PreHooks):
 			err := r.writer.apply(ctx, req)
 			return req.Answer, err
-		default: // once the manifest is applied, its version stands
+		default: // once the manifest is applied, a hook does not overwrite the manifest's object
 			return req.Live, err
 		}
 	}

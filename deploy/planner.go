@@ -213,7 +213,7 @@ func (p *planner) planStorage(ctx context.Context, prop *proposal) error {
 		switch {
 		case err == nil, apierror.NamespaceMissing(err) && createsIt:
 		case apierror.NamespaceMissing(err):
-			// It is why every object is refused too, so it is said once.
+			// The missing namespace has failed every object's dry run too. It is reported once.
 			plan.Problems = slices.DeleteFunc(plan.Problems, func(problem safety.Problem) bool { return problem.Message == err.Error() })
 			plan.Problems = append(plan.Problems, safety.Problem{Message: fmt.Sprintf("namespace %s does not exist; create it, or set CreateNamespace", namespace)})
 			return nil

@@ -32,7 +32,7 @@ func (p *planner) reviewRevision(ctx context.Context, snap preflight.Snapshot, d
 	}
 	hooks := rev.HooksOf(dr.op.Action, dr.op.StepsUnder(snap.Gate.Policy))
 	lasting := p.lastingHooks(snap.State, rev, &dr.op, hooks)
-	// Such a render could not look up the values that it generated before.
+	// Offline, or as a first install, the chart could not look up the values that it generated before.
 	if dr.content.Offline || len(orphans) > 0 {
 		stakes.Regenerated = preflight.Regenerated(slices.Concat(preflight.Writes(results), lasting), desired.UnstableIn(dr.content))
 	}
@@ -57,7 +57,7 @@ func (p *planner) reviewRevision(ctx context.Context, snap preflight.Snapshot, d
 	return p.review(ctx, snap.Gate, plan, stakes, dr.approval)
 }
 
-// deployedRecord returns that of the last good revision, or else of the latest.
+// deployedRecord returns the record of the last good revision, or else the latest record.
 func (p *planner) deployedRecord(ctx context.Context, s *state.State) (*Record, error) {
 	if p.history.revisions.Has(s.Good) {
 		return p.history.record(ctx, s.Good)

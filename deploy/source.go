@@ -64,7 +64,8 @@ func (r *renderer) renderAsRecorded(ctx context.Context, input bundle.Input, rec
 	same := false
 	if err == nil {
 		content.APIs = watchedAPIs(input, content)
-		// With the same answers, only the revision's number or a lookup could make it differ.
+		// With the same input and the same APIs, a difference could only come from the
+		// revision's number or a lookup, and neither is a reason to upgrade.
 		if same = input.Digest == s.Op.Input && maps.Equal(content.APIs, s.Op.APIs); !same {
 			same, err = r.isRecorded(ctx, record, content)
 		}
@@ -83,13 +84,13 @@ func (r *renderer) renderAsRecorded(ctx context.Context, input bundle.Input, rec
 	if same {
 		return &content, nil
 	} else if errors.Is(err, ErrInvalid) {
-		return nil, nil // the render of the upgrade decides
+		return nil, nil // planning the upgrade reports the error, if it recurs
 	}
 	return nil, err
 }
 
-// watchedAPIs returns those whose coming or going is a reason to render again.
-// A bundle that is sealed, and came from no hub, will never be different.
+// watchedAPIs returns the APIs whose coming or going is a reason to render again.
+// A ready-made bundle with no hub behind it cannot be rendered again, and has none.
 func watchedAPIs(input bundle.Input, content bundle.Content) map[string]bool {
 	if content.Offline && input.Sequence == 0 {
 		return nil

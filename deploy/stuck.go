@@ -16,8 +16,8 @@ import (
 	"github.com/safehelm/safehelm/safety"
 )
 
-// deleteStuckPods lets each unready StatefulSet of the release past the
-// outdated pod that its controller would wait for for ever.
+// deleteStuckPods deletes, for each unready StatefulSet of the release, the
+// outdated pod that its controller would otherwise wait for for ever.
 func (p *pruner) deleteStuckPods(ctx context.Context, unready []*unstructured.Unstructured) error {
 	for _, set := range unready {
 		key := bundle.KeyOf(set)

@@ -35,8 +35,8 @@ func newView(catalog catalog, reader Reader, fetch fetcher, secrets *secrets) *v
 	}
 }
 
-// read adds the objects that live lacks. A failure to read one is noted with it,
-// and is not the call's.
+// read adds the objects that have not been read yet to live. The failure to read
+// one is stored in its ReadResult, and is not returned.
 func (v *view) read(ctx context.Context, refs []object.Ref) error {
 	if err := v.refreshFor(ctx, refs); err != nil {
 		return err

@@ -98,7 +98,7 @@ func (r *Request) Settled(s *state.State) bool {
 	e := s.Entry(r.Key)
 	return e != nil && r.Live != nil && !e.Verdict.Partial && e.Verdict.Desired == r.Digest && e.Verdict.Live == drift.Fingerprint(r.Live) &&
 		(r.Options.Autoscaled || !e.Verdict.Autoscaled) && !r.repeatsStaleEnv() &&
-		// A verdict says nothing of what only upgrades set.
+		// A verdict ignores fields that are excluded from drift only, which an upgrade must still set.
 		!slices.ContainsFunc(s.Settings.Exclusions, func(x drift.Exclusion) bool { return x.DriftOnly }) &&
 		!helmmeta.DriftDisabled(r.Body, r.Live)
 }
@@ -111,7 +111,7 @@ func (r *Request) repeatsStaleEnv() bool {
 	})
 }
 
-// Verdict returns that on an object whose desired fields are as they should be.
+// Verdict returns the verdict on an object whose desired fields are as they should be.
 // It has no fingerprint if others have added to the object, which is drift too.
 func (r *Request) Verdict(live *unstructured.Unstructured) state.Verdict {
 	v := state.Verdict{Desired: r.Digest, Autoscaled: r.Options.Autoscaled, Partial: len(r.Undeclared) > 0}

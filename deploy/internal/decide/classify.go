@@ -70,7 +70,8 @@ func binds(op *state.Operation, latest state.Revision, record *state.Record) (bo
 	case record == nil:
 		return false, false
 	}
-	// Before the record existed, only its time could tell it from Helm's of the same chart.
+	// An operation stored before its record has no version to compare. Only the time
+	// tells its record from one that Helm made of the same chart.
 	ours := op.ResourceVersion != "" || record.LastDeployed.Unix() == op.Since.Unix()
 	return ours && record.Manifest == op.Manifest, true
 }

@@ -64,8 +64,8 @@ func OfEntry(e *state.Entry, live observed.Objects, staying map[types.UID]bool) 
 	return d
 }
 
-// OfRecreated describes an object that is deleted only to be created again,
-// which is no loss to whoever created it first, or uses it. What it owns is lost all the same.
+// OfRecreated describes an object that is deleted only to be created again.
+// It may be in use, or someone else's creation, since it is back at once. What it owns would be lost.
 func OfRecreated(req *apply.Request, e *state.Entry, owns bundle.Key) safety.Deletion {
 	d := Of(req.Key, req.Live, e)
 	d.Borrowed, d.Owns = false, owns

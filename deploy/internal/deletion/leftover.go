@@ -61,8 +61,8 @@ func (l Leftover) Fate(gate safety.Gate) (safety.Op, error) {
 }
 
 // owner returns the release whose hook the live object is, or "" if that is
-// unknown. Helm does not mark hooks, so of one that this release never had, the
-// workload that uses it tells.
+// unknown. Helm does not mark hooks. An unmarked one that no record of this
+// release has is taken to belong to the release whose workload uses it.
 func (l Leftover) owner() string {
 	live := l.Request.Live
 	if helmmeta.Owner(live) != "" || helmmeta.Annotation(live, helmmeta.HookAnnotation) == "" {

@@ -28,7 +28,7 @@ func (inv *Inventory) reindex() {
 	}
 }
 
-// Entry returns that of an object, or nil.
+// Entry returns an object's entry, or nil.
 func (inv *Inventory) Entry(key bundle.Key) *Entry {
 	if i, ok := inv.positions[key]; ok {
 		return &inv.Entries[i]
@@ -36,7 +36,7 @@ func (inv *Inventory) Entry(key bundle.Key) *Entry {
 	return nil
 }
 
-// CurrentEntry returns that of an object of the latest revision, or nil.
+// CurrentEntry returns an object's entry if the latest revision has the object, or nil.
 func (inv *Inventory) CurrentEntry(key bundle.Key) *Entry {
 	if e := inv.Entry(key); e != nil && e.Standing == Current {
 		return e
@@ -66,7 +66,7 @@ func (inv *Inventory) RetainedAmong(keys []bundle.Key) []*Entry {
 	return slices.DeleteFunc(inv.With(Retained), func(e *Entry) bool { return !slices.ContainsFunc(keys, e.namedBy) })
 }
 
-// Kinds returns those of the objects that the release has, or has yet to prune.
+// Kinds returns the kinds of the objects that the release has, or has yet to prune.
 func (inv *Inventory) Kinds() (kinds []schema.GroupVersionKind) {
 	for i := range inv.Entries {
 		e := &inv.Entries[i]

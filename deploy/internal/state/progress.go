@@ -16,7 +16,7 @@ import (
 // would begin. It does not change s.
 func (s *State) Begin(op Operation, objects []*desired.Object) *State {
 	next := s.Clone()
-	// What a failed revision has pruned of the last good one is gone for this one too.
+	// If a failed revision has pruned objects of the last good one, they are still gone.
 	if s.Good > 0 && s.Op.Revision != s.Good {
 		op.Pruned = s.Op.Pruned
 	} else {

@@ -127,8 +127,8 @@ func (op *Operation) Bind(revision Revision) {
 // TakeOver makes the state describe the latest revision, which another tool
 // wrote. The caller then enlists the objects of [Revisions.MayBeRunning].
 func (s *State) TakeOver(revisions Revisions, record Record) {
-	// Helm's uninstall leaves our state behind, and none of it may hold for a namesake.
-	// This time passes from each revision to the next, until Helm installs afresh.
+	// Helm's uninstall leaves our state behind, and it must not apply to a new release
+	// of the same name. Only a fresh install changes FirstDeployed.
 	if !s.FirstDeployed.IsZero() && s.FirstDeployed.Unix() != record.FirstDeployed.Unix() {
 		*s = State{Lock: s.Lock, Receipt: s.Receipt}
 	}
@@ -143,7 +143,7 @@ func (s *State) TakeOver(revisions Revisions, record Record) {
 	if latest.Status == StatusUninstalled {
 		s.Inventory = Inventory{}
 	}
-	// Helm has pruned what its good revision lacks, so a namesake is someone else's.
+	// Helm has pruned what its good revision lacks, so an object of such a name is now someone else's.
 	for _, e := range s.With(Current, Dropped) {
 		e.Standing, e.Verdict, e.Provisional = Dropped, Verdict{}, true
 	}

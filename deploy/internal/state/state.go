@@ -109,7 +109,7 @@ func (s *State) Clone() *State {
 // Exists reports whether the release has a revision and is not uninstalled.
 func (s *State) Exists() bool { return s.Op.Revision > 0 && s.Op.Phase != safety.Uninstalled }
 
-// Steps returns those of the current operation.
+// Steps returns the steps of the current operation.
 func (s *State) Steps() safety.Steps { return s.Op.StepsUnder(s.Settings.Policy) }
 
 // Propagation returns the policy for deleting the release's objects. A test has
