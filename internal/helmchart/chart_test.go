@@ -6,6 +6,7 @@ import (
 	"sync"
 	"testing"
 	"testing/fstest"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -68,4 +69,26 @@ func TestMemoStopsWaitingWhenCancelled(t *testing.T) {
 		return Memo(cancelled, c, key{}, func() (int, error) { return 0, nil })
 	})
 	assert.ErrorIs(t, err, context.Canceled)
+}
+
+func TestMemoIsSharedBetweenSynctestBubbles(t *testing.T) {
+	type key struct{}
+	c, building, arrived := load(t, "web", ""), make(chan struct{}), make(chan struct{})
+	ask := func(t *testing.T, build func() (int, error)) {
+		got, err := Memo(t.Context(), c, key{}, build)
+		assert.NoError(t, err)
+		assert.Equal(t, 1, got)
+	}
+	again := func() (int, error) { return 2, nil }
+
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		synctest.Test(t, func(t *testing.T) {
+			ask(t, func() (int, error) { close(building); <-arrived; return 1, nil })
+		})
+	})
+	<-building
+	synctest.Test(t, func(t *testing.T) { close(arrived); ask(t, again) })
+	wg.Wait()
+	ask(t, again)
 }

@@ -1,11 +1,16 @@
 package helmchart
 
-import "context"
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+)
 
+// A memoEntry holds no channel. Tests share a chart between synctest bubbles,
+// and using a channel outside the bubble that made it ends the process.
 type memoEntry[T any] struct {
-	turn  chan struct{} // a lock that a context can stop waiting for
-	value T
-	built bool
+	building sync.Mutex
+	value    atomic.Pointer[T]
 }
 
 // Memo returns what build derives from c, calling it once for each key, however
@@ -15,21 +20,45 @@ func Memo[K comparable, T any](ctx context.Context, c *Chart, key K, build func(
 	var zero T
 	stored, ok := c.memo.Load(key)
 	if !ok {
-		stored, _ = c.memo.LoadOrStore(key, &memoEntry[T]{turn: make(chan struct{}, 1)})
+		stored, _ = c.memo.LoadOrStore(key, new(memoEntry[T]))
 	}
 	entry := stored.(*memoEntry[T])
-	select {
-	case entry.turn <- struct{}{}:
-		defer func() { <-entry.turn }()
-	case <-ctx.Done():
-		return zero, ctx.Err()
+	if value := entry.value.Load(); value != nil {
+		return *value, nil
 	}
-	if !entry.built {
+	if err := lock(ctx, &entry.building); err != nil {
+		return zero, err
+	}
+	defer entry.building.Unlock()
+	if entry.value.Load() == nil {
 		value, err := build()
 		if err != nil {
 			return zero, err
 		}
-		entry.value, entry.built = value, true
+		entry.value.Store(&value)
 	}
-	return entry.value, nil
+	return *entry.value.Load(), nil
+}
+
+// lock takes mu, unless ctx ends first. The goroutine that waits in its place
+// then gives the lock back as soon as it has it.
+func lock(ctx context.Context, mu *sync.Mutex) error {
+	if mu.TryLock() {
+		return nil
+	}
+	taken := make(chan struct{})
+	go func() {
+		mu.Lock()
+		select {
+		case taken <- struct{}{}:
+		case <-ctx.Done():
+			mu.Unlock()
+		}
+	}()
+	select {
+	case <-taken:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
