@@ -77,16 +77,17 @@ func (inv *Inventory) Kinds() (kinds []schema.GroupVersionKind) {
 	return kinds
 }
 
-// Enlist makes objects the current ones, and the rest dropped.
+// Enlist makes objects the current ones, and the rest dropped. What is overdue
+// stays so, since a revision that another tool wrote has no phase that prunes.
 func (inv *Inventory) Enlist(objects []*desired.Object) {
 	wanted := desired.Keys(objects)
 	entries := make([]Entry, 0, len(objects))
 	for _, e := range inv.Entries {
 		if !wanted[e.Key] {
-			if e.Standing != Retained {
+			if e.Standing == Current {
 				e.Standing = Dropped
 			}
-			e.Verdict, e.UsedBy = Verdict{}, object.Ref{}
+			e.Verdict = Verdict{}
 			entries = append(entries, e)
 		}
 	}
