@@ -258,6 +258,14 @@ func (c *Cluster) SetServed(gvk schema.GroupVersionKind, served bool) error {
 	return nil
 }
 
+// SetVersion changes [Options.Version], as an upgrade of Kubernetes does.
+func (c *Cluster) SetVersion(version string) {
+	s := c.server
+	s.lock()
+	defer s.unlock()
+	s.catalog = s.catalog.with(func(c *catalog) { c.version = version })
+}
+
 // SetAvailable takes an API group down, or brings it back, like an aggregated
 // API server. While it is down, discovery lists it as unavailable and calls to
 // it fail with ServiceUnavailable. The group need not have any kind.

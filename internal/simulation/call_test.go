@@ -140,6 +140,7 @@ func (p *process) check(c *call) {
 	w.checkWrites(c)
 	w.checkOutcome(c, p.view(c))
 	w.checkEvents(c)
+	w.checkHold(c)
 	if c.tend {
 		w.checkTend(c)
 	}

@@ -257,7 +257,7 @@ func (s scenario) resume(w, past *world, p *process, m mishap) {
 }
 
 // incidental matches what differs between equal runs: UIDs, times, and generated names.
-var incidental = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\dT[\d:]+Z|warm-\w+`)
+var incidental = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\dT[\d:]+Z|warm-[\w-]+`)
 
 // describe returns all that matters of how a run has ended, once Jobs have had time to expire.
 func (w *world) describe() string {

@@ -171,6 +171,9 @@ func (s *simulation) relent() {
 	s.outside(func() {
 		s.groupDown = false
 		s.cluster.SetAvailable(customGroup, true)
+		if s.claimOwner() == objects["web"].Key { // it could not be recreated
+			check(s.cluster.Remove(ownedClaim))
+		}
 		for _, part := range objectParts {
 			ref := objects[part]
 			if obj := s.cluster.Object(ref); obj != nil && slices.Contains(obj.GetFinalizers(), finalizer) {

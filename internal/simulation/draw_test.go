@@ -33,14 +33,21 @@ var workloads = []string{"web", "web", "web", "migrate", "warm", "verify", "smok
 // input draws one that can be deployed.
 func (d dice) input() input {
 	in := inputOf("web").with(d.some(2, objectParts)...).with(d.some(4, hookParts)...)
-	in.Keep = d.oneIn(4)
+	in.Keep, in.Reads = d.oneIn(4), d.some(4, readable)
+	for range 5 {
+		in.lasting = d.restate(in.lasting)
+	}
 	return in.running(slow, d.some(6, workloads)...)
 }
 
 // edit returns an input that can be deployed, as a user might change one.
 func (d dice) edit(in input) input {
+	if d.oneIn(8) {
+		in.lasting = d.restate(d.restate(in.lasting))
+		return in
+	}
 	for range 1 + d.IntN(3) {
-		switch d.IntN(14) {
+		switch d.IntN(16) {
 		case 0, 1:
 			in = in.with(pick(d, objectParts...), "web")
 		case 2, 3, 4:
@@ -56,11 +63,15 @@ func (d dice) edit(in input) input {
 		case 10:
 			in.Replicas = pick[int64](d, 2, 3)
 		case 11:
-			in.Password = canary + pick(d, "-first", "-second")
+			in.lasting = d.restate(in.lasting)
 		case 12:
 			in.Keep = !in.Keep
 		case 13:
 			in = d.input()
+		case 14:
+			in.lasting = d.forget(in.lasting)
+		case 15:
+			in.Reads = d.some(3, readable)
 		}
 	}
 	return in
@@ -68,7 +79,7 @@ func (d dice) edit(in input) input {
 
 // spoil returns an input that is refused, held, or bound to fail.
 func (d dice) spoil(in input) input {
-	switch d.IntN(8) {
+	switch d.IntN(10) {
 	case 0, 1:
 		in = d.mistake(in)
 	case 2:
@@ -76,6 +87,8 @@ func (d dice) spoil(in input) input {
 	case 3:
 		in = in.without(pick(d, objectParts...))
 		in.Typo = true
+	case 4, 5:
+		in.lasting = d.forget(in.lasting)
 	default:
 		broken := pick(d, workloads...)
 		in = d.edit(in).with(broken).running(pick(d, fails, hangs), broken)

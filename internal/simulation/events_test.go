@@ -30,7 +30,7 @@ func (w *world) observeEvent(p *process, emitted deploy.Event) {
 	hook := string(e.Action) + " " + string(e.Phase) + " " + hookName(e.Object.Name)
 	switch runs := e.Object.Kind == "Job" || e.Object.Kind == "Pod"; {
 	case e.Type == deploy.EventObjectRetained:
-		w.note(partOf(e.Object), func(f *facts) { f.letGo = true })
+		w.noteRetained(e.Event)
 	case e.Type == deploy.EventHookSucceeded && runs:
 		c.succeeded = append(c.succeeded, hook)
 	case e.Type == deploy.EventHookStarted && w.recorded[hook] && !c.stalled:

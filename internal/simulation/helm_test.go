@@ -56,7 +56,7 @@ func (h helm) installAndLeave(in input, status deploy.RecordStatus) {
 // upgrade is `helm upgrade --install`.
 func (h helm) upgrade(in input) helmCommand {
 	h.logf("helm upgrade --install %s", in)
-	content := must(must(render.Offline(h.ctx, h.source(in), bundle.Request{Name: id.Name, Namespace: namespace})).Content())
+	content := must(must(render.Offline(h.ctx, h.source(in), bundle.Request{Name: id.Name, Namespace: namespace, KubeVersion: h.kubernetes})).Content())
 	next := &deploy.Record{Chart: content.Chart, Values: content.Values, Manifest: content.Manifest.Text()}
 	for _, hook := range content.Hooks {
 		next.Hooks = append(next.Hooks, deploy.RecordHook{Hook: hook})

@@ -13,6 +13,7 @@ import (
 func (w *world) helmBegan(number int, in input, status deploy.RecordStatus) {
 	if status == deploy.StatusPendingInstall {
 		w.stored = settings{} // those of an earlier release of this name do not hold
+		w.forgetInventory()
 	}
 	for _, c := range w.active {
 		c.behindHelm = c.locked
@@ -38,6 +39,7 @@ func (w *world) helmMarked(number int, status deploy.RecordStatus) {
 			revision.helmBusyUntil = w.cluster.Now().Add(takeOverAfter)
 		}
 		w.uninstalling, w.good = true, 0
+		w.forgetInventory()
 	case deploy.StatusUninstalled:
 		w.leftByHelm(input{})
 	default:
@@ -46,6 +48,7 @@ func (w *world) helmMarked(number int, status deploy.RecordStatus) {
 
 func (w *world) helmPurged() {
 	w.revisions, w.good = nil, 0
+	w.forgetInventory()
 	w.leftByHelm(input{})
 }
 
@@ -88,13 +91,5 @@ func (w *world) lastGood() (superseded int) {
 func (w *world) checkHelmIsIdle() {
 	if latest := w.latest(); w.cluster.Now().Before(latest.helmBusyUntil) {
 		w.fail(helmIsAwaited, "revision %d is %s", latest.number, latest.status)
-	}
-}
-
-// checkAdoption fails a new revision that only repeats what Helm has deployed.
-func (w *world) checkAdoption(c *call) {
-	latest := w.latest()
-	if latest.byHelm && latest.status == deploy.StatusDeployed && !w.uninstalling && c.renderToken == "" && c.input.String() == latest.String() {
-		w.fail(equalIsAdopted, "revision %d has this input", latest.number)
 	}
 }

@@ -209,6 +209,18 @@ func TestHistories(t *testing.T) {
 			_, _ = p.finish(r)
 			s.checkQuietForOthers(r)
 		},
+		"Helm upgrades while a dropped object is in use": func(s story) {
+			h, r := helm{s.world}, apply(small.without("b").with("c"), plain)
+			s.ends(apply(small, plain), safety.Deployed)
+			s.moveIn(neighbours[0], []string{"b"})
+			s.ends(apply(small.without("b"), plain), safety.Deployed)
+			h.finish(h.upgrade(r.input))
+			s.ends(r, safety.Deployed)
+			require.Contains(s.t, s.live, objects["b"].Key)
+			s.moveOut()
+			s.ends(r, safety.Deployed)
+			require.NotContains(s.t, s.live, objects["b"].Key)
+		},
 		"a stranger takes a name during Helm's uninstall": func(s story) {
 			helm{s.world}.installAndLeave(small, deploy.StatusUninstalling)
 			s.outside(func() {

@@ -74,8 +74,10 @@ type input struct {
 	Images   map[string]string `json:"images,omitempty"`
 	Selector string            `json:"selector"`
 	Replicas int64             `json:"replicas"`
-	Password string            `json:"password"`
 	Keep     bool              `json:"keep,omitempty"`
+	// Reads are those of readable that the Deployment names.
+	Reads []string `json:"reads,omitempty"`
+	lasting
 	// Typo is a key that nothing reads.
 	Typo bool `json:"replicsa,omitempty"`
 	// Mistake, if set, is one of mistakes.
@@ -85,7 +87,7 @@ type input struct {
 var mistakes = []string{"syntax", "schema", "template", "object", "missing file", "zero bundle"}
 
 func inputOf(parts string) input {
-	return input{Text: "one", Selector: "blue", Replicas: 2, Password: canary + "-first"}.with(strings.Fields(parts)...)
+	return input{Text: "one", Selector: "blue", Replicas: 2, lasting: lasting{Password: canary + "-first"}}.with(strings.Fields(parts)...)
 }
 
 func (in input) has(part string) bool { return slices.Contains(in.Parts, part) }
@@ -117,47 +119,51 @@ func (in input) doomed(part string) bool {
 
 func (in input) String() string { return string(must(json.Marshal(in))) }
 
-func loadChart() *chart.Chart { return must(chart.FromDir("testdata/shop")) }
+var sharedChart = sync.OnceValue(func() *chart.Chart { return must(chart.FromDir("testdata/shop")) })
 
-var sharedChart = sync.OnceValue(loadChart)
-
-func (in input) source(shop *chart.Chart, owner metav1.OwnerReference) bundle.Source {
+func (in input) source(owner metav1.OwnerReference) bundle.Source {
 	layers := []values.Layer{
 		values.YAML("values", []byte(in.String())),
 		values.YAML("owners", fmt.Appendf(nil, "owners: [%s]", must(json.Marshal(owner)))),
 	}
 	switch in.Mistake {
 	case "syntax":
-		layers = append(layers, values.YAML("more", fmt.Appendf(nil, "password: [%s\nparts", in.Password)))
+		layers = append(layers, values.YAML("more", fmt.Appendf(nil, "password: [%s\nparts", in.password())))
 	case "schema":
-		layers = append(layers, values.Set("password="+strings.Repeat(in.Password, 4)))
+		layers = append(layers, values.Set("password="+strings.Repeat(in.password(), 4)))
 	case "missing file":
 		layers = append(layers, values.File("testdata/missing.yaml"))
 	case "zero bundle":
 		return new(bundle.Bundle)
 	}
-	return &rememberedSource{Source: render.Source(shop, layers...)}
+	return &rememberedSource{Source: render.Source(sharedChart(), layers...), inputs: map[string]bundle.Input{}}
 }
 
-// A rememberedSource renders once, since the chart looks at nothing but its values.
+// A rememberedSource renders once for each version of Kubernetes, since the
+// chart looks at nothing else but its values.
 type rememberedSource struct {
 	bundle.Source
-	input    bundle.Input
-	rendered *bundle.Bundle
+	inputs map[string]bundle.Input
 }
 
-func (s *rememberedSource) Prepare(ctx context.Context, req bundle.Request) (_ bundle.Input, err error) {
-	if s.input.Digest == "" {
-		if s.input, err = s.Source.Prepare(ctx, req); err != nil {
-			return bundle.Input{}, err
-		}
+func (s *rememberedSource) Prepare(ctx context.Context, req bundle.Request) (bundle.Input, error) {
+	if input, ok := s.inputs[req.KubeVersion]; ok {
+		return input, nil
 	}
-	return bundle.Input{Digest: s.input.Digest, Render: func(ctx context.Context, env bundle.Environment) (_ *bundle.Bundle, err error) {
-		if s.rendered == nil {
-			s.rendered, err = s.input.Render(ctx, env)
+	input, err := s.Source.Prepare(ctx, req)
+	if err != nil {
+		return bundle.Input{}, err
+	}
+	var rendered *bundle.Bundle
+	renderAnew := input.Render
+	input.Render = func(ctx context.Context, env bundle.Environment) (_ *bundle.Bundle, err error) {
+		if rendered == nil {
+			rendered, err = renderAnew(ctx, env)
 		}
-		return s.rendered, err
-	}}, nil
+		return rendered, err
+	}
+	s.inputs[req.KubeVersion] = input
+	return input, nil
 }
 
 // settings are the caller's choices that are stored with a release.

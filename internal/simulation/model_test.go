@@ -61,6 +61,8 @@ type revision struct {
 	// byHelm is set if Helm created it. Until helmBusyUntil, Helm may still be at work on it.
 	byHelm        bool
 	helmBusyUntil time.Time
+	// resumable is set if a Deployer created it from its input, and still has the state of that.
+	resumable bool
 	// These say what the settings have allowed it, at any time.
 	mayRecreate, mayCleanUp, maySkipWaiting bool
 }
@@ -75,6 +77,8 @@ type facts struct {
 	deployed bool
 	// letGo excuses it for outlasting its revisions: it was reported as retained, or abandoned.
 	letGo bool
+	// awaitsPruning is set while it is retained for no reason but that a workload uses it.
+	awaitsPruning bool
 	// overdue is set once its pruning has passed the gate, and been reported as stuck.
 	overdue bool
 	// pruned is set from its pruning until a good revision has it again. A rollback
@@ -124,7 +128,9 @@ func (m *model) begin(number int, in input) {
 	m.allow()
 	clear(m.recorded)
 	for _, part := range in.Parts {
-		m.note(part, func(f *facts) { f.keep, f.letGo, f.overdue, f.leftByHelm = in.Keep && part == "a", false, false, false })
+		m.note(part, func(f *facts) {
+			f.keep, f.letGo, f.awaitsPruning, f.overdue, f.leftByHelm = in.Keep && part == "a", false, false, false, false
+		})
 	}
 }
 
@@ -187,6 +193,7 @@ func (w *world) observe(c *call, made deploytest.Call) {
 			w.recordWritten(c, recordNumber(key), old, obj)
 		case present(old) && !present(obj):
 			w.checkDeletion(c, key, old)
+			w.checkUnused(c, key, &model{live: before})
 		case present(obj):
 			w.objectWritten(c, key, old, obj)
 		}
@@ -205,6 +212,8 @@ func (w *world) stateWritten(c *call, state *unstructured.Unstructured) {
 	case state == nil:
 		w.stored, w.sequences = settings{}, sequences{}
 		clear(w.recorded)
+		w.forgetInventory()
+		w.latest().resumable = false
 		// An uninstall that no record shows yet goes with the state.
 		if latest := w.latest(); w.uninstalling && latest.status == deploy.StatusDeployed {
 			w.uninstalling, w.good = false, latest.number
@@ -221,6 +230,7 @@ func (w *world) stateWritten(c *call, state *unstructured.Unstructured) {
 		w.named = slices.Concat(w.named, c.delete)
 		w.uninstalling, w.good = true, 0
 	case c.verb == abandon:
+		w.forgetInventory()
 		for _, part := range objectParts {
 			w.note(part, func(f *facts) { f.letGo = f.letGo || !c.history || w.uninstalling || !w.latest().has(part) })
 		}
@@ -229,6 +239,7 @@ func (w *world) stateWritten(c *call, state *unstructured.Unstructured) {
 		w.bundleLocked(c)
 	}
 	w.allow()
+	w.noteProtection()
 	for _, hook := range c.succeeded {
 		w.recorded[hook] = true
 	}
@@ -253,7 +264,8 @@ func (w *world) recordWritten(c *call, number int, old, record *unstructured.Uns
 		if status == deploy.StatusPendingRollback {
 			in = inputIn(w.record(number))
 		} else if c.began = true; !c.inFlight {
-			w.checkAdoption(c)
+			w.checkNeeded(c, number)
+			w.checkIntent(c)
 		}
 		if c.inFlight && number < w.latest().number {
 			w.lateRecord(number, in)
@@ -261,6 +273,7 @@ func (w *world) recordWritten(c *call, number int, old, record *unstructured.Uns
 		}
 		w.checkApproval(c, in)
 		w.begin(number, in)
+		w.latest().resumable = status != deploy.StatusPendingRollback && !c.inFlight
 	case status == deploy.StatusDeployed && number == w.latest().number && !w.uninstalling:
 		w.checkRolledOut("marked as deployed", false)
 		w.confirm()
@@ -285,7 +298,7 @@ func (w *world) objectWritten(c *call, key bundle.Key, old, obj *unstructured.Un
 	} else if old == nil && annotation(obj, "helm.sh/hook") != "" && (key.Kind == "Job" || key.Kind == "Pod") {
 		w.runs[hookName(key.Name)]++
 		if w.latest().has("secret") {
-			w.cluster.SetLogs(deploy.RefOf(obj), "logging in with "+w.latest().Password)
+			w.cluster.SetLogs(deploy.RefOf(obj), "logging in with "+w.latest().password())
 		} else {
 			w.cluster.SetLogs(deploy.RefOf(obj), "logging in")
 		}

@@ -43,7 +43,7 @@ func TestParallelWorkers(t *testing.T) {
 func (s *simulation) runInParallel(t *testing.T) {
 	s.scheduler = &scheduler{world: s.world, salt: s.Uint64()}
 	synctest.Test(t, func(t *testing.T) {
-		s.ctx, s.chart = t.Context(), loadChart() // a chart keeps channels, which cannot leave a bubble
+		s.ctx = t.Context()
 		s.run()
 	})
 }

@@ -27,6 +27,16 @@ const (
 	foreignStays         promise = "no one else's object is deleted or taken"
 	desiredStays         promise = "no desired object is deleted, but to recreate it or clean up"
 	massNeedsToken       promise = "no mass deletion begins without its token"
+	storageNeedsIntent   promise = "a claim is given up only if the values ask or someone approves"
+	passwordNeedsIntent  promise = "a password is lost only if the values ask or someone approves"
+	addressNeedsIntent   promise = "a load balancer is given up only if the values ask or someone approves"
+	askedPasses          promise = "harm that the values ask for is not held"
+	ownNeedsStay         promise = "nothing is deleted that the release's own workload names"
+	neighboursNeedsStay  promise = "nothing is deleted that another workload names"
+	ownerStays           promise = "the owner of a claim is not deleted unless it is named"
+	unusedIsPruned       promise = "what was retained for its users is pruned once it has none"
+	onlyChangeRevises    promise = "the same input and the same output make no revision"
+	changeRevises        promise = "output that differs for a new Kubernetes is deployed"
 	readyFirst           promise = "a revision is ready before it prunes or is deployed"
 	onlyDesiredWritten   promise = "only the latest revision's content is written"
 	exclusionStands      promise = "an excluded field keeps its live value"
@@ -63,10 +73,16 @@ func (m *model) protected(key bundle.Key) bool {
 	return slices.Contains(always, key.Kind) || slices.Contains(m.stored.Retain, key.Kind)
 }
 
+// mayDelete reports whether the policy or the uninstall names an object for deletion.
+func (m *model) mayDelete(key bundle.Key) bool {
+	return slices.Contains(m.stored.Delete, key) || slices.Contains(m.named, key)
+}
+
 func (w *world) checkDeletion(c *call, key bundle.Key, old *unstructured.Unstructured) {
 	part, latest := partOf(key), w.latest()
 	switch {
 	case key.Kind == "Pod" && len(old.GetOwnerReferences()) > 0 && old.GetOwnerReferences()[0].Kind == "Job":
+	case key == ownedClaim.Key: // its owner's deletion is judged
 	case squatter(old), part != "" && !ours(old):
 		w.fail(foreignStays, "%s was deleted", key)
 	case annotation(old, keepAnnotation) == "keep":
@@ -76,7 +92,7 @@ func (w *world) checkDeletion(c *call, key bundle.Key, old *unstructured.Unstruc
 	case c.inFlight:
 		// It was decided under the lock. Kubernetes cannot make a write to one
 		// object depend on another, so only what the object itself says can stop it.
-	case w.protected(key) && !slices.Contains(slices.Concat(w.stored.Delete, w.named), key):
+	case w.protected(key) && !w.mayDelete(key):
 		w.fail(protectedStays, "%s was deleted", key)
 	case w.parts[part].keep:
 		w.fail(keptStays, "%s was deleted, though it was recorded as kept", key)
@@ -149,6 +165,8 @@ func contentOf(part string, obj *unstructured.Unstructured) string {
 		return fmt.Sprint(imageOf(obj), " ", field(obj, "spec", "selector", "matchLabels", "app"))
 	case "secret":
 		return string(must(base64.StdEncoding.DecodeString(text(obj, "data", "password"))))
+	case "service":
+		return text(obj, "spec", "type")
 	}
 	return text(obj, "data", "text")
 }
@@ -158,7 +176,9 @@ func (in input) content(part string) string {
 	case "web":
 		return cmp.Or(in.Images["web"], quick) + " " + in.Selector
 	case "secret":
-		return in.Password
+		return in.password()
+	case "service":
+		return in.serviceType()
 	case "a", "b", "c", "d", "widget":
 		return in.Text
 	}

@@ -13,6 +13,8 @@ import (
 type hub struct {
 	// report is the last that reached it, or nil.
 	report *deploy.Report
+	// outdated is set if the agent has reported another Kubernetes since the newest bundle.
+	outdated bool
 	// published has a request for each bundle, in order of sequence.
 	published []request
 }
@@ -47,7 +49,7 @@ func (d *delivery) open() *bundle.Bundle {
 
 // publish packs a wish, unless the newest bundle has it already.
 func (s *simulation) publish(wish request) {
-	if wish.same(s.hub.newest()) {
+	if wish.same(s.hub.newest()) && (!s.hub.outdated || wish.verb == uninstall) {
 		return
 	}
 	sequence := int64(len(s.hub.published) + 1)
@@ -61,7 +63,7 @@ func (s *simulation) publish(wish request) {
 	case renders:
 		check(err)
 		wish.delivery = &delivery{sequence: sequence, data: must(sealed.MarshalBinary())}
-		s.hub.published = append(s.hub.published, wish)
+		s.hub.published, s.hub.outdated = append(s.hub.published, wish), false
 	}
 }
 
@@ -72,7 +74,7 @@ func (s *simulation) pack(r request, sequence int64) (*bundle.Bundle, error) {
 	if r.verb == uninstall {
 		return deploy.PackRemoval(id, deploy.RemovalOptions{Sequence: sequence, Delete: r.delete, KeepHistory: r.history, RetryToken: r.token})
 	}
-	return deploy.Pack(s.ctx, s.release(r), deploy.PackOptions{Report: s.hub.report, Sequence: sequence})
+	return deploy.Pack(s.ctx, s.release(r), deploy.PackOptions{Report: s.hub.report, KubeVersion: oldKubernetes, Sequence: sequence})
 }
 
 // transmit publishes a wish, and returns what the agent does with whatever then
@@ -112,6 +114,7 @@ func (s *simulation) report(p *process) {
 	case errors.Is(last.err, deploy.ErrHeld) && report.Approval != last.result.Plan.Approval, last.refused() && report.Error == "":
 		s.fail(reportsAreTrue, "it does not tell of %v", last.err)
 	}
+	s.hub.outdated = s.hub.outdated || s.hub.report != nil && s.hub.report.KubeVersion != report.KubeVersion
 	s.hub.report = new(deploy.Report)
 	check(json.Unmarshal(data, s.hub.report))
 }

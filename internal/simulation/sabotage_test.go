@@ -45,6 +45,7 @@ func TestSabotage(t *testing.T) {
 	cases := guardSabotage()
 	maps.Copy(cases, cacheAndEventSabotage())
 	maps.Copy(cases, callerSabotage())
+	maps.Copy(cases, harmSabotage())
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -74,21 +75,56 @@ func TestSabotageHidesHelmsRevision(t *testing.T) {
 	require.Equal(t, helmIsNoticed, s.broken.promise)
 }
 
-func guardSabotage() map[string]sabotageCase {
-	between := func(s saboteur) sabotage {
-		return sabotage{cluster: func(cluster deploy.Cluster) deploy.Cluster {
-			wrapper := s
-			wrapper.Cluster = cluster
-			return wrapper
-		}}
+// between puts a saboteur between each Deployer and the cluster.
+func between(s saboteur) sabotage {
+	return sabotage{cluster: func(cluster deploy.Cluster) deploy.Cluster {
+		wrapper := s
+		wrapper.Cluster = cluster
+		return wrapper
+	}}
+}
+
+// changing alters each request on its way to the Deployer.
+func changing(change func(*process, *request)) sabotage {
+	return sabotage{send: func(ctx context.Context, p *process, r request) (deploy.Result, error) {
+		change(p, &r)
+		return p.send(ctx, r)
+	}}
+}
+
+func harmSabotage() map[string]sabotageCase {
+	holding := func(mode safety.RiskMode) sabotage {
+		return changing(func(_ *process, r *request) { r.settings.HoldRisks = mode })
 	}
+	unlisted := func(ref deploy.Ref) sabotage { return between(saboteur{unlisted: ref.Key}) }
+	forced := changing(func(p *process, r *request) {
+		if p.world.kubernetes == newKubernetes {
+			r.renderToken = newKubernetes
+		}
+	})
 	return map[string]sabotageCase{
-		"the gate cannot see keep":         {between(saboteur{hideKeep: true}), keptStays, setup{}, 12},
-		"deletions have no precondition":   {between(saboteur{blindDelete: true}), foreignStays, setup{}, 11},
+		"a lost claim is not held":               {holding(safety.HoldNone), storageNeedsIntent, setup{}, 6},
+		"a lost password is not held":            {holding(safety.HoldNone), passwordNeedsIntent, setup{}, 14},
+		"a lost load balancer is not held":       {holding(safety.HoldNone), addressNeedsIntent, setup{}, 1},
+		"every risk is held":                     {holding(safety.HoldAll), askedPasses, setup{}, 11},
+		"the gate cannot see its own workload":   {unlisted(objects["web"]), ownNeedsStay, setup{}, 50},
+		"the gate cannot see another Deployment": {unlisted(neighbours[0]), neighboursNeedsStay, setup{}, 8},
+		"the gate cannot see a pod":              {unlisted(neighbours[1]), neighboursNeedsStay, setup{}, 22},
+		"the gate cannot see an owned claim":     {unlisted(ownedClaim), ownerStays, setup{}, 6},
+		"a workload never seems to go":           {between(saboteur{lastingNeighbour: true}), unusedIsPruned, setup{}, 102},
+		"a new Kubernetes forces a revision":     {forced, onlyChangeRevises, setup{}, 14},
+		"a new Kubernetes goes unnoticed":        {between(saboteur{oldVersion: true}), changeRevises, setup{}, 1},
+	}
+}
+
+func guardSabotage() map[string]sabotageCase {
+	return map[string]sabotageCase{
+		"the gate cannot see keep":         {between(saboteur{hideKeep: true}), keptStays, setup{}, 51},
+		"deletions have no precondition":   {between(saboteur{blindDelete: true}), foreignStays, setup{}, 121},
 		"the lock is taken with no check":  {between(saboteur{blindLock: true}), oneWriter, setup{}, 1},
-		"applies have no resource version": {between(saboteur{blindApply: true}), exclusionStands, setup{}, 9},
-		"dry runs pass everything":         {between(saboteur{noDryRun: true}), refusalWritesNothing, setup{}, 6},
-		"holds approve themselves":         {sabotage{approveAll: true}, massNeedsToken, setup{}, 5},
+		"applies have no resource version": {between(saboteur{blindApply: true}), exclusionStands, setup{}, 65},
+		"dry runs pass everything":         {between(saboteur{noDryRun: true}), refusalWritesNothing, setup{}, 31},
+		"holds approve themselves":         {sabotage{approveAll: true}, massNeedsToken, setup{}, 7},
 		"Helm gets no time":                {sabotage{options: func(o *deploy.Options) { o.TakeOverAfter = 1 }}, helmIsAwaited, setup{helm: true}, 4},
 		"workers have no bound":            {sabotage{options: func(o *deploy.Options) { o.Concurrency = 16 }}, workersAreBounded, setup{}, 1},
 	}
@@ -125,22 +161,15 @@ func cacheAndEventSabotage() map[string]sabotageCase {
 		"an event comes twice":            {after(deploy.EventPhaseChanged, deploy.EventPhaseChanged), eventsComeOnce, setup{}, 1},
 		"drift is found anew by any call": {forgetful, eventsComeOnce, setup{}, 1},
 		"an apply is told as a deletion":  {after(deploy.EventObjectApplied, deploy.EventObjectDeleted), eventsAreTrue, setup{}, 1},
-		"a wait is told as progress":      {after(deploy.EventWaiting, deploy.EventPhaseChanged), eventsAreTrue, setup{}, 1},
+		"a wait is told as progress":      {after(deploy.EventWaiting, deploy.EventPhaseChanged), eventsAreTrue, setup{}, 3},
 		"progress is told as a wait":      {after(deploy.EventPlanned, deploy.EventWaiting), eventsAreTrue, setup{}, 1},
 		"a plan is told as a failure":     {after(deploy.EventPlanned, deploy.EventAttemptFailed), eventsAreTrue, setup{}, 1},
 		"the cache is not used":           {sabotage{options: func(o *deploy.Options) { o.Cache = nil }}, cacheAnswers, setup{}, 1},
-		"an old answer is given again":    {replaying, resultsAreTrue, setup{helm: true}, 86},
+		"an old answer is given again":    {replaying, resultsAreTrue, setup{helm: true}, 103},
 	}
 }
 
 func callerSabotage() map[string]sabotageCase {
-	// changing alters each request on its way to the Deployer.
-	changing := func(change func(*process, *request)) sabotage {
-		return sabotage{send: func(ctx context.Context, p *process, r request) (deploy.Result, error) {
-			change(p, &r)
-			return p.send(ctx, r)
-		}}
-	}
 	// tendingBy makes Tend of a Reconcile and, if the input is invalid, another request.
 	tendingBy := func(fallback func(request) request) sabotage {
 		return sabotage{send: func(ctx context.Context, p *process, r request) (deploy.Result, error) {
@@ -157,11 +186,11 @@ func callerSabotage() map[string]sabotageCase {
 	tend, pull := setup{tend: true}, setup{pull: true}
 	return map[string]sabotageCase{
 		"Tend only reconciles":    {changing(func(_ *process, r *request) { r.tend = false }), tendMaintains, tend, 1},
-		"Tend mends its input":    {tendingBy(mended), refusedInputIsLeft, tend, 6},
-		"Tend maintains anything": {tendingBy(func(request) request { return request{verb: maintain} }), uninstallIsLeft, tend, 23},
+		"Tend mends its input":    {tendingBy(mended), refusedInputIsLeft, tend, 20},
+		"Tend maintains anything": {tendingBy(func(request) request { return request{verb: maintain} }), uninstallIsLeft, tend, 35},
 		"the hub mends its input": {sabotage{pack: mended}, failureSendsNothing, pull, 1},
 		"the report lags":         {sabotage{report: func(r *deploy.Report) { r.Sequence-- }}, reportsAreTrue, pull, 1},
-		"the agent ignores order": {changing(func(_ *process, r *request) { r.delivery = nil }), bundlesInOrder, pull, 22},
+		"the agent ignores order": {changing(func(_ *process, r *request) { r.delivery = nil }), bundlesInOrder, pull, 29},
 		"the agent refuses new bundles as stale": {changing(func(p *process, r *request) {
 			if r.delivery != nil && p.world.sequences.taken > 1 {
 				r.delivery = &delivery{data: must(must(deploy.PackRemoval(id, deploy.RemovalOptions{Sequence: 1})).MarshalBinary())}
@@ -171,7 +200,7 @@ func callerSabotage() map[string]sabotageCase {
 			if r.delivery != nil && r.delivery.damaged {
 				*r = request{verb: uninstall}
 			}
-		}), desiredStays, pull, 6},
+		}), desiredStays, pull, 13},
 		"Helm's revision is always rendered again": {changing(func(p *process, r *request) {
 			if latest := p.world.latest(); latest.byHelm {
 				r.renderToken = fmt.Sprint("after ", latest.number)
@@ -184,6 +213,7 @@ func callerSabotage() map[string]sabotageCase {
 type saboteur struct {
 	deploy.Cluster
 	hideKeep, blindDelete, blindLock, blindApply, noDryRun bool
+	lastingNeighbour, oldVersion                           bool
 	unlisted                                               bundle.Key
 }
 
@@ -192,7 +222,19 @@ func (s saboteur) List(ctx context.Context, query deploy.Query) ([]*unstructured
 	return slices.DeleteFunc(listed, func(obj *unstructured.Unstructured) bool { return bundle.KeyOf(obj) == s.unlisted }), err
 }
 
+func (s saboteur) Discover(ctx context.Context, opts deploy.DiscoverOptions) (*deploy.Discovery, error) {
+	discovery, err := s.Cluster.Discover(ctx, opts)
+	if s.oldVersion && err == nil {
+		discovery = new(*discovery)
+		discovery.Version = oldKubernetes
+	}
+	return discovery, err
+}
+
 func (s saboteur) Get(ctx context.Context, ref deploy.Ref) (*unstructured.Unstructured, error) {
+	if s.lastingNeighbour && slices.Contains(neighbours, ref) {
+		return newNeighbour(ref, mountable), nil
+	}
 	obj, err := s.Cluster.Get(ctx, ref)
 	if s.hideKeep && err == nil {
 		obj = obj.DeepCopy()

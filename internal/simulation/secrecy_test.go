@@ -39,7 +39,7 @@ func (w *world) orphanedLogin() string {
 		return ""
 	}
 	for key := range w.live {
-		if r := w.revision(recordNumber(key)); r.number >= w.good && r.has("secret") && r.Password == password {
+		if r := w.revision(recordNumber(key)); r.number >= w.good && r.has("secret") && r.password() == password {
 			return ""
 		}
 	}

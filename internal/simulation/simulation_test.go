@@ -105,6 +105,8 @@ type simulation struct {
 	cache     *laggingCache
 	hub       hub
 	groupDown bool
+	// kubernetesMoved is set once its version has changed.
+	kubernetesMoved bool
 
 	// unfinished is the rest of the Helm command that began at helmStarted, and
 	// paused when the Deployers had made helmPausedAfter writes.
@@ -218,6 +220,12 @@ func (s *simulation) pass(d time.Duration) {
 	case 13, 14, 15, 16, 17:
 		s.cache.catchUpSecrets(s.world)
 	}
+	if s.oneIn(5) {
+		s.changeDependents()
+	}
+	if s.oneIn(24) {
+		s.moveKubernetes()
+	}
 	if s.helm && (s.oneIn(6) || len(s.unfinished) > 0 && s.oneIn(3)) {
 		s.runHelm()
 	}
@@ -288,6 +296,9 @@ func (s *simulation) converge() {
 	s.relent()
 	s.sleep(11 * time.Minute) // past any lock, and the wait for a revision that another tool left pending
 	s.cache.follow(s.world)
+	if s.kubernetesMoved {
+		s.processes[0] = nil // a real client's discovery would have expired
+	}
 	choices := s.choices
 	choices.Recreate, choices.Drift, choices.Default.MaxAttempts = []string{"Deployment"}, safety.DriftCorrect, 2
 	r, p := request{verb: reconcile, input: s.sound, settings: choices, token: s.token()}, s.process(0)
@@ -310,7 +321,16 @@ func (s *simulation) converge() {
 	}
 	s.checkObjects(s.sound)
 	s.checkRecords()
+	if !s.pull { // a hub knows only what was last reported
+		s.checkVersion(s.sound)
+	}
 	r = s.deliverReliably(r)
+	if len(s.namedByNeighbour()) > 0 && s.oneIn(2) {
+		s.checkQuiet(p, r)
+		s.moveOut()
+		_, _ = p.finish(r)
+	}
+	s.checkPruned()
 	s.checkQuiet(p, r)
 	s.checkQuietForOthers(r)
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/safehelm/safehelm/deploy"
 	"github.com/safehelm/safehelm/deploy/deploytest"
 	"github.com/safehelm/safehelm/render/bundle"
-	"github.com/safehelm/safehelm/render/chart"
 )
 
 const lockTTL = time.Minute
@@ -25,8 +24,9 @@ type world struct {
 	// cluster is for the outsiders. Each Deployer has a process of its own.
 	cluster *deploytest.Cluster
 	owner   metav1.OwnerReference
-	chart   *chart.Chart
 	sources map[string]bundle.Source
+	// kubernetes is the cluster's version.
+	kubernetes string
 	// sabotage is zero but in TestSabotage.
 	sabotage sabotage
 	// scheduler, if set, lets each call run several workers.
@@ -51,9 +51,9 @@ type violation struct {
 func (v *violation) Error() string { return string(v.promise) + ": " + v.detail }
 
 func newWorld(ctx context.Context) *world {
-	cluster := deploytest.NewCluster(deploytest.Options{Namespaces: []string{namespace}, CacheDiscovery: true, MaxCalls: -1})
+	cluster := deploytest.NewCluster(deploytest.Options{Version: oldKubernetes, Namespaces: []string{namespace}, CacheDiscovery: true, MaxCalls: -1})
 	check(cluster.Seed(newObject(parent)))
-	w := &world{ctx: ctx, cluster: cluster, chart: sharedChart(), sources: map[string]bundle.Source{}, model: newModel(cluster.Snapshot())}
+	w := &world{ctx: ctx, cluster: cluster, kubernetes: oldKubernetes, sources: map[string]bundle.Source{}, model: newModel(cluster.Snapshot())}
 	w.owner = metav1.OwnerReference{APIVersion: "v1", Kind: parent.Kind, Name: parent.Name, UID: cluster.Object(parent).GetUID()}
 	cluster.SetOutcomes(w.outcome)
 	return w
@@ -62,7 +62,7 @@ func newWorld(ctx context.Context) *world {
 // fork returns a world with the same past and a future of its own. The two
 // share their renders, and so must stay on one goroutine.
 func (w *world) fork() *world {
-	f := &world{ctx: w.ctx, cluster: w.cluster.Clone(), owner: w.owner, chart: w.chart, sources: w.sources, model: w.clone(), script: slices.Clip(w.script)}
+	f := &world{ctx: w.ctx, cluster: w.cluster.Clone(), owner: w.owner, kubernetes: w.kubernetes, sources: w.sources, model: w.clone(), script: slices.Clip(w.script)}
 	f.sleep(0) // gives the cluster this world's outcomes
 	return f
 }
@@ -78,7 +78,7 @@ func newObject(ref deploy.Ref) *unstructured.Unstructured {
 func (w *world) source(in input) bundle.Source {
 	key := in.String()
 	if w.sources[key] == nil {
-		w.sources[key] = in.source(w.chart, w.owner)
+		w.sources[key] = in.source(w.owner)
 	}
 	return w.sources[key]
 }

@@ -7,7 +7,12 @@ images: {}
 # The Deployment's selector, which is immutable.
 selector: blue
 replicas: 2
-password: ""
+password: canary-default
+# Has the Deployment mount a claim.
+persistence: {enabled: false, claim: data}
+service: {type: ClusterIP}
+# The ConfigMaps, Secret and service account that the Deployment names.
+reads: []
 # Gives ConfigMap a the keep policy.
 keep: false
 mistake: ""

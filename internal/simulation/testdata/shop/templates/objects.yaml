@@ -10,7 +10,11 @@ metadata:
   {{- if and $.Values.keep (eq $part "a") }}
   annotations: {helm.sh/resource-policy: keep}
   {{- end }}
-data: {text: {{ $.Values.text }}}
+data:
+  text: {{ $.Values.text }}
+  {{- if eq $part "c" }}
+  modern: {{ eq $.Capabilities.KubeVersion.Minor "35" | quote }}
+  {{- end }}
 {{- else if eq $part "secret" }}
 ---
 apiVersion: v1
@@ -37,6 +41,20 @@ spec:
     metadata:
       labels: {app: {{ $.Values.selector }}}
     spec:
+      serviceAccountName: {{ has "account" $.Values.reads | ternary "account" "default" }}
+      volumes:
+        {{- if $.Values.persistence.enabled }}
+        - {name: data, persistentVolumeClaim: {claimName: {{ $.Values.persistence.claim }}}}
+        {{- else }}
+        - {name: temporary, emptyDir: {}}
+        {{- end }}
+        {{- range $.Values.reads }}
+        {{- if eq . "secret" }}
+        - {name: secret, secret: {secretName: secret}}
+        {{- else if ne . "account" }}
+        - {name: {{ . }}, configMap: {name: {{ . }}}}
+        {{- end }}
+        {{- end }}
       containers:
         - name: app
           image: {{ $.Values.images.web | default "quick" }}
@@ -51,6 +69,7 @@ metadata:
   name: service
   ownerReferences: {{ $.Values.owners | toJson }}
 spec:
+  type: {{ $.Values.service.type }}
   ports: [{port: 80}]
 {{- else if eq $part "data" }}
 ---
