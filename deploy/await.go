@@ -54,14 +54,14 @@ func (d *Deployer) Await(ctx context.Context, call func(context.Context) (Result
 			awaited = result.awaited
 		}
 		if err != nil && ctx.Err() != nil && last.RequeueAfter > 0 {
-			last.written = last.written || result.written
+			last.Written = last.Written || result.Written
 			return last, gaveUp(ctx.Err(), last, lastErr)
 		}
 		result.Plan, result.Notes = cmp.Or(result.Plan, last.Plan), cmp.Or(result.Notes, last.Notes)
 		result.Warnings = slices.Concat(last.Warnings, slices.DeleteFunc(result.Warnings, func(w string) bool { return slices.Contains(last.Warnings, w) }))
-		result.written = result.written || last.written
+		result.Written = result.Written || last.Written
 		if e, ok := errors.AsType[*Error](err); ok {
-			e.Written = result.written
+			e.Written = result.Written
 		}
 		if after := down.retryAfter(result, err, d.now()); after > 0 {
 			result.RequeueAfter = after
@@ -81,7 +81,7 @@ func gaveUp(cause error, result Result, last error) error {
 	if e, ok := errors.AsType[*Error](last); ok && errors.Is(e, ErrBusy) {
 		why = e.Err
 	}
-	return &Error{Release: result.id, Retryable: true, Written: result.written, Err: fmt.Errorf("%w: %w", cause, why)}
+	return &Error{Release: result.id, Retryable: true, Written: result.Written, Err: fmt.Errorf("%w: %w", cause, why)}
 }
 
 // awaitedAction identifies the operation that [Deployer.Await] waits for. It

@@ -53,7 +53,7 @@ func (d *Deployer) do(ctx context.Context, id ID, work func(*call) error) (Resul
 
 	result := &c.report.result
 	result.Chart = c.memo.chartOf(c.journal.state)
-	result.written = c.journal.written.Load() || c.writer.written.Load()
+	result.Written = c.journal.written.Load() || c.writer.written.Load()
 	if result.awaited = d.awaiting(id, c.journal.begun...); err == nil {
 		result.awaited = d.awaiting(id, c.journal.state.Op.Identity())
 	}

@@ -69,11 +69,11 @@ func (c *checker) checkWrite(ctx context.Context, snap preflight.Snapshot, r *pr
 		}
 		if snap.ResolveImmutable(r, work, fields, owns); r.Op == safety.OpRecreate {
 			if err := c.dryRun.delete(ctx, r.Live); err != nil {
-				r.Refusal = fmt.Sprintf("%s, and it cannot be recreated: %v", r.Reason, err)
+				r.Refuse(safety.ProblemImmutable, fmt.Sprintf("%s, and it cannot be recreated: %v", r.Reason, err))
 			}
 		}
 	case apierror.RefusedOrUnserved(err):
-		r.Refusal = r.Explain(err)
+		r.Refuse(preflight.ReasonFor(err), r.Explain(err))
 	default:
 		return err
 	}
@@ -86,7 +86,7 @@ func (c *checker) checkSuccessor(ctx context.Context, r *preflight.Result, work 
 	switch err := c.dryRun.create(ctx, r.Body); {
 	case err == nil, preflight.OnlyLeftoverInTheWay(err):
 	case apierrors.IsInvalid(err):
-		r.Refusal = r.Explain(err)
+		r.Refuse(preflight.ReasonFor(err), r.Explain(err))
 	case !apierror.Refused(err) && work.DeferralReason(&r.Object, err) == "":
 		return err
 	}

@@ -65,9 +65,9 @@ func (d *Deployer) reconcileOrMaintain(ctx context.Context, release Release) (Re
 	if Retryable(keptErr) || Retryable(err) && kept.RequeueAfter > 0 {
 		result.RequeueAfter = min(cmp.Or(kept.RequeueAfter, pollLatest), pollLatest)
 	}
-	result.written = result.written || kept.written
+	result.Written = result.Written || kept.Written
 	if e, ok := errors.AsType[*Error](err); ok {
-		e.Written = result.written
+		e.Written = result.Written
 	}
 	return result, err
 }

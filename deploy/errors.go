@@ -18,6 +18,9 @@ var (
 	ErrSource = errkind.ErrSource
 	// ErrPreflight marks a plan with problems. [Result.Plan] lists them all.
 	ErrPreflight = errkind.ErrPreflight
+	// ErrKindNotServed marks an [ErrPreflight] whose only problems are kinds that
+	// the cluster does not serve yet. Unlike the others, it is [Retryable].
+	ErrKindNotServed = errkind.ErrKindNotServed
 	// ErrHeld marks a plan that waits for approval. [Result.Plan] has the token.
 	ErrHeld = errkind.ErrHeld
 	// ErrDenied is what a [Guard] wraps to refuse a plan for good. The call's
@@ -32,7 +35,8 @@ var (
 	// ErrNotFound marks a release or revision that does not exist.
 	ErrNotFound = errkind.ErrNotFound
 	// ErrStale marks input that something newer has overtaken: a bundle older
-	// than the one applied, or an awaited action that another writer superseded.
+	// than the one applied, a saved plan or a review token whose changes are no
+	// longer what would happen, or an awaited action that another writer superseded.
 	ErrStale = errkind.ErrStale
 )
 

@@ -123,7 +123,7 @@ func summarize(record *Record, at Location) state.Record {
 	return state.Record{
 		Namespace: cmp.Or(record.Namespace, at.Namespace), Manifest: manifestDigest(record),
 		FirstDeployed: record.FirstDeployed, LastDeployed: record.LastDeployed, Deleted: record.Deleted,
-		Rendered: renderedOf(record),
+		Rendered: renderedOf(record), Receipt: state.ReceiptIn(record.Labels),
 	}
 }
 

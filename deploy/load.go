@@ -69,6 +69,9 @@ func (c *call) bind(ctx context.Context) error {
 		if s.TakeOver(c.history.revisions, *record); c.class == decide.ForeignPending {
 			c.journal.limitPendingSince(latest)
 		}
+		if err := c.recallReceipt(ctx); err != nil {
+			return err
+		}
 		return c.importInventory(ctx)
 	case record != nil: // with the record's new version stored, no later call has to read it
 		c.journal.update(func(s *state.State) { s.Op.Bind(latest) })
@@ -78,6 +81,20 @@ func (c *call) bind(ctx context.Context) error {
 		s.Commit()
 	}
 	return nil
+}
+
+// recallReceipt finds the newest receipt of a hub's release whose state is lost.
+// After Helm's rollback, that is not the latest record's.
+func (c *call) recallReceipt(ctx context.Context) error {
+	s := c.journal.state
+	if c.journal.version != "" || s.Sequence == 0 {
+		return nil
+	}
+	records, err := c.history.recordsFrom(ctx, 0)
+	for _, record := range records {
+		s.Recall(state.ReceiptIn(record.Labels))
+	}
+	return err
 }
 
 // importInventory lists the objects of revisions that another tool wrote.

@@ -41,7 +41,10 @@ func (m *manifests) decode(ctx context.Context, s *state.State, docs desired.Doc
 	if err := m.view.refreshFor(ctx, desired.Refs(all)); err != nil {
 		return nil, err
 	}
-	return parsed.Resolve(m.release, m.view.apis(), func(key bundle.Key) bool { return s.Entry(key) != nil }), nil
+	return parsed.Resolve(m.release, m.view.apis(), func(key bundle.Key) bool {
+		def, defined := m.view.earlier.Defined()[key.GroupKind()]
+		return defined && !def.Namespaced || s.Entry(key) != nil
+	}), nil
 }
 
 // parse takes the objects that a render has already decoded, and decodes the rest in parallel.

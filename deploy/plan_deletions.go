@@ -10,6 +10,7 @@ import (
 
 	"github.com/safehelm/safehelm/deploy/internal/deletion"
 	"github.com/safehelm/safehelm/deploy/internal/preflight"
+	"github.com/safehelm/safehelm/deploy/internal/reviewed"
 	"github.com/safehelm/safehelm/deploy/internal/state"
 	"github.com/safehelm/safehelm/internal/apierror"
 	"github.com/safehelm/safehelm/render/bundle"
@@ -52,6 +53,9 @@ func (p *planner) usageAfter(ctx context.Context, snap preflight.Snapshot, dropp
 	if err := reader.readOwn(ctx, snap.State, dropped.entries); err != nil {
 		return nil, err
 	}
+	for _, uid := range snap.Earlier.Deleted() {
+		reader.going[uid] = true
+	}
 	for _, r := range dropped.written {
 		if r.Op != "" {
 			reader.coming = append(reader.coming, cmp.Or(r.Answer, r.Body))
@@ -76,5 +80,5 @@ func (p *planner) planOnlyDeletions(ctx context.Context, snap preflight.Snapshot
 	if err := p.planDeletions(ctx, snap, plan, deletions{entries: entries, propagation: snap.State.Propagation()}); err != nil {
 		return err
 	}
-	return p.review(ctx, snap.Gate, plan, safety.Stakes{}, approval)
+	return p.review(ctx, snap.Gate, plan, reviewed.Render{}, safety.Stakes{}, approval)
 }

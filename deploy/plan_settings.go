@@ -10,6 +10,7 @@ import (
 	"github.com/safehelm/safehelm/deploy/internal/decide"
 	"github.com/safehelm/safehelm/deploy/internal/desired"
 	"github.com/safehelm/safehelm/deploy/internal/preflight"
+	"github.com/safehelm/safehelm/deploy/internal/reviewed"
 	"github.com/safehelm/safehelm/deploy/internal/state"
 	"github.com/safehelm/safehelm/drift"
 	"github.com/safehelm/safehelm/internal/apierror"
@@ -42,7 +43,7 @@ func (p *planner) planSettings(ctx context.Context, s *state.State, in intent, u
 			return in, err
 		}
 	}
-	return in, p.review(ctx, snap.Gate, in.plan, stakes, approval)
+	return in, p.review(ctx, snap.Gate, in.plan, reviewed.Render{}, stakes, approval)
 }
 
 // newWrites returns the objects that differ from the revision under the new

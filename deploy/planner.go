@@ -13,6 +13,7 @@ import (
 	"github.com/safehelm/safehelm/deploy/internal/deletion"
 	"github.com/safehelm/safehelm/deploy/internal/desired"
 	"github.com/safehelm/safehelm/deploy/internal/preflight"
+	"github.com/safehelm/safehelm/deploy/internal/reviewed"
 	"github.com/safehelm/safehelm/deploy/internal/state"
 	"github.com/safehelm/safehelm/internal/apierror"
 	"github.com/safehelm/safehelm/internal/errkind"
@@ -37,6 +38,8 @@ type planner struct {
 	dryRunStore func(context.Context, *Record, *state.State) []error
 	guards      []Guard
 	now         func() time.Time
+	// saved, if set, is the plan that this one must turn out to be.
+	saved *reviewed.Saved
 }
 
 // A draft is a new revision as its caller asks for it.
@@ -58,6 +61,7 @@ type draft struct {
 // A proposal is a planned revision, with all that beginning it stores.
 type proposal struct {
 	plan     *safety.Plan
+	content  bundle.Content
 	revision *desired.Revision
 	// namespaces have to be created before the release can be stored.
 	namespaces []*desired.Object
@@ -65,8 +69,16 @@ type proposal struct {
 	next       *state.State
 }
 
+// render returns what the proposal would send, unless that is a stored revision.
+func (p *proposal) render() reviewed.Render {
+	if p.plan.Action == safety.Rollback {
+		return reviewed.Render{}
+	}
+	return reviewed.Render{Revision: p.revision, Unstable: desired.UnstableIn(p.content)}
+}
+
 func (p *planner) snapshot(s *state.State, gate safety.Gate) preflight.Snapshot {
-	return preflight.Snapshot{Release: p.release, State: s, Live: p.view.live, Gate: gate}
+	return preflight.Snapshot{Release: p.release, State: s, Live: p.view.live, Gate: gate, Earlier: p.view.earlier}
 }
 
 // snapshotUnderPolicy is the snapshot for a new plan.
@@ -90,7 +102,7 @@ func (p *planner) planRevision(ctx context.Context, s *state.State, dr draft) (*
 	plan := snap.NewPlan(op.Action, op.Revision)
 	plan.Chart, plan.ChartDigest, plan.Input = content.Chart.Name+"-"+content.Chart.Version, content.Chart.Digest, content.Input
 	plan.Warnings, plan.Problems = slices.Concat(content.Warnings, rev.Warnings), slices.Clone(rev.Problems)
-	prop := &proposal{plan: plan, revision: rev}
+	prop := &proposal{plan: plan, content: content, revision: rev}
 	if prop.namespaces, err = p.missingNamespaces(ctx, rev, s.Settings.Policy); err != nil {
 		return nil, err
 	}
@@ -107,11 +119,13 @@ func (p *planner) planRevision(ctx context.Context, s *state.State, dr draft) (*
 		return nil, err
 	}
 
-	op.Since = p.now()
+	if op.Since = p.now(); p.saved != nil {
+		op.SavedPlan = p.saved.ID
+	}
 	prop.next = snap.NextState(*op, rev, results, plan.Hooks)
 	prop.next.Tokens, prop.next.Receipt = dr.tokens, cmp.Or(dr.receipt, s.Receipt)
 	prop.record = newRecord(p.history.at, prop.next, content)
-	prop.next.Op.Manifest = manifestDigest(prop.record)
+	prop.next.Op.Manifest, prop.next.Op.Recorded = manifestDigest(prop.record), prop.next.Sequence
 	if err := p.planStorage(ctx, prop); err != nil {
 		return nil, err
 	}
@@ -148,7 +162,7 @@ func (p *planner) missingNamespaces(ctx context.Context, rev *desired.Revision, 
 	for _, name := range slices.Compact([]string{p.release.StorageNamespace, p.release.Namespace}) {
 		namespace := desired.Namespace(name)
 		i := slices.IndexFunc(rev.Objects, func(o *desired.Object) bool { return o.Key == namespace.Key })
-		if i < 0 && !policy.CreateNamespace || name == p.release.StorageNamespace && len(p.history.revisions) > 0 {
+		if i < 0 && (!policy.CreateNamespace || p.view.earlier.Creates(namespace.Key)) || name == p.release.StorageNamespace && len(p.history.revisions) > 0 {
 			continue
 		} else if i >= 0 {
 			namespace = rev.Objects[i]
@@ -208,19 +222,22 @@ func (p *planner) planHooks(ctx context.Context, snap preflight.Snapshot, plan *
 // planStorage checks that the record and the state can be stored.
 func (p *planner) planStorage(ctx context.Context, prop *proposal) error {
 	plan, namespace := prop.plan, p.release.StorageNamespace
-	createsIt := slices.ContainsFunc(prop.namespaces, func(o *desired.Object) bool { return o.Name == namespace })
+	createsIt := slices.ContainsFunc(prop.namespaces, func(o *desired.Object) bool { return o.Name == namespace }) ||
+		p.view.earlier.Creates(desired.Namespace(namespace).Key)
 	for _, err := range p.dryRunStore(ctx, prop.record, prop.next) {
 		switch {
 		case err == nil, apierror.NamespaceMissing(err) && createsIt:
 		case apierror.NamespaceMissing(err):
 			// The missing namespace has failed every object's dry run too. It is reported once.
 			plan.Problems = slices.DeleteFunc(plan.Problems, func(problem safety.Problem) bool { return problem.Message == err.Error() })
-			plan.Problems = append(plan.Problems, safety.Problem{Message: fmt.Sprintf("namespace %s does not exist; create it, or set CreateNamespace", namespace)})
+			plan.Problems = append(plan.Problems, safety.Problem{
+				Reason: safety.ProblemNamespaceMissing, Message: fmt.Sprintf("namespace %s does not exist; create it, or set CreateNamespace", namespace),
+			})
 			return nil
 		case apierrors.IsAlreadyExists(err), apierrors.IsConflict(err), apierrors.IsNotFound(err):
 			return errkind.Busy(0, "another writer changed it while it was being checked; try again")
 		case errors.Is(err, ErrTooLarge), apierror.Refused(err):
-			plan.Problems = append(plan.Problems, safety.Problem{Message: "it cannot be stored: " + err.Error()})
+			plan.Problems = append(plan.Problems, safety.Problem{Reason: preflight.ReasonFor(err), Message: "it cannot be stored: " + err.Error()})
 			return nil
 		default:
 			return fmt.Errorf("checking that it can be stored: %w", err)
@@ -234,7 +251,7 @@ func newRecord(at Location, s *state.State, content bundle.Content) *Record {
 	steps := s.Steps()
 	record := &Record{
 		Revision:  Revision{Location: at, Number: s.Op.Revision, Status: RecordStatus(s.Op.RecordStatus())},
-		Namespace: s.Namespace, Description: s.Op.Description(steps), Labels: steps.Labels,
+		Namespace: s.Namespace, Description: s.Op.Description(steps), Labels: s.Label(steps.Labels),
 		FirstDeployed: s.FirstDeployed, LastDeployed: s.Op.Since,
 		Chart: content.Chart, Values: content.Values, Manifest: content.Manifest.Text(), Notes: content.Notes,
 		ApplyMethod: applyMethodOf(content),

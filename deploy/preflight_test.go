@@ -246,7 +246,8 @@ func TestCRDsFollowTheirPolicy(t *testing.T) {
 			c := w.chart(templates(configMap("a", value), widget(versions[0], "a", "{}")).and("crds/widgets.yaml", widgets(versions...)))
 			return by(safety.Steps{CRDs: mode}, w.releaseOf(render.Source(c)))
 		}
-		w.refuse(shipping(safety.CRDsSkip, "1", "v1"), deploy.ErrPreflight)
+		_, err := w.Plan(w.ctx, shipping(safety.CRDsSkip, "1", "v1"))
+		require.ErrorIs(w, err, deploy.ErrKindNotServed)
 		w.deploy(shipping("", "1", "v1"))
 		w.deploy(shipping("", "2", "v1", "v2"))
 		require.Len(w, w.field(widgetsCRD, "spec.versions"), 1)

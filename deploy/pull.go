@@ -1,7 +1,6 @@
 package deploy
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -17,25 +16,13 @@ import (
 	"github.com/safehelm/safehelm/safety"
 )
 
-// orders are what a bundle carries besides the objects, as its delivery's settings.
-type orders struct {
-	state.Settings
-	Approval    string `json:"approval,omitempty"`
-	RenderToken string `json:"renderToken,omitempty"`
-	RetryToken  string `json:"retryToken,omitempty"`
-
-	// The rest are for a removal.
-	Steps       *safety.Steps `json:"steps,omitempty"`
-	Delete      []bundle.Key  `json:"delete,omitempty"`
-	KeepHistory bool          `json:"keepHistory,omitempty"`
-}
-
 // PackOptions qualify [Pack].
 type PackOptions struct {
 	_ [0]func() // not comparable, so that it can gain a list
 
 	// Report is the agent's latest. Without one, the release is rendered as a
-	// first install on a cluster that has only Kubernetes' own APIs.
+	// first install on a cluster that has only Kubernetes' own APIs, and the agent
+	// holds it if it would upgrade a release that is installed.
 	Report *Report
 	// KubeVersion is the version to render for if there is no Report. Its default
 	// moves with this library, and the input digest with it, so a fleet needs one of the two.
@@ -57,11 +44,7 @@ func Pack(ctx context.Context, release Release, opts PackOptions) (sealed *bundl
 	if len(release.Readiness)+len(release.Guards) > 0 {
 		return nil, errkind.Errorf(ErrInvalid, "a bundle cannot hold readiness checks or guards: give them to the agent's Deployer")
 	}
-	o := orders{
-		Settings: release.settings(),
-		Approval: release.Approval, RenderToken: release.RenderToken, RetryToken: release.RetryToken,
-	}
-	delivery, err := o.delivery(release.ID(), opts.Sequence)
+	delivery, err := release.orders().delivery(release.ID(), opts.Sequence)
 	if err != nil {
 		return nil, err
 	}
@@ -86,6 +69,7 @@ func Pack(ctx context.Context, release Release, opts PackOptions) (sealed *bundl
 	if err != nil {
 		return nil, err
 	}
+	delivery.NoReport = opts.Report == nil && content.Offline
 	if content.Input, content.Delivery = input.Digest, delivery; input.Aliases != nil {
 		content.Aliases = input.Aliases()
 	}
@@ -120,12 +104,14 @@ func (r *Report) environment(policy safety.Policy) bundle.Environment {
 // RemovalOptions qualify [PackRemoval].
 type RemovalOptions struct {
 	// Sequence is as in [PackOptions], and the rest as in [UninstallOptions].
-	Sequence    int64
-	Steps       *safety.Steps
-	Delete      []bundle.Key
-	KeepHistory bool
-	Approval    string
-	RetryToken  string
+	Sequence     int64
+	Steps        *safety.Steps
+	Delete       []bundle.Key
+	DeleteClaims bool
+	DeleteHooks  bool
+	KeepHistory  bool
+	Approval     string
+	RetryToken   string
 }
 
 // PackRemoval seals the order to uninstall a release. An agent removes nothing
@@ -133,6 +119,7 @@ type RemovalOptions struct {
 func PackRemoval(id ID, opts RemovalOptions) (sealed *bundle.Bundle, err error) {
 	defer func() { err = asError(id, err) }()
 	o := orders{Approval: opts.Approval, RetryToken: opts.RetryToken, Steps: opts.Steps, Delete: opts.Delete, KeepHistory: opts.KeepHistory}
+	o.DeleteClaims, o.DeleteHooks = opts.DeleteClaims, opts.DeleteHooks
 	delivery, err := o.delivery(id, opts.Sequence)
 	if err != nil {
 		return nil, err
@@ -179,20 +166,13 @@ func unpack(ctx context.Context, id ID, b *bundle.Bundle) (Release, error) {
 	if err != nil {
 		return Release{}, err
 	}
-	return Release{
-		Name: id.Name, Namespace: id.Namespace, StorageNamespace: id.StorageNamespace, Source: b,
-		Exclusions: o.Exclusions, Policy: o.Policy, Approval: o.Approval, RenderToken: o.RenderToken, RetryToken: o.RetryToken,
-	}, nil
+	return o.release(id, b), nil
 }
 
-// ordersOf refuses a setting that it does not know, which may be one that protects something.
-func ordersOf(b *bundle.Bundle) (orders, error) {
-	var o orders
+func ordersOf(b *bundle.Bundle) (o orders, _ error) {
 	if delivery := b.Delivery(); delivery != nil && len(delivery.Settings) > 0 {
-		decoder := json.NewDecoder(bytes.NewReader(delivery.Settings))
-		decoder.DisallowUnknownFields()
-		if err := decoder.Decode(&o); err != nil {
-			return o, errkind.Errorf(ErrInvalid, "%w: this build cannot follow its settings: %w", bundle.ErrInvalid, err)
+		if err := decodeStrictly(delivery.Settings, &o); err != nil {
+			return o, errkind.Errorf(ErrInvalid, "%w: %w", bundle.ErrInvalid, err)
 		}
 	}
 	return o, nil
@@ -212,23 +192,36 @@ func (d *Deployer) Receive(ctx context.Context, id ID, b *bundle.Bundle) (Result
 		return d.Reconcile(ctx, release)
 	}
 	return d.do(ctx, id, func(c *call) error {
-		if content, err := b.Content(); err != nil || content.Name != id.Name || content.Namespace != id.Namespace {
-			return errkind.Errorf(ErrInvalid, "%w: it is the removal of another release", bundle.ErrInvalid)
-		}
-		o, err := ordersOf(b)
+		opts, err := c.openForRemoval(ctx, b)
 		if err != nil {
 			return err
 		}
-		if err := c.open(ctx, withInput); err != nil {
-			return err
-		}
-		offered := state.Receipt{Sequence: b.Delivery().Sequence, Delivered: state.Removal}
-		if err := decide.InOrder(c.journal.state, offered); err != nil {
-			return err
-		}
-		c.journal.acknowledge(offered) // a refusal stores nothing
-		return c.uninstall(ctx, UninstallOptions{
-			Steps: o.Steps, Delete: o.Delete, KeepHistory: o.KeepHistory, Approval: o.Approval, RetryToken: o.RetryToken,
-		})
+		return c.uninstall(ctx, opts, nil)
 	})
+}
+
+// openForRemoval opens a release for a hub's removal, and returns its options.
+func (c *call) openForRemoval(ctx context.Context, b *bundle.Bundle) (UninstallOptions, error) {
+	if content, err := b.Content(); err != nil || content.Name != c.id.Name || content.Namespace != c.id.Namespace {
+		return UninstallOptions{}, errkind.Errorf(ErrInvalid, "%w: it is the removal of another release", bundle.ErrInvalid)
+	}
+	o, err := ordersOf(b)
+	if err != nil {
+		return UninstallOptions{}, err
+	}
+	if err := c.open(ctx, withInput); err != nil {
+		return UninstallOptions{}, err
+	}
+	return o.uninstallOptions(), c.takeRemoval(b.Delivery().Sequence)
+}
+
+// takeRemoval refuses a hub's removal that is stale, and otherwise notes it. A
+// call that is then refused stores nothing.
+func (c *call) takeRemoval(sequence int64) error {
+	offered := state.Receipt{Sequence: sequence, Delivered: state.Removal}
+	if err := decide.InOrder(c.journal.state, offered); err != nil {
+		return err
+	}
+	c.journal.acknowledge(offered)
+	return nil
 }

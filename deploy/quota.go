@@ -42,7 +42,7 @@ func (p *planner) planQuota(ctx context.Context, snap preflight.Snapshot, prop *
 				planned = cmp.Or(results[i].Answer, results[i].Body)
 			}
 			if lines := demands[namespace].Objects.Exceeds(live, planned); len(lines) > 0 {
-				plan.Problems = append(plan.Problems, safety.Problem{Object: key, Message: "the plan exceeds this quota: it needs " + printable.List(lines)})
+				plan.Problems = append(plan.Problems, safety.Problem{Object: key, Reason: safety.ProblemQuota, Message: "the plan exceeds this quota: it needs " + printable.List(lines)})
 			}
 			if lines := demands[namespace].Pods.Exceeds(live, planned); len(lines) > 0 {
 				plan.Warnings = append(plan.Warnings, fmt.Sprintf("%s has no room for all the pods: they need %s", key, printable.List(lines)))

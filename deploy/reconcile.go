@@ -61,7 +61,7 @@ func (d *Deployer) maintain(ctx context.Context, id ID, wanted bool) (Result, er
 	return d.do(ctx, id, func(c *call) error {
 		switch matcher, err := c.openStored(ctx, nil); {
 		case errors.Is(err, ErrNotFound) && c.class == decide.HalfUninstalled && !wanted:
-			return c.uninstall(ctx, UninstallOptions{KeepHistory: len(c.history.revisions) > 0})
+			return c.uninstall(ctx, UninstallOptions{KeepHistory: len(c.history.revisions) > 0}, nil)
 		case err != nil:
 			return err
 		case wanted && c.journal.state.Op.Action == safety.Uninstall:
@@ -81,6 +81,11 @@ func (c *call) reconcile(ctx context.Context, release Release) error {
 	if err != nil {
 		return err
 	}
+	return c.carryOut(ctx, matcher, in)
+}
+
+// carryOut stores what an intent asks for, if its plan has passed, and goes on from there.
+func (c *call) carryOut(ctx context.Context, matcher *drift.Matcher, in intent) error {
 	if in.plan != nil {
 		if err := c.report.planned(in.plan); err != nil {
 			return err
@@ -155,6 +160,9 @@ func (c *call) driveOrCheck(ctx context.Context, matcher *drift.Matcher) error {
 	s, driver := c.journal.state, c.driver(matcher)
 	if !s.Op.Deployed() {
 		return driver.drive(ctx)
+	}
+	if err := driver.records.sync(ctx); err != nil {
+		return err
 	}
 	if err := driver.pruner.pruneOverdue(ctx); err != nil {
 		return err

@@ -28,7 +28,8 @@ type recordWriter struct {
 	now     func() time.Time
 }
 
-// sync gives the latest record the operation's status. The state is always
+// sync gives the latest record the operation's status, and the hub's receipt.
+// The state is always
 // stored first, so whoever finds the two at odds knows which is right.
 func (w *recordWriter) sync(ctx context.Context) error {
 	s := w.journal.state
@@ -54,7 +55,7 @@ func recordsBehind(s *state.State, revisions state.Revisions) (latest, earlier b
 		return false, false
 	}
 	unfinished := !s.Op.Phase.AtRest() || s.Op.Phase == safety.Stalled
-	return revisions.Latest().Status != s.Op.RecordStatus(),
+	return revisions.Latest().Status != s.Op.RecordStatus() || s.ReceiptUnrecorded(),
 		unfinished && slices.ContainsFunc(revisions.Earlier(), func(rev state.Revision) bool { return rev.Status.Overtaken() != rev.Status })
 }
 
@@ -150,7 +151,7 @@ func (w *recordWriter) updateLatest(ctx context.Context) error {
 		if status.Removed() && record.Deleted.IsZero() {
 			record.Deleted = w.now()
 		}
-		record.Hooks = slices.Clone(record.Hooks)
+		record.Labels, record.Hooks = s.Label(record.Labels), slices.Clone(record.Hooks)
 		for id, run := range s.Op.Hooks {
 			if i := state.HookIndex(id); i < len(record.Hooks) && (run.Phase == state.HookFailed || !run.Started.Before(record.Hooks[i].LastRun.Started)) {
 				record.Hooks[i].LastRun = HookRun{Phase: HookPhase(run.Phase), Started: run.Started, Completed: run.Completed}
@@ -200,7 +201,10 @@ func (w *recordWriter) update(ctx context.Context, number int, change func(*Reco
 	}
 	w.history.noteWritten(&record)
 	if number == w.journal.state.Op.Revision {
-		w.journal.update(func(s *state.State) { s.Op.Bind(revisionOf(record.Revision)) })
+		w.journal.update(func(s *state.State) {
+			s.Op.Bind(revisionOf(record.Revision))
+			s.Op.Recorded = state.ReceiptIn(record.Labels).Sequence
+		})
 	}
 	return nil
 }

@@ -105,7 +105,7 @@ func (r *reporter) finish(err error) (Result, error) {
 	err = r.secrets.redactError(err)
 	result.Message = printable.Clip(err.Error(), maxMessage)
 	result.Conditions = result.conditions(err, r.driftChecked)
-	return result, &Error{Release: r.id, Retryable: retryable, Written: result.written, Err: err}
+	return result, &Error{Release: r.id, Retryable: retryable, Written: result.Written, Err: err}
 }
 
 // Work that is pending is looked at again after a quarter of the time that it

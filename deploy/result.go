@@ -46,9 +46,10 @@ type Result struct {
 	// Kinds are those of the release's objects, for a controller to watch.
 	// They are nil if the release could not be read.
 	Kinds []schema.GroupVersionKind `json:"-"`
+	// Written says that the call sent a write to the cluster.
+	Written bool `json:"-"`
 
-	id      ID
-	written bool
+	id ID
 	// taken says that the call's input is now the release's.
 	taken   bool
 	awaited awaitedAction
@@ -127,6 +128,7 @@ func classOf(err error) errorClass {
 	for _, f := range []errorClass{
 		{ErrInvalid, ReasonInvalidInput, false},
 		{ErrSource, ReasonSourceFailed, true},
+		{ErrKindNotServed, ReasonPreflightFailed, true},
 		{ErrPreflight, ReasonPreflightFailed, false},
 		{ErrHeld, ReasonHeld, false},
 		{ErrFailed, ReasonFailed, false},

@@ -9,6 +9,7 @@ import (
 	"github.com/safehelm/safehelm/deploy/internal/apply"
 	"github.com/safehelm/safehelm/deploy/internal/desired"
 	"github.com/safehelm/safehelm/deploy/internal/preflight"
+	"github.com/safehelm/safehelm/deploy/internal/reviewed"
 	"github.com/safehelm/safehelm/deploy/internal/state"
 	"github.com/safehelm/safehelm/internal/cause"
 	"github.com/safehelm/safehelm/internal/printable"
@@ -22,6 +23,9 @@ func (p *planner) reviewRevision(ctx context.Context, snap preflight.Snapshot, d
 	plan, rev := prop.plan, prop.revision
 	stakes := snap.Stakes(&dr.op, rev)
 	stakes.Mistakes = append(stakes.Mistakes, dr.holds...)
+	if d := dr.content.Delivery; d != nil && d.NoReport && dr.op.Action == safety.Upgrade {
+		stakes.ChartMistakes = append(stakes.ChartMistakes, "it was rendered as a first install, with no report from this cluster, and the release is installed")
+	}
 	var orphans []string
 	if len(p.history.revisions) == 0 {
 		orphans = snap.Orphans(results)
@@ -54,7 +58,7 @@ func (p *planner) reviewRevision(ctx context.Context, snap preflight.Snapshot, d
 	if len(p.guards) > 0 {
 		plan.Objects = preflight.PlannedObjects(results, hooks, p.secrets.all())
 	}
-	return p.review(ctx, snap.Gate, plan, stakes, dr.approval)
+	return p.review(ctx, snap.Gate, plan, prop.render(), stakes, dr.approval)
 }
 
 // deployedRecord returns the record of the last good revision, or else the latest record.
@@ -75,13 +79,16 @@ func (p *planner) lastingHooks(s *state.State, rev *desired.Revision, op *state.
 	return requests
 }
 
-// review takes the secrets out of a plan, and passes it through the guards and the gate.
-func (p *planner) review(ctx context.Context, gate safety.Gate, plan *safety.Plan, stakes safety.Stakes, approval string) error {
+// review takes the secrets out of a plan, compares it with what was reviewed,
+// and passes it through the guards and the gate.
+func (p *planner) review(ctx context.Context, gate safety.Gate, plan *safety.Plan, render reviewed.Render, stakes safety.Stakes, approval string) error {
 	preflight.Redact(plan, p.secrets.all(), maxMessage)
+	changes := reviewed.ChangesOf(plan, p.release, p.view.live, render)
+	stakes = reviewed.Bind(plan, changes, p.history.revisions.Latest().UID, p.saved, stakes, approval)
 	for _, guard := range p.guards {
 		switch reason, err := guard(ctx, plan); {
 		case errors.Is(err, ErrDenied):
-			plan.Problems = append(plan.Problems, safety.Problem{Message: printable.Line(p.secrets.message(err.Error())), Denied: true})
+			plan.Problems = append(plan.Problems, safety.Problem{Message: printable.Line(p.secrets.message(err.Error())), Reason: safety.ProblemDenied})
 		case err != nil:
 			return fmt.Errorf("a guard could not judge its plan: %w", err)
 		case reason != "":
@@ -89,6 +96,6 @@ func (p *planner) review(ctx context.Context, gate safety.Gate, plan *safety.Pla
 		}
 	}
 	plan.Objects = nil
-	gate.Review(plan, stakes, approval)
+	reviewed.Pass(gate, plan, stakes, approval)
 	return nil
 }

@@ -67,7 +67,7 @@ func (f *riskFinder) absent(ctx context.Context, keys []bundle.Key) (map[bundle.
 	err := f.view.read(ctx, refs)
 	absent := map[bundle.Key]bool{}
 	for _, key := range keys {
-		absent[key] = f.view.live[key].Absent()
+		absent[key] = f.view.live[key].Absent() && !f.view.earlier.Creates(key)
 	}
 	return absent, err
 }

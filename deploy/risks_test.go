@@ -261,7 +261,7 @@ func TestAnAgentJudgesRisksWithNoChart(t *testing.T) {
 	w, sequence := inMemory(t), int64(0)
 	receive := func(release deploy.Release) (deploy.Result, error) {
 		sequence++
-		sealed, err := deploy.Pack(w.ctx, release, deploy.PackOptions{Sequence: sequence})
+		sealed, err := deploy.Pack(w.ctx, release, deploy.PackOptions{Report: new(w.report(deploy.Result{})), Sequence: sequence})
 		require.NoError(t, err)
 		return w.Receive(w.ctx, w.id, sealed)
 	}
@@ -358,7 +358,7 @@ func TestAGuardSeesObjectsAndCanDeny(t *testing.T) {
 		return w.release(secret("s", "{password: the-real-one}"), configMap("copy", "pg://u:the-real-one@db"), deployment("web", image), hook("post-install", job("migrate", "v1")))
 	}
 	plan := w.refuse(release("latest"), deploy.ErrDenied).Plan
-	assert.Equal(t, []safety.Problem{{Message: "denied: an image has no version", Denied: true}}, plan.Problems)
+	assert.Equal(t, []safety.Problem{{Message: "denied: an image has no version", Reason: safety.ProblemDenied}}, plan.Problems)
 	assert.Empty(t, plan.Approval)
 	assert.Contains(t, seen, "pg://u:(redacted)@db")
 	assert.Contains(t, seen, "migrate")

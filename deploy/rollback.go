@@ -67,19 +67,24 @@ func (c *call) rollback(ctx context.Context, opts RollbackOptions) error {
 		return driver.drive(ctx)
 	}
 
-	dr := draft{op: state.NewOperation(safety.Rollback, opts.Steps, c.now()), approval: opts.Approval, tokens: s.Tokens}
-	dr.op.Target, dr.tokens.Rollback = opts.Revision, cmp.Or(opts.Token, s.Tokens.Rollback)
-	p, err := driver.planner.planRollback(ctx, s, dr)
-	if err != nil {
-		return err
-	}
-	if err := c.report.planned(p.plan); err != nil || opts.DryRun {
-		return err
-	}
-	if err := driver.begin(ctx, p); err != nil {
+	if err := c.beginRollback(ctx, driver.planner, opts); err != nil || opts.DryRun {
 		return err
 	}
 	return driver.drive(ctx)
+}
+
+func (c *call) beginRollback(ctx context.Context, p *planner, opts RollbackOptions) error {
+	s := c.journal.state
+	dr := draft{op: state.NewOperation(safety.Rollback, opts.Steps, c.now()), approval: opts.Approval, tokens: s.Tokens}
+	dr.op.Target, dr.tokens.Rollback = opts.Revision, cmp.Or(opts.Token, s.Tokens.Rollback)
+	prop, err := p.planRollback(ctx, s, dr)
+	if err != nil {
+		return err
+	}
+	if err := c.report.planned(prop.plan); err != nil || opts.DryRun {
+		return err
+	}
+	return c.driver(p.checker.matcher).begin(ctx, prop)
 }
 
 func validateSteps(steps *safety.Steps) error {

@@ -10,6 +10,7 @@ import (
 	"github.com/safehelm/safehelm/deploy/internal/deletion"
 	"github.com/safehelm/safehelm/deploy/internal/desired"
 	"github.com/safehelm/safehelm/deploy/internal/preflight"
+	"github.com/safehelm/safehelm/deploy/internal/reviewed"
 	"github.com/safehelm/safehelm/deploy/internal/state"
 	"github.com/safehelm/safehelm/internal/errkind"
 	"github.com/safehelm/safehelm/render/bundle"
@@ -49,17 +50,19 @@ func (d *Deployer) Uninstall(ctx context.Context, id ID, opts UninstallOptions) 
 		if err := c.open(ctx, withoutInput); err != nil {
 			return err
 		}
-		return c.uninstall(ctx, opts)
+		return c.uninstall(ctx, opts, nil)
 	})
 }
 
-func (c *call) uninstall(ctx context.Context, opts UninstallOptions) error {
+// uninstall begins only with the saved plan, if that is not nil.
+func (c *call) uninstall(ctx context.Context, opts UninstallOptions, saved *reviewed.Saved) error {
 	s := c.journal.state
 	matcher, err := s.Settings.Compile()
 	if err = cmp.Or(err, validateSteps(opts.Steps), errkind.Mark(ErrInvalid, safety.Policy{Delete: opts.Delete}.Validate())); err != nil {
 		return err
 	}
 	driver := c.driver(matcher)
+	driver.planner.saved = saved
 	gate := deletion.PlanGate(c.id.release(), s.Settings.Policy, opts.Delete...)
 	if opts.DeleteClaims {
 		if gate, err = driver.pruner.enlistClaims(ctx, gate); err != nil {
@@ -168,5 +171,5 @@ func (p *planner) planUninstall(ctx context.Context, snap preflight.Snapshot, op
 	if err := p.planHooks(ctx, snap, plan, hooksOnly, op, work); err != nil {
 		return nil, nil, err
 	}
-	return plan, rev, p.review(ctx, snap.Gate, plan, safety.Stakes{}, approval)
+	return plan, rev, p.review(ctx, snap.Gate, plan, reviewed.Render{}, safety.Stakes{}, approval)
 }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/safehelm/safehelm/deploy/internal/observed"
+	"github.com/safehelm/safehelm/deploy/internal/preflight"
 	"github.com/safehelm/safehelm/drift"
 	"github.com/safehelm/safehelm/internal/object"
 	"github.com/safehelm/safehelm/render/bundle"
@@ -22,6 +23,8 @@ type view struct {
 	fetch   fetcher
 	secrets *secrets
 
+	// earlier is what other releases will have done, if the call plans one of a stack.
+	earlier preflight.Earlier
 	// live is for reading. The map stays the same throughout the call.
 	live observed.Objects
 	// autoscaled has the workloads that an autoscaler controls, by namespace.

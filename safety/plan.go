@@ -41,6 +41,10 @@ type Plan struct {
 	// Holds are why the plan waits for approval, and Approval is the token that gives it.
 	Holds    []string `json:"holds,omitempty"`
 	Approval string   `json:"approval,omitempty"`
+	// ReviewToken approves these very changes. Given as an approval, it lifts
+	// the holds of this plan and refuses any other as stale, held or not. A plan
+	// that the cluster refuses has none.
+	ReviewToken string `json:"reviewToken,omitempty"`
 }
 
 // An Op is what becomes of one object.
@@ -89,9 +93,8 @@ type Hook struct {
 // A Problem is one reason why a plan cannot be carried out.
 type Problem struct {
 	// Object is zero for a problem of the release as a whole.
-	Object   bundle.Key `json:"object,omitzero"`
-	Template string     `json:"template,omitempty"`
-	Message  string     `json:"message"`
-	// Denied says that a guard has refused the plan.
-	Denied bool `json:"denied,omitempty"`
+	Object   bundle.Key    `json:"object,omitzero"`
+	Template string        `json:"template,omitempty"`
+	Message  string        `json:"message"`
+	Reason   ProblemReason `json:"reason,omitempty"`
 }

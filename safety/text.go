@@ -194,9 +194,12 @@ func (w *planWriter) change(c Change) {
 		w.line(plain, "      not applied, because the live value stands:")
 		w.WriteString(c.Suppressed.Text(drift.TextOptions{Indent: "        "}))
 	}
-	unstable := strings.Join(c.Unstable, ", ")
-	if len(c.Unstable) > 0 && unstable == "" {
-		unstable = "the whole object"
+	w.note("differs in every render", c.unstableText())
+}
+
+func (c Change) unstableText() string {
+	if slices.Contains(c.Unstable, "") {
+		return "the whole object"
 	}
-	w.note("differs in every render", unstable)
+	return strings.Join(c.Unstable, ", ")
 }

@@ -1,12 +1,10 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -18,12 +16,19 @@ import (
 type applyFlags struct {
 	input   inputFlags
 	release releaseFlags
-	bundle  string
-	dryRun  bool
+	out     outFlags
+	// Each of these files stands in for the chart.
+	bundle, plan, stack string
+	verifyKeys          []string
+	dryRun              bool
 }
 
 func (a *app) planCommand() *cobra.Command {
-	return a.deployCommand("plan", "Show what apply would do, and write nothing", &applyFlags{dryRun: true})
+	flags := &applyFlags{dryRun: true}
+	cmd := a.deployCommand("plan", "Show what apply would do, and write nothing", flags)
+	flags.out.bind(cmd, outUsage)
+	cmd.MarkFlagsMutuallyExclusive("out", "stack")
+	return cmd
 }
 
 func (a *app) applyCommand() *cobra.Command {
@@ -35,22 +40,56 @@ func (a *app) applyCommand() *cobra.Command {
 
 func (a *app) deployCommand(name, short string, flags *applyFlags) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: name + " NAME (CHART | --bundle FILE)", Short: short, Args: chartUnless("bundle"),
+		Use: name + " (NAME CHART | NAME --bundle FILE | NAME --plan FILE | --stack FILE)", Short: short, Args: flags.check,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			call, err := a.applyStep(cmd, args, flags)
+			switch {
+			case cmd.Flags().Changed("stack"):
+				return a.applyStack(cmd, flags)
+			case cmd.Flags().Changed("plan"):
+				return a.runSaved(cmd, args[0], flags)
+			}
+			apply, plan, err := a.applySteps(cmd, args, flags)
 			if err != nil {
 				return a.conclude(deploy.Result{}, err, flags.dryRun)
+			} else if flags.dryRun {
+				return a.runPlan(cmd, flags.out, plan)
 			}
-			result, err := a.await(cmd.Context(), call)
-			return a.conclude(result, err, flags.dryRun)
+			result, err := a.await(cmd.Context(), apply)
+			return a.conclude(result, err, false)
 		},
 	}
 	flags.input.bind(cmd)
 	flags.release.bind(cmd)
 	cmd.Flags().Bool("reuse-values", false, "start from the values and defaults of the deployed revision")
 	a.bindOutput(cmd)
-	cmd.Flags().StringVar(&flags.bundle, "bundle", "", `file from the bundle command, or "-" for standard input`)
+	f := cmd.Flags()
+	f.StringVar(&flags.bundle, "bundle", "", `file from the bundle command, or "-" for standard input`)
+	f.StringVar(&flags.plan, "plan", "", "file from plan --out")
+	f.StringVar(&flags.stack, "stack", "", "YAML file of releases that depend on each other")
+	f.StringArrayVar(&flags.verifyKeys, "verify-key", nil, "PEM public keys, one of which must have signed the bundle or plan (repeatable)")
+	cmd.MarkFlagsMutuallyExclusive("bundle", "plan", "stack")
 	return cmd
+}
+
+// check refuses arguments and flags that do not go together.
+func (flags *applyFlags) check(cmd *cobra.Command, args []string) error {
+	given := cmd.Flags().Changed
+	switch {
+	case given("verify-key") && !given("bundle") && !given("plan"):
+		return errors.New("--verify-key needs --bundle or --plan; for a chart, use --verify")
+	case given("stack") && len(args) > 0:
+		return errors.New("--stack takes no NAME or CHART: its file has them")
+	case given("stack"):
+		for _, other := range append(valueFlagNames(), "version", "repo") {
+			if given(other) {
+				return fmt.Errorf("--%s is for one release, so it cannot go with --stack", other)
+			}
+		}
+		return checkOut(cmd, flags.dryRun)
+	case given("plan"):
+		return errors.Join(chartUnless("plan")(cmd, args), checkSavedFlags(cmd))
+	}
+	return errors.Join(chartUnless("bundle")(cmd, args), checkOut(cmd, flags.dryRun))
 }
 
 // chartUnless wants NAME CHART, or NAME alone with a flag that stands in for the chart.
@@ -82,41 +121,37 @@ func (a *app) releaseOfChart(cmd *cobra.Command, args []string, from *inputFlags
 	return release, nil
 }
 
-func (a *app) applyStep(cmd *cobra.Command, args []string, flags *applyFlags) (step, error) {
-	stepOf := reconcileStep
-	if flags.dryRun {
-		stepOf = planStep
-	}
+// applySteps returns the two things that can be done with a chart or a bundle.
+func (a *app) applySteps(cmd *cobra.Command, args []string, flags *applyFlags) (step, planFunc, error) {
 	if len(args) == 2 {
 		release, err := a.releaseOfChart(cmd, args, &flags.input, &flags.release)
-		return stepOf(release), err
+		return reconcileStep(release), planOf(release), err
 	}
-	data, err := a.read(flags.bundle, maxFile)
+	sealed, err := readSealed(a, flags.bundle, flags.verifyKeys, bundle.Unmarshal)
 	if err != nil {
-		return nil, err
-	}
-	sealed, err := bundle.Unmarshal(data)
-	if err != nil {
-		return nil, badInput{fmt.Errorf("%s: %w", flags.bundle, err)}
+		return nil, nil, err
 	}
 	id := a.id(args[0])
-	if delivery := sealed.Delivery(); delivery != nil && delivery.Remove && !flags.dryRun {
-		return func(ctx context.Context, d *deploy.Deployer) (deploy.Result, error) {
+	if delivery := sealed.Delivery(); delivery != nil && delivery.Remove {
+		apply := func(ctx context.Context, d *deploy.Deployer) (deploy.Result, error) {
 			return d.Receive(ctx, id, sealed)
+		}
+		return apply, func(ctx context.Context, d *deploy.Deployer) (*deploy.SavedPlan, deploy.Result, error) {
+			return d.Planner().Receive(ctx, id, sealed)
 		}, nil
 	}
 	release, err := deploy.Unpack(cmd.Context(), id, sealed)
 	a.setRelease(cmd, &flags.release, &release)
-	return stepOf(release), err
+	return reconcileStep(release), planOf(release), err
 }
 
-func planStep(release deploy.Release) step {
-	return func(ctx context.Context, d *deploy.Deployer) (deploy.Result, error) {
-		plan, err := d.Plan(ctx, retrying(ctx, d, release))
-		if errors.Is(err, deploy.ErrBusy) {
-			return deploy.Result{Message: err.Error(), RequeueAfter: time.Second}, err
+func planOf(release deploy.Release) planFunc {
+	return func(ctx context.Context, d *deploy.Deployer) (*deploy.SavedPlan, deploy.Result, error) {
+		saved, result, err := d.Planner().Reconcile(ctx, retrying(ctx, d, release))
+		if err == nil {
+			err = mentionDrift(ctx, d, release, result.Plan)
 		}
-		return deploy.Result{Plan: plan}, cmp.Or(err, mentionDrift(ctx, d, release, plan))
+		return saved, result, err
 	}
 }
 

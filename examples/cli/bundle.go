@@ -17,11 +17,12 @@ import (
 )
 
 type bundleFlags struct {
-	input       inputFlags
-	release     releaseFlags
-	pack        deploy.PackOptions
-	out, report string
-	remove      bool
+	input   inputFlags
+	release releaseFlags
+	pack    deploy.PackOptions
+	out     outFlags
+	report  string
+	remove  bool
 }
 
 func (a *app) bundleCommand() *cobra.Command {
@@ -34,15 +35,14 @@ func (a *app) bundleCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			data, err := sealed.MarshalBinary()
-			if err = errors.Join(err, a.warnOf(sealed)); err != nil {
+			if err := a.warnOf(sealed); err != nil {
 				return err
 			}
-			if err := replaceFile(cmd.Context(), flags.out, data); err != nil {
-				return fmt.Errorf("writing %s: %w", flags.out, err)
+			if err := a.writeSealed(cmd.Context(), flags.out, sealed); err != nil {
+				return err
 			}
-			return a.print(map[string]any{"file": flags.out, "digest": sealed.Digest(), "sequence": flags.pack.Sequence},
-				escape(fmt.Sprintf("wrote %s: %s\n", flags.out, sealed)))
+			return a.print(map[string]any{"file": flags.out.path, "digest": sealed.Digest(), "sequence": flags.pack.Sequence},
+				escape(fmt.Sprintf("wrote %s: %s\n", flags.out.path, sealed)))
 		},
 	}
 	flags.input.bind(cmd)
@@ -50,7 +50,7 @@ func (a *app) bundleCommand() *cobra.Command {
 	bindKubeVersion(cmd, &flags.pack.KubeVersion)
 	a.bindOutput(cmd)
 	f := cmd.Flags()
-	f.StringVar(&flags.out, "out", "", "file to write; it is left as it is on any failure")
+	flags.out.bind(cmd, "file to write; it is left as it is on any failure")
 	f.StringVar(&flags.report, "report", "", "the agent's report, from status -o json")
 	f.Int64Var(&flags.pack.Sequence, "sequence", 0, "number that orders the release's bundles (default the Unix time in microseconds)")
 	f.BoolVar(&flags.remove, "remove", false, "seal the order to uninstall the release")

@@ -31,27 +31,31 @@ type console struct {
 // A format is the value of --output.
 type format string
 
-const table format = "table"
+const (
+	table format = "table"
+	// markdown is table, but for a plan.
+	markdown format = "markdown"
+)
 
 func (f *format) String() string { return string(*f) }
 func (f *format) Type() string   { return "format" }
 
 func (f *format) Set(name string) error {
-	if name != string(table) && name != "json" && name != "yaml" {
-		return errors.New("use table, json or yaml")
+	if name != string(table) && name != string(markdown) && name != "json" && name != "yaml" {
+		return errors.New("use table, json or yaml, or markdown for a plan")
 	}
 	*f = format(name)
 	return nil
 }
 
 func (c *console) bindOutput(cmd *cobra.Command) {
-	cmd.Flags().VarP(&c.format, "output", "o", "output format: table, json or yaml")
+	cmd.Flags().VarP(&c.format, "output", "o", "output format: table, json or yaml, or markdown for a plan")
 }
 
 // print writes data if that was asked for, and otherwise text. The text must be
 // escaped already, as the library's is, because it may be in colour.
 func (c *console) print(data any, text string) error {
-	if c.format != table {
+	if c.format != table && c.format != markdown {
 		encoded, err := json.MarshalIndent(data, "", "  ")
 		if err != nil {
 			return err

@@ -17,10 +17,14 @@ import (
 
 func (a *app) rollbackCommand() *cobra.Command {
 	var flags stepFlags
+	var out outFlags
 	// A new token makes a new rollback, unless one is unfinished: then it finishes that.
 	opts := deploy.RollbackOptions{Token: rand.Text()}
 	cmd := &cobra.Command{
-		Use: "rollback NAME [REVISION]", Short: "Restore an earlier revision", Args: cobra.RangeArgs(1, 2),
+		Use: "rollback NAME [REVISION]", Short: "Restore an earlier revision",
+		Args: func(cmd *cobra.Command, args []string) error {
+			return errors.Join(cobra.RangeArgs(1, 2)(cmd, args), checkOut(cmd, opts.DryRun))
+		},
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if len(args) == 2 {
 				if opts.Revision, err = strconv.Atoi(args[1]); err != nil || opts.Revision < 0 {
@@ -29,68 +33,102 @@ func (a *app) rollbackCommand() *cobra.Command {
 			}
 			opts.Approval, opts.Steps = flags.approval, a.setSteps(cmd, &flags, new(safety.Steps))
 			id := a.id(args[0])
+			if opts.DryRun {
+				return a.runPlan(cmd, out, func(ctx context.Context, d *deploy.Deployer) (*deploy.SavedPlan, deploy.Result, error) {
+					return d.Planner().Rollback(ctx, id, opts)
+				})
+			}
 			result, err := a.await(cmd.Context(), follow(id, func(ctx context.Context, d *deploy.Deployer) (deploy.Result, error) {
 				return d.Rollback(ctx, id, opts)
 			}))
-			return a.conclude(result, err, opts.DryRun)
+			return a.conclude(result, err, false)
 		},
 	}
 	flags.bindRevision(cmd)
+	out.bind(cmd, outUsage)
 	(*exclusions)(&opts.Exclusions).bind(cmd)
 	a.bindOutput(cmd)
 	cmd.Flags().BoolVar(&opts.DryRun, "dry-run", false, "show the plan, and write nothing")
 	return cmd
 }
 
+type uninstallFlags struct {
+	stepFlags
+	opts           deploy.UninstallOptions
+	out            outFlags
+	cascade, stack string
+	ignoreNotFound bool
+}
+
 func (a *app) uninstallCommand() *cobra.Command {
-	var (
-		flags          stepFlags
-		cascade        string
-		ignoreNotFound bool
-	)
-	opts := deploy.UninstallOptions{RetryToken: rand.Text()}
+	flags := uninstallFlags{opts: deploy.UninstallOptions{RetryToken: rand.Text()}}
 	cmd := &cobra.Command{
-		Use: "uninstall NAME", Short: "Remove a release, and keep what the gate protects", Args: cobra.ExactArgs(1),
+		Use: "uninstall (NAME | --stack FILE)", Short: "Remove a release, and keep what the gate protects",
+		Args: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("stack") {
+				return cobra.ExactArgs(0)(cmd, args)
+			}
+			return errors.Join(cobra.ExactArgs(1)(cmd, args), checkOut(cmd, flags.opts.DryRun))
+		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			propagation, ok := map[string]metav1.DeletionPropagation{
 				"background": metav1.DeletePropagationBackground,
 				"foreground": metav1.DeletePropagationForeground,
 				"orphan":     metav1.DeletePropagationOrphan,
-			}[cascade]
+			}[flags.cascade]
 			if !ok {
-				return badInput{fmt.Errorf("--cascade is background, foreground or orphan, not %q", cascade)}
+				return badInput{fmt.Errorf("--cascade is background, foreground or orphan, not %q", flags.cascade)}
 			}
-			id := a.id(args[0])
-			opts.Approval, opts.Steps = flags.approval, a.setSteps(cmd, &flags, &safety.Steps{Propagation: propagation})
-			existed := false
-			result, err := a.await(cmd.Context(), func(ctx context.Context, d *deploy.Deployer) (deploy.Result, error) {
-				result, err := d.Uninstall(ctx, id, opts)
-				if err == nil {
-					opts.RetryToken = "" // it would look new again after a rival's
-				}
-				// A killed uninstall may have left nothing but its lock.
-				existed = existed || result.Revision > 0 || result.Plan != nil || errors.Is(err, deploy.ErrBusy)
-				return result, err
-			})
-			if err == nil && !existed && !ignoreNotFound {
-				result, err = deploy.Result{}, &deploy.Error{Release: id, Err: deploy.ErrNotFound}
-			} else if err == nil {
-				result.Message = fmt.Sprintf("release %s is uninstalled", id)
+			flags.opts.Approval, flags.opts.Steps = flags.approval, a.setSteps(cmd, &flags.stepFlags, &safety.Steps{Propagation: propagation})
+			if len(args) == 0 {
+				return a.uninstallStack(cmd.Context(), flags.stack, flags.opts)
 			}
-			return a.conclude(result, err, opts.DryRun)
+			return a.uninstall(cmd, a.id(args[0]), flags)
 		},
 	}
 	flags.bind(cmd)
+	flags.out.bind(cmd, outUsage)
 	a.bindOutput(cmd)
-	(*keys)(&opts.Delete).bind(cmd)
+	(*keys)(&flags.opts.Delete).bind(cmd)
 	f := cmd.Flags()
-	f.BoolVar(&opts.DeleteClaims, "delete-claims", false, "delete the volume claims of the release's StatefulSets, and their data")
-	f.BoolVar(&opts.DeleteHooks, "delete-hooks", false, "delete the objects that hooks have left")
-	f.BoolVar(&opts.KeepHistory, "keep-history", false, "keep the release's records")
-	f.BoolVar(&opts.DryRun, "dry-run", false, "show the plan, and write nothing")
-	f.BoolVar(&ignoreNotFound, "ignore-not-found", false, "succeed if there is no such release")
-	f.StringVar(&cascade, "cascade", "background", "deletion of dependents: background, foreground or orphan")
+	f.BoolVar(&flags.opts.DeleteClaims, "delete-claims", false, "delete the volume claims of the release's StatefulSets, and their data")
+	f.BoolVar(&flags.opts.DeleteHooks, "delete-hooks", false, "delete the objects that hooks have left")
+	f.BoolVar(&flags.opts.KeepHistory, "keep-history", false, "keep the release's records")
+	f.BoolVar(&flags.opts.DryRun, "dry-run", false, "show the plan, and write nothing")
+	f.BoolVar(&flags.ignoreNotFound, "ignore-not-found", false, "succeed if there is no such release")
+	f.StringVar(&flags.cascade, "cascade", "background", "deletion of dependents: background, foreground or orphan")
+	f.StringVar(&flags.stack, "stack", "", "YAML file of releases to remove, in reverse order")
+	cmd.MarkFlagsMutuallyExclusive("out", "stack")
 	return cmd
+}
+
+func (a *app) uninstall(cmd *cobra.Command, id deploy.ID, flags uninstallFlags) error {
+	opts, notFound := flags.opts, &deploy.Error{Release: id, Err: deploy.ErrNotFound}
+	if opts.DryRun {
+		return a.runPlan(cmd, flags.out, func(ctx context.Context, d *deploy.Deployer) (*deploy.SavedPlan, deploy.Result, error) {
+			saved, result, err := d.Planner().Uninstall(ctx, id, opts)
+			if err == nil && result.Revision == 0 && !flags.ignoreNotFound {
+				return nil, deploy.Result{}, notFound
+			}
+			return saved, result, err
+		})
+	}
+	existed := false
+	result, err := a.await(cmd.Context(), func(ctx context.Context, d *deploy.Deployer) (deploy.Result, error) {
+		result, err := d.Uninstall(ctx, id, opts)
+		if err == nil {
+			opts.RetryToken = "" // it would look new again after a rival's
+		}
+		// A killed uninstall may have left nothing but its lock.
+		existed = existed || result.Revision > 0 || result.Plan != nil || errors.Is(err, deploy.ErrBusy)
+		return result, err
+	})
+	if err == nil && !existed && !flags.ignoreNotFound {
+		result, err = deploy.Result{}, notFound
+	} else if err == nil {
+		result.Message = fmt.Sprintf("release %s is uninstalled", id)
+	}
+	return a.conclude(result, err, false)
 }
 
 func (a *app) testCommand() *cobra.Command {

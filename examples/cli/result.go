@@ -43,7 +43,7 @@ func (a *app) conclude(result deploy.Result, err error, dryRun bool) error {
 		nameFlagsIn(plan)
 		out.Approval = plan.Approval
 		if dryRun || len(plan.Problems)+len(plan.Holds) > 0 {
-			text.WriteString(plan.Text(safety.TextOptions{Color: a.color()}))
+			text.WriteString(a.planText(plan))
 		} else {
 			a.warnOfRetained(plan)
 		}
@@ -64,6 +64,13 @@ func (a *app) conclude(result deploy.Result, err error, dryRun bool) error {
 		}
 	}
 	return errors.Join(err, a.print(out, text.String()))
+}
+
+func (c *console) planText(plan *safety.Plan) string {
+	if c.format == markdown {
+		return plan.Markdown()
+	}
+	return plan.Text(safety.TextOptions{Color: c.color()})
 }
 
 // warnOfRetained names all that stays behind. A result has only what this call has retained.

@@ -25,7 +25,12 @@ var ErrRefused = errors.New("refused")
 func Refused(err error) bool {
 	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) ||
 		apierrors.IsNotFound(err) || apierrors.IsMethodNotSupported(err) || apierrors.IsRequestEntityTooLargeError(err) ||
-		IsTypeError(err) || errors.Is(err, ErrRefused) || says(err, "admission webhook") && says(err, "denied the request")
+		IsTypeError(err) || errors.Is(err, ErrRefused) || AdmissionDenied(err)
+}
+
+// AdmissionDenied reports whether a webhook or a policy turned a request down, under whatever status.
+func AdmissionDenied(err error) bool {
+	return says(err, "admission webhook") && says(err, "denied the request") || says(err, "ValidatingAdmissionPolicy") && says(err, "denied request")
 }
 
 // RefusedOrUnserved is [Refused], and also true of a kind that is not served.

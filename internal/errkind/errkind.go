@@ -10,18 +10,19 @@ import (
 
 // The kinds. Package deploy documents each.
 var (
-	ErrInvalid    = errors.New("invalid input")
-	ErrSource     = errors.New("the source cannot be read")
-	ErrPreflight  = errors.New("preflight failed")
-	ErrHeld       = errors.New("held for approval")
-	ErrDenied     = errors.New("denied")
-	ErrFailed     = errors.New("failed")
-	ErrBusy       = errors.New("busy")
-	ErrNotOwner   = errors.New("claimed by another owner")
-	ErrNotFound   = errors.New("not found")
-	ErrStale      = errors.New("stale input")
-	ErrUnreadable = errors.New("stored data is unreadable")
-	ErrTooLarge   = errors.New("too large to store")
+	ErrInvalid       = errors.New("invalid input")
+	ErrSource        = errors.New("the source cannot be read")
+	ErrPreflight     = errors.New("preflight failed")
+	ErrHeld          = errors.New("held for approval")
+	ErrKindNotServed = errors.New("a kind is not served")
+	ErrDenied        = errors.New("denied")
+	ErrFailed        = errors.New("failed")
+	ErrBusy          = errors.New("busy")
+	ErrNotOwner      = errors.New("claimed by another owner")
+	ErrNotFound      = errors.New("not found")
+	ErrStale         = errors.New("stale input")
+	ErrUnreadable    = errors.New("stored data is unreadable")
+	ErrTooLarge      = errors.New("too large to store")
 )
 
 // Mark returns err with the same message, also matching kind. It returns nil for nil.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/safehelm/safehelm/internal/dsse"
 	"github.com/safehelm/safehelm/internal/envelope"
 	"github.com/safehelm/safehelm/internal/yamldoc"
 )
@@ -68,9 +69,13 @@ func sealed(c Content, payload []byte) *Bundle {
 }
 
 // Unmarshal verifies and opens what [Bundle.MarshalBinary] wrote. The digest
-// proves that the bundle is whole. Who sent it is for the transport to prove.
+// proves that the bundle is whole. It opens a signed bundle too, and ignores the
+// signature: package deploy/signature proves who sent it.
 func Unmarshal(data []byte) (*Bundle, error) {
-	payload, err := wire.Unwrap(data)
+	payload, err := dsse.Payload(data)
+	if err == nil {
+		payload, err = wire.Unwrap(payload)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
@@ -143,7 +148,9 @@ func (d *Delivery) clone() *Delivery {
 	if d == nil {
 		return nil
 	}
-	return &Delivery{Sequence: d.Sequence, Remove: d.Remove, Settings: slices.Clone(d.Settings)}
+	c := *d
+	c.Settings = slices.Clone(d.Settings)
+	return &c
 }
 
 func (c Content) validate(cache *yamldoc.Cache) error {

@@ -92,6 +92,8 @@ type Delivery struct {
 	// Remove asks for the release to be uninstalled. Such a bundle holds no
 	// documents and is not a [Source].
 	Remove bool `json:"remove,omitempty"`
+	// NoReport says that the hub had no report of the release, and so rendered a first install.
+	NoReport bool `json:"noReport,omitempty"`
 	// Settings are the release's exclusions, policy and approval.
 	Settings json.RawMessage `json:"settings,omitempty"`
 }

@@ -74,9 +74,9 @@ func InOrder(s *state.State, offered state.Receipt) error {
 	case offered.Sequence == 0:
 	case offered.Sequence < last.Sequence:
 		return fmt.Errorf("%w: its sequence is %d, and %d has been applied", errkind.ErrStale, offered.Sequence, last.Sequence)
-	case offered.Sequence == last.Sequence && offered != last:
+	case offered.Sequence == last.Sequence && !offered.Same(last):
 		return fmt.Errorf("%w: another bundle with its sequence, %d, has been applied", errkind.ErrStale, offered.Sequence)
-	case offered == last && last.Delivered == state.Removal && s.Exists() && s.Op.Action != safety.Uninstall:
+	case offered.Same(last) && last.Delivered == state.Removal && s.Exists() && s.Op.Action != safety.Uninstall:
 		return fmt.Errorf("%w: this removal has been taken, and the release has been deployed again since", errkind.ErrStale)
 	}
 	return nil

@@ -159,3 +159,16 @@ func (u Unstable) Generated(key bundle.Key) (paths []string) {
 	}
 	return paths
 }
+
+// Digest returns one of an object's body that is the same in every render.
+func (u Unstable) Digest(o *Object) string {
+	body, pointers := o.Body, slices.Concat(u.Of(o.Key), u.Generated(o.Key))
+	if len(pointers) == 0 && o.Digest != "" {
+		return o.Digest
+	}
+	body = body.DeepCopy()
+	for _, pointer := range pointers {
+		blank(body.Object, pointer)
+	}
+	return digestOf(body)
+}

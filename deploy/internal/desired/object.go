@@ -36,8 +36,8 @@ func Namespace(name string) *Object {
 }
 
 // Problem returns a plan's problem with the object.
-func (o *Object) Problem(message string) safety.Problem {
-	return safety.Problem{Object: o.Key, Template: o.Document.Template, Message: message}
+func (o *Object) Problem(reason safety.ProblemReason, message string) safety.Problem {
+	return safety.Problem{Object: o.Key, Template: o.Document.Template, Reason: reason, Message: message}
 }
 
 // Explain words the server's error for a line that already names the object.

@@ -59,7 +59,7 @@ type Revision struct {
 	Objects []*Object
 	Hooks   []*Hook
 	// Defined has the kinds that the revision's own CRDs serve.
-	Defined map[schema.GroupKind]Definition
+	Defined Definitions
 	// Old is [Documents.Old].
 	Old bool
 
@@ -102,16 +102,16 @@ func (p *Parsed) All() []*Object { return p.revision.All() }
 
 // Resolve normalises the objects, settles their namespaces and versions, and
 // marks them as the release's. For a kind that is neither served nor defined,
-// inInventory tells whether an object was cluster-scoped when it last was.
+// clusterScoped tells whether an object is known to have no namespace.
 // It can be called only once.
-func (p *Parsed) Resolve(release Release, apis observed.APIs, inInventory func(bundle.Key) bool) *Revision {
+func (p *Parsed) Resolve(release Release, apis observed.APIs, clusterScoped func(bundle.Key) bool) *Revision {
 	r := &p.revision
 	all := r.All()
 	r.Defined = definitions(all)
 	for _, o := range all {
 		kind := apis.Kind(o.GroupKind())
 		if def, defined := r.Defined[o.GroupKind()]; len(kind.Versions) == 0 {
-			kind.Namespaced = def.Namespaced || !defined && !inInventory(bundle.Key{Group: o.Group, Kind: o.Kind, Name: o.Name})
+			kind.Namespaced = def.Namespaced || !defined && !clusterScoped(bundle.Key{Group: o.Group, Kind: o.Kind, Name: o.Name})
 		}
 		r.normalize(o, kind.Namespaced, release.Namespace)
 		if r.Old {
@@ -172,8 +172,8 @@ func (r *Revision) WithoutRetired(apis observed.APIs) *Revision {
 	return kept
 }
 
-func definitions(objects []*Object) map[schema.GroupKind]Definition {
-	defined := map[schema.GroupKind]Definition{}
+func definitions(objects []*Object) Definitions {
+	defined := Definitions{}
 	for _, o := range objects {
 		if !object.IsCRD(o.Key) {
 			continue
@@ -193,7 +193,7 @@ func definitions(objects []*Object) map[schema.GroupKind]Definition {
 
 func (r *Revision) normalize(o *Object, namespaced bool, namespace string) {
 	if err := normalize.Check(o.Body); err != nil {
-		r.Problems = append(r.Problems, o.Problem(err.Error()))
+		r.Problems = append(r.Problems, o.Problem(safety.ProblemInvalid, err.Error()))
 	}
 	o.RepeatedEnv = workload.RepeatedEnv(o.Body)
 	warnings := normalize.Object(o.Body, namespaced, namespace)
@@ -222,7 +222,7 @@ func (r *Revision) distinct(objects []*Object) []*Object {
 			first[o.Key] = o
 		} else if digestOf(other.Body) != digestOf(o.Body) {
 			by := printable.Line(cmp.Or(other.Document.Template, "another document"))
-			r.Problems = append(r.Problems, o.Problem("it is also rendered, differently, by "+by))
+			r.Problems = append(r.Problems, o.Problem(safety.ProblemInvalid, "it is also rendered, differently, by "+by))
 		}
 		return repeated
 	})

@@ -26,6 +26,7 @@ const rbac = "rbac.authorization.k8s.io"
 type PendingWork struct {
 	revision *desired.Revision
 	live     observed.Objects
+	earlier  Earlier
 	// coming has the objects and hooks that are yet to be created or changed.
 	coming map[bundle.Key]bool
 	// going has the live objects that are yet to be pruned.
@@ -38,7 +39,7 @@ type PendingWork struct {
 // PendingWork returns the work of rolling out a revision after the given hooks.
 // Its objects and those of the inventory have been read.
 func (s Snapshot) PendingWork(rev *desired.Revision, hooksFirst []*desired.Hook) *PendingWork {
-	w := &PendingWork{revision: rev, live: s.Live, coming: map[bundle.Key]bool{}, hooksFirst: len(hooksFirst) > 0}
+	w := &PendingWork{revision: rev, live: s.Live, earlier: s.Earlier, coming: map[bundle.Key]bool{}, hooksFirst: len(hooksFirst) > 0}
 	for _, o := range rev.Objects {
 		if e := s.State.Entry(o.Key); s.Live[o.Key].Absent() || e == nil || e.Verdict.Desired != o.Digest {
 			w.Expect(o.Key)
@@ -63,24 +64,26 @@ func (w *PendingWork) creates(key bundle.Key) bool { return w.coming[key] && w.l
 
 // TooEarly says why the server cannot yet be asked about an object, or returns "".
 func (w *PendingWork) TooEarly(o *desired.Object, apis observed.APIs) string {
-	def, defined := w.revision.Defined[o.GroupKind()]
-	isAggregator := func(other *desired.Object) bool {
-		return other.Key == bundle.Key{Group: "apiregistration.k8s.io", Kind: "APIService", Name: o.Version + "." + o.Group}
-	}
+	def := w.revision.Defined[o.GroupKind()]
+	defined := slices.Contains(def.Versions, o.Version)
+	unserved := !defined && !apis.Serves(o.Ref)
 	switch {
+	case unserved && slices.ContainsFunc(w.revision.Objects, func(other *desired.Object) bool { return other.Key == apiServiceOf(o) }):
+		return "its API comes from this release"
+	case unserved: // a new namespace does not excuse that
 	case o.Namespace != "" && w.creates(bundle.Key{Kind: "Namespace", Name: o.Namespace}):
 		return "its namespace comes from this plan"
-	case defined && w.coming[def.CRD] && slices.Contains(def.Versions, o.Version):
+	case defined && w.coming[def.CRD]:
 		return "its CRD comes from this plan"
-	case !apis.Serves(o.Ref) && slices.ContainsFunc(w.revision.Objects, isAggregator):
-		return "its API comes from this release"
 	}
-	return ""
+	return w.earlier.tooEarly(o, unserved)
 }
 
 // DeferralReason says why the server's refusal of an object will pass, or returns "".
 func (w *PendingWork) DeferralReason(o *desired.Object, err error) string {
-	switch {
+	switch earlier := w.earlier.deferralReason(o, err); {
+	case earlier != "":
+		return earlier
 	case w.OwnWebhookFailed(err):
 		return "the release's own webhook does not answer"
 	case meta.IsNoMatchError(err), apierrors.IsNotFound(err) && o.Group != rbac, apierrors.IsMethodNotSupported(err):

@@ -32,7 +32,7 @@ func (s Snapshot) IdlePlan() *safety.Plan {
 func (s Snapshot) AddObjects(plan *safety.Plan, results []*Result, unstable desired.Unstable) {
 	for _, r := range results {
 		if r.Refusal != "" {
-			plan.Problems = append(plan.Problems, r.Problem(r.Refusal))
+			plan.Problems = append(plan.Problems, r.Problem(r.RefusalReason, r.Refusal))
 			continue
 		}
 		if len(r.Undeclared) > 0 {
@@ -71,7 +71,7 @@ func (s Snapshot) changeOf(r *Result) (_ safety.Change, shown bool) {
 // AddHooks adds the results of the hooks of one event to a plan.
 func AddHooks(plan *safety.Plan, event bundle.HookEvent, results []HookResult) {
 	for _, r := range results {
-		if problem := r.Problem(r.Refusal); r.Refusal == "" {
+		if problem := r.Problem(r.RefusalReason, r.Refusal); r.Refusal == "" {
 			plan.Hooks = append(plan.Hooks, safety.Hook{Event: event, Object: r.ShownKey(), Weight: r.Weight, Unchecked: r.Unchecked})
 		} else if !slices.Contains(plan.Problems, problem) {
 			plan.Problems = append(plan.Problems, problem)
@@ -148,10 +148,8 @@ func Redact(plan *safety.Plan, objects []*unstructured.Unstructured, limit int) 
 // Refusal returns why a plan cannot go ahead, or nil.
 func Refusal(plan *safety.Plan) error {
 	switch {
-	case slices.ContainsFunc(plan.Problems, func(p safety.Problem) bool { return p.Denied }):
-		return errkind.Mark(errkind.ErrDenied, fmt.Errorf("%w: %s", errkind.ErrPreflight, ProblemsText(plan.Problems)))
 	case len(plan.Problems) > 0:
-		return fmt.Errorf("%w: %s", errkind.ErrPreflight, ProblemsText(plan.Problems))
+		return problemsError(plan.Problems)
 	case len(plan.Holds) > 0:
 		return fmt.Errorf("%w: %s; the approval token is %s", errkind.ErrHeld, printable.List(plan.Holds), plan.Approval)
 	}

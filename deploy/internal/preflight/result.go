@@ -30,6 +30,7 @@ type Result struct {
 	Reason string
 	// Unchecked says why the dry run is put off, and Refusal why the write cannot be made.
 	Unchecked, Refusal string
+	RefusalReason      safety.ProblemReason
 	// Immutable says that the object cannot be updated in place.
 	Immutable bool
 }
@@ -38,21 +39,24 @@ type Result struct {
 // object is of the manifest, and tooEarly is from [PendingWork.TooEarly].
 func (s Snapshot) Classify(req *apply.Request, owned bool, tooEarly string) *Result {
 	r := &Result{Request: req, Op: safety.OpUpdate, Unchecked: tooEarly}
-	if req.Live == nil {
+	if release := s.Earlier.retires(&req.Object); release != "" {
+		r.Refuse(safety.ProblemKindNotServed, fmt.Sprintf("release %s goes first, and its CRD does not serve version %s", release, printable.Line(req.Version)))
+		return r
+	} else if req.Live == nil || s.Earlier.deletes(req.Key) {
 		r.Op = safety.OpCreate
 		return r
 	}
 	if whose := state.OtherOwner(s.Release, req.Live, s.State.Entry(req.Key)); whose != "" && owned {
 		if r.Op, r.Reason = safety.OpAdopt, "it "+whose; !s.Gate.Policy.TakeOwnership {
-			r.Refusal = "it exists and " + whose + "; set TakeOwnership to adopt it"
+			r.Refuse(safety.ProblemOwnership, "it exists and "+whose+"; set TakeOwnership to adopt it")
 		}
 	}
 	switch lost := req.LostVersions(); {
 	case object.Terminating(req.Live):
 		r.Op, r.Unchecked = safety.OpCreate, "it is being deleted"
 	case len(lost) > 0:
-		r.Refusal = fmt.Sprintf("it would drop version %s, in which objects are stored; migrate them and remove it from status.storedVersions first",
-			printable.Line(strings.Join(lost, ", ")))
+		r.Refuse(safety.ProblemStoredVersion, fmt.Sprintf("it would drop version %s, in which objects are stored; migrate them and remove it from status.storedVersions first",
+			printable.Line(strings.Join(lost, ", "))))
 	case r.Op == safety.OpUpdate && tooEarly == "" && (req.Settled(s.State) || req.InSync()):
 		r.Op = ""
 	}
@@ -102,7 +106,7 @@ func (s Snapshot) ResolveImmutable(r *Result, w *PendingWork, fields []string, o
 	if w.hooksFirst {
 		r.Unchecked = why + ", unless a hook deletes it first"
 	} else {
-		r.Refusal = why
+		r.Refuse(safety.ProblemImmutable, why)
 	}
 }
 
@@ -110,6 +114,7 @@ func (s Snapshot) ResolveImmutable(r *Result, w *PendingWork, fields []string, o
 type HookResult struct {
 	*desired.Hook
 	Unchecked, Refusal string
+	RefusalReason      safety.ProblemReason
 }
 
 // JudgeHook acts on the error of a hook's dry run. AfterWork says that the
@@ -124,7 +129,7 @@ func JudgeHook(h *desired.Hook, w *PendingWork, afterWork bool, err error) (Hook
 	case afterWork && (meta.IsNoMatchError(err) || apierror.NamespaceMissing(err)):
 		r.Unchecked = "what runs before it may provide what it lacks: " + h.Explain(err)
 	case apierror.RefusedOrUnserved(err):
-		r.Refusal = h.Explain(err)
+		r.RefusalReason, r.Refusal = ReasonFor(err), h.Explain(err)
 	default:
 		return r, err
 	}
@@ -146,26 +151,26 @@ type Recheck struct {
 
 // Rechecked sums up the results for an operation that has been planned.
 func Rechecked(op *state.Operation, results []*Result, hooks []HookResult) (r Recheck) {
-	add := func(key bundle.Key, o *desired.Object, unchecked, refusal string) {
+	add := func(key bundle.Key, o *desired.Object, unchecked string, reason safety.ProblemReason, refusal string) {
 		if refusal != "" {
-			r.Problems = append(r.Problems, o.Problem(refusal))
+			r.Problems = append(r.Problems, o.Problem(reason, refusal))
 		}
 		if refusal != "" || unchecked != "" {
 			r.Unchecked = append(r.Unchecked, key)
 		}
 	}
 	for _, result := range results {
-		refusal := result.Refusal
+		reason, refusal := result.RefusalReason, result.Refusal
 		if result.Op == safety.OpRecreate && !slices.Contains(op.Recreate, result.Key) {
-			refusal = result.Reason + ", and recreating it was not part of the plan; a retry token plans afresh"
+			reason, refusal = safety.ProblemImmutable, result.Reason+", and recreating it was not part of the plan; a retry token plans afresh"
 		}
 		if result.Immutable && refusal != "" {
 			r.Immutable = append(r.Immutable, result.Key)
 		}
-		add(result.Key, &result.Object, result.Unchecked, refusal)
+		add(result.Key, &result.Object, result.Unchecked, reason, refusal)
 	}
 	for _, h := range hooks {
-		add(h.ShownKey(), h.Object, h.Unchecked, h.Refusal)
+		add(h.ShownKey(), h.Object, h.Unchecked, h.RefusalReason, h.Refusal)
 	}
 	return r
 }

@@ -22,6 +22,8 @@ type Snapshot struct {
 	Gate safety.Gate
 	// Usage says what depends on the objects that the plan would delete.
 	Usage deletion.Usage
+	// Earlier is the work of the releases that go first, in a stack.
+	Earlier Earlier
 }
 
 // Leaving returns the entries that a revision would prune.

@@ -5,12 +5,14 @@ import (
 
 	"github.com/safehelm/safehelm/deploy/internal/apply"
 	"github.com/safehelm/safehelm/internal/normalize"
+	"github.com/safehelm/safehelm/safety"
 )
 
 // RefuseUndeclared refuses an object whose dry run passed only without some of its fields.
 func (r *Result) RefuseUndeclared(w *PendingWork) {
 	if len(r.Undeclared) > 0 {
 		r.Unchecked, r.Refusal = w.judgeUndeclared(r.Request)
+		r.RefusalReason = safety.ProblemInvalid
 	}
 }
 
@@ -18,6 +20,7 @@ func (r *Result) RefuseUndeclared(w *PendingWork) {
 func (r *HookResult) RefuseUndeclared(w *PendingWork, req *apply.Request) {
 	if len(req.Undeclared) > 0 {
 		r.Unchecked, r.Refusal = w.judgeUndeclared(req)
+		r.RefusalReason = safety.ProblemInvalid
 	}
 }
 

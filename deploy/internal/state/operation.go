@@ -24,6 +24,8 @@ type Operation struct {
 	Rendered
 	// ID tells this operation's hooks from those of every other.
 	ID string `json:"id,omitempty"`
+	// SavedPlan is the ID of the saved plan that began it, if one did.
+	SavedPlan string `json:"savedPlan,omitempty"`
 	// Steps, if set, were given with the call, and replace the policy's.
 	Steps *safety.Steps `json:"steps,omitempty"`
 	// Rollout is set in a test, and is the operation that deployed the revision.
@@ -72,6 +74,8 @@ type Binding struct {
 	ResourceVersion string `json:"resourceVersion,omitempty"`
 	// Manifest is the digest of the record's manifest.
 	Manifest string `json:"manifest"`
+	// Recorded is the sequence of the receipt on the record.
+	Recorded int64 `json:"recorded,omitempty"`
 }
 
 // Protection is the part of a policy that decides what is retained. An action

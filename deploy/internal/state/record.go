@@ -65,6 +65,7 @@ type Revision struct {
 type Record struct {
 	Rendered
 	Namespace string
+	Receipt   Receipt
 	// Manifest is the digest of the manifest.
 	Manifest                             string
 	FirstDeployed, LastDeployed, Deleted time.Time
@@ -132,12 +133,13 @@ func (s *State) TakeOver(revisions Revisions, record Record) {
 	if !s.FirstDeployed.IsZero() && s.FirstDeployed.Unix() != record.FirstDeployed.Unix() {
 		*s = State{Lock: s.Lock, Receipt: s.Receipt}
 	}
+	s.Recall(record.Receipt)
 	latest := revisions.Latest()
 	s.Namespace, s.FirstDeployed = record.Namespace, record.FirstDeployed
 	s.Good, s.GoodInput, s.GoodChart, s.GoodAPIs = revisions.LastGood(), "", "", nil
 	s.Op = Operation{
 		Progress: foreignProgress(latest, record),
-		Binding:  Binding{latest.Number, latest.UID, latest.ResourceVersion, record.Manifest},
+		Binding:  Binding{latest.Number, latest.UID, latest.ResourceVersion, record.Manifest, record.Receipt.Sequence},
 		Rendered: record.Rendered,
 	}
 	if latest.Status == StatusUninstalled {

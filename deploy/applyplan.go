@@ -1,0 +1,112 @@
+package deploy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/safehelm/safehelm/deploy/internal/decide"
+	"github.com/safehelm/safehelm/drift"
+	"github.com/safehelm/safehelm/internal/errkind"
+	"github.com/safehelm/safehelm/render/bundle"
+	"github.com/safehelm/safehelm/safety"
+)
+
+// ApplyPlanOptions qualify [Deployer.ApplyPlan].
+type ApplyPlanOptions struct {
+	_ [0]func() // not comparable, so that it can gain a list
+
+	// Approval is a token of the plan, if that is held.
+	Approval string
+}
+
+// ApplyPlan does what a saved plan shows, or nothing. Before the plan begins, it
+// passes preflight and the gate again, and is refused with [ErrStale] if the
+// release has moved on, or if the live objects have changed so that it would do
+// something else. The error, and the problems of [Result.Plan], name what differs.
+//
+// Like [Deployer.Reconcile] it does not wait: call it again, from any process,
+// until the release is at rest. Once the plan has begun, a call is [Deployer.Maintain].
+func (d *Deployer) ApplyPlan(ctx context.Context, plan *SavedPlan, opts ApplyPlanOptions) (Result, error) {
+	return d.do(ctx, plan.ID(), func(c *call) error {
+		f, err := plan.open()
+		if err != nil {
+			return err
+		}
+		o := f.Orders.clone()
+		o.Approval = cmp.Or(opts.Approval, o.Approval)
+		return f.apply(ctx, c, o)
+	})
+}
+
+func (f *planFile) apply(ctx context.Context, c *call, o orders) error {
+	if err := c.open(ctx, f.Input != "" || f.Sequence > 0); err != nil {
+		return err
+	}
+	s := c.journal.state
+	step, err := f.Next(s, baseOf(c), o.Settings)
+	if err != nil {
+		return err
+	}
+	if f.Plan.Action == safety.Uninstall && f.Sequence > 0 {
+		if err := c.takeRemoval(f.Sequence); err != nil {
+			return err
+		}
+	}
+	if f.Plan.Action == safety.Uninstall && step != decide.Resume {
+		return c.uninstall(ctx, o.uninstallOptions(), &f.Saved)
+	} else if step == decide.Resume {
+		o.Settings = s.Settings
+	}
+	matcher, err := o.Compile()
+	if err != nil {
+		return err
+	} else if step == decide.Resume {
+		return c.advance(ctx, matcher)
+	}
+
+	p := c.planner(matcher) // it notes the stored settings
+	c.journal.configure(o.Settings)
+	p.saved = &f.Saved
+	if f.Plan.Action != safety.Rollback {
+		return reconcileSaved(ctx, c, p, matcher, o.release(c.id, bundle.SourceFunc(f.replay)))
+	}
+	if err := c.beginRollback(ctx, p, RollbackOptions{Revision: f.Target, Token: f.RollbackToken, Approval: o.Approval, Steps: o.Steps}); err != nil {
+		return err
+	}
+	return c.driver(matcher).drive(ctx)
+}
+
+var errOtherAction = errkind.Errorf(ErrStale, "the plan is stale: the release now needs another action than the one that was planned")
+
+func reconcileSaved(ctx context.Context, c *call, p *planner, matcher *drift.Matcher, release Release) error {
+	hasWork := p.saved.Plan.Action != "" || len(p.saved.Changes.Items) > 0
+	in, err := p.evaluate(ctx, c.journal.state, release)
+	switch {
+	case errors.Is(err, errNoRender), err == nil && in.plan == nil && hasWork:
+		return errOtherAction
+	case err != nil:
+		return err
+	case in.resumed != nil && hasWork:
+		in.resumed.Op.SavedPlan = p.saved.ID
+	}
+	return c.carryOut(ctx, matcher, in)
+}
+
+var errNoRender = errors.New("the plan has no render")
+
+// replay is the source of a saved plan.
+func (f *planFile) replay(context.Context, bundle.Request) (bundle.Input, error) {
+	// A plan that makes a revision has judged its engine already, with the chart at hand.
+	settled := f.Plan.Action != ""
+	render := func(context.Context, bundle.Environment) (*bundle.Bundle, error) {
+		if f.Content == nil {
+			return nil, errNoRender
+		}
+		content := *f.Content
+		content.EngineChosen = settled
+		return bundle.Seal(content)
+	}
+	aliases := func() []string { return f.Aliases }
+	return bundle.Input{Digest: f.Input, Aliases: aliases, Sequence: f.Sequence, Engine: f.Engine, EngineChosen: settled, Render: render}, nil
+}

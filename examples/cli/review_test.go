@@ -1,0 +1,91 @@
+package main
+
+import (
+	"crypto/ed25519"
+	"crypto/x509"
+	"encoding/pem"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func keyFiles(t *testing.T) (private, public string) {
+	pub, key, err := ed25519.GenerateKey(nil)
+	require.NoError(t, err)
+	write := func(kind string, der []byte, err error) string {
+		require.NoError(t, err)
+		return file(t, string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})))
+	}
+	der, err := x509.MarshalPKCS8PrivateKey(key)
+	private = write("PRIVATE KEY", der, err)
+	der, err = x509.MarshalPKIXPublicKey(pub)
+	return private, write("PUBLIC KEY", der, err)
+}
+
+func TestASavedPlan(t *testing.T) {
+	s, saved := newSite(t), file(t, "")
+	private, public := keyFiles(t)
+	const planWeb = "plan web " + web + " --wait=false --skip-crds "
+	s.run(exitDone, applyWeb)
+	s.quiet(exitDone, planWeb+"--set tag=v2 --out", saved, "--sign-key", private)
+	assert.Contains(t, s.quiet(exitDone, "plan web -o markdown --plan", saved).stdout, "### Changes")
+	assert.Contains(t, s.quiet(exitRefused, "apply other --plan", saved).stderr, "is a plan for release")
+	assert.Contains(t, s.quiet(exitRefused, "apply web --no-hooks --plan", saved).stderr, "saved with its flags")
+	s.run(exitDone, "apply web --plan", saved, "--verify-key", public)
+	s.quiet(exitDone, "apply web --plan", saved)
+	assert.Equal(t, "v2", s.tag())
+
+	s.quiet(exitDone, "rollback web --wait=false --dry-run --out", saved)
+	assert.Contains(t, s.quiet(exitRefused, "apply web --plan", saved, "--verify-key", public).stderr, "not signed")
+	s.edit("ConfigMap", `{"data": {"tag": "by-hand"}}`)
+	assert.Contains(t, s.quiet(exitRefused, "apply web --plan", saved).stderr, "at /data/tag")
+
+	s.quiet(exitDone, "uninstall web --wait=false --dry-run --out", saved)
+	s.run(exitDone, "apply web --plan", saved)
+	assert.Nil(t, s.get("ConfigMap", "web"))
+}
+
+func TestASignedBundle(t *testing.T) {
+	s, out := newSite(t), file(t, "")
+	private, public := keyFiles(t)
+	stranger, _ := keyFiles(t)
+	for _, signing := range [][]string{nil, {"--sign-key", stranger}} {
+		s.quiet(exitDone, "bundle web "+web+" --wait=false --skip-crds --out", append([]string{out}, signing...)...)
+		assert.Contains(t, s.quiet(exitRefused, "apply web --bundle", out, "--verify-key", public).stderr, "untrusted")
+	}
+	s.quiet(exitDone, "bundle web "+web+" --wait=false --skip-crds --out", out, "--sign-key", private)
+	s.quiet(exitRefused, "apply web --bundle", out, "--verify-key", "")
+	s.run(exitDone, "apply web --bundle", out, "--verify-key", public)
+}
+
+func TestAStackFile(t *testing.T) {
+	s, dir := newSite(t), t.TempDir()
+	write := func(name, text string) string {
+		path := filepath.Join(dir, name)
+		require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
+		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+		return path
+	}
+	write("c/Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}")
+	write("c/values.schema.json", `{"additionalProperties": false}`)
+	write("c/templates/c.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ .Release.Name }} }}")
+	write("typo.yaml", "typo: 1")
+	for text, want := range map[string]string{
+		"": "0 releases",
+		"releases: [{name: a, chart: c, need: [b]}]":                                  `unknown field "need"`,
+		"releases: [{name: a}]":                                                       "has no chart",
+		"releases: [{name: a, chart: c, needs: [a]}]":                                 "a cycle",
+		"releases: [{name: a, chart: c}, {name: b, chart: c, values: [typo.yaml]}]\n": "typo.yaml:1",
+	} {
+		assert.Contains(t, s.quiet(exitRefused, "apply --stack", write("stack.yaml", text)).stderr, want)
+	}
+	path := write("stack.yaml", "\ufeffreleases:\r\n- {name: b, chart: c, needs: [a]}\r\n- {name: a, chart: c}")
+	assert.Regexp(t, `(?s)Install \S+/a .*Install \S+/b `, s.quiet(exitDone, "plan --stack", path).stdout)
+	assert.Contains(t, s.run(exitDone, "apply --stack", path).stdout, "/b (Done)")
+	s.quiet(exitDone, "apply --stack", path)
+	s.run(exitDone, "uninstall --stack", path)
+	assert.Nil(t, s.get("ConfigMap", "a"))
+}

@@ -1,0 +1,164 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/yaml"
+
+	"github.com/safehelm/safehelm/deploy"
+	"github.com/safehelm/safehelm/deploy/stack"
+	"github.com/safehelm/safehelm/render/values"
+)
+
+// A stackEntry is one release in the file of --stack.
+type stackEntry struct {
+	Name      string   `json:"name"`
+	Namespace string   `json:"namespace"`
+	Chart     string   `json:"chart"`
+	Repo      string   `json:"repo"`
+	Version   string   `json:"version"`
+	Values    []string `json:"values"`
+	Needs     []string `json:"needs"`
+	Approve   string   `json:"approve"`
+}
+
+// readStack returns the file's releases with no source yet, and their entries with paths resolved.
+func (a *app) readStack(path string) ([]stack.Release, []stackEntry, error) {
+	data, err := a.read(path, values.MaxSize)
+	if err != nil {
+		return nil, nil, err
+	}
+	var file struct {
+		Releases []stackEntry `json:"releases"`
+	}
+	if err := yaml.UnmarshalStrict(data, &file); err != nil {
+		return nil, nil, badInput{fmt.Errorf("%s: %w", path, err)}
+	}
+	beside := func(name string) string {
+		if name == "" || filepath.IsAbs(name) || strings.Contains(name, "://") {
+			return name
+		}
+		return filepath.Join(filepath.Dir(path), name)
+	}
+	releases := make([]stack.Release, len(file.Releases))
+	for i := range file.Releases {
+		e := &file.Releases[i]
+		if e.Repo == "" {
+			e.Chart = beside(e.Chart)
+		}
+		for j, name := range e.Values {
+			e.Values[j] = beside(name)
+		}
+		releases[i] = stack.Release{Release: deploy.Release{Name: e.Name, Namespace: cmp.Or(e.Namespace, a.id("").Namespace), Approval: e.Approve}, Needs: e.Needs}
+	}
+	_, err = stack.New(releases...) // before any chart is fetched
+	return releases, file.Releases, err
+}
+
+func (a *app) applyStack(cmd *cobra.Command, flags *applyFlags) error {
+	releases, entries, err := a.readStack(flags.stack)
+	for i := 0; err == nil && i < len(releases); i++ {
+		err = a.loadRelease(cmd, flags, entries[i], &releases[i].Release)
+	}
+	if err != nil {
+		return a.conclude(deploy.Result{}, err, flags.dryRun)
+	}
+	verb, begun := (*stack.Stack).Reconcile, false
+	if flags.dryRun {
+		verb = (*stack.Stack).Plan
+	}
+	return a.runStack(cmd.Context(), flags.dryRun, func(ctx context.Context, d *deploy.Deployer) (stack.Result, error) {
+		for i := 0; !begun && i < len(releases); i++ {
+			releases[i].Release = retrying(ctx, d, releases[i].Release)
+		}
+		begun = true
+		s, err := stack.New(releases...)
+		if err != nil {
+			return stack.Result{}, err
+		}
+		return verb(s, ctx, d)
+	})
+}
+
+func (a *app) loadRelease(cmd *cobra.Command, flags *applyFlags, e stackEntry, release *deploy.Release) error {
+	if e.Chart == "" {
+		return badInput{fmt.Errorf("%s: release %s has no chart", flags.stack, release.ID())}
+	}
+	from := flags.input
+	from.repo, from.version, from.values.files = e.Repo, e.Version, e.Values
+	in, err := a.load(cmd.Context(), e.Chart, &from)
+	if err != nil {
+		return fmt.Errorf("release %s: %w", release.ID(), err)
+	}
+	release.Source = in.source()
+	a.setRelease(cmd, &flags.release, release)
+	release.Approval = cmp.Or(e.Approve, release.Approval)
+	return nil
+}
+
+func (a *app) uninstallStack(ctx context.Context, path string, opts deploy.UninstallOptions) error {
+	releases, _, err := a.readStack(path)
+	for i := range releases {
+		releases[i].Removal = opts
+	}
+	var s *stack.Stack
+	if err == nil {
+		s, err = stack.New(releases...)
+	}
+	if err != nil {
+		return a.conclude(deploy.Result{}, err, opts.DryRun)
+	}
+	return a.runStack(ctx, opts.DryRun, s.Uninstall)
+}
+
+// runStack repeats a call until the stack is at rest, or until it has waited for
+// nothing but the health of a release for --timeout.
+func (a *app) runStack(ctx context.Context, dryRun bool, call func(context.Context, *deploy.Deployer) (stack.Result, error)) error {
+	var last stack.Result
+	progressed := time.Now()
+	_, err := a.await(ctx, func(ctx context.Context, d *deploy.Deployer) (_ deploy.Result, err error) {
+		last, err = call(ctx, d)
+		for _, o := range last.Releases {
+			if a.warn(o.Result.Warnings...); o.Result.Plan != nil && !dryRun {
+				a.warn(o.Result.Plan.Warnings...)
+				a.warnOfRetained(o.Result.Plan)
+			}
+			if o.State == stack.Waiting && !dryRun {
+				a.logOnce(fmt.Sprintf("  %s: %s", o.ID, o.Result.Message))
+			}
+		}
+		if slices.ContainsFunc(last.Releases, func(o stack.Outcome) bool { return o.State == stack.Progressing }) {
+			progressed = time.Now()
+		} else if err == nil && !last.Phase.AtRest() && !dryRun && time.Since(progressed) > a.timeout {
+			last.RequeueAfter, err = 0, fmt.Errorf("timed out after %s: %s", a.timeout, last.Message)
+		}
+		return last.Result, err
+	})
+	var text strings.Builder
+	for _, o := range last.Releases {
+		switch plan := o.Result.Plan; {
+		case plan != nil && (dryRun || o.State == stack.Refused):
+			nameFlagsIn(plan)
+			text.WriteString(a.planText(plan) + "\n")
+		case a.format != markdown:
+			text.WriteString(escape(fmt.Sprintf("%s (%s): %s", o.ID, o.State, o.Result.Message)) + "\n")
+		}
+	}
+	if errors.Is(err, deploy.ErrHeld) {
+		err = fmt.Errorf("%w\nIf that is meant, give the token as the release's approve in the stack's file", err)
+	}
+	return errors.Join(err, a.print(stackOutput{last, failureOf(err)}, text.String()))
+}
+
+type stackOutput struct {
+	stack.Result
+	failure
+}
