@@ -9,6 +9,9 @@ import (
 	"github.com/safehelm/safehelm/examples/operator/api"
 	"github.com/safehelm/safehelm/render"
 	"github.com/safehelm/safehelm/render/bundle"
+	"github.com/safehelm/safehelm/render/chart"
+	"github.com/safehelm/safehelm/render/chart/helm3"
+	"github.com/safehelm/safehelm/render/chart/helm4"
 	"github.com/safehelm/safehelm/render/source"
 	"github.com/safehelm/safehelm/render/values"
 )
@@ -25,11 +28,13 @@ type inputs struct {
 // reported like any other input that cannot be used.
 func (in *inputs) source(cr *api.ChartRelease) bundle.Source {
 	ref := cr.Spec.Chart
+	// A release that is taken over keeps its version of Helm, and a new one gets the first.
+	engines := []chart.Engine{helm3.Engine(), helm4.Engine()}
 	return source.Lazy(ref.URL, source.Options{
 		Chart: ref.Name, Version: ref.Version, Digest: ref.Digest, PlainHTTP: ref.PlainHTTP,
 		Secret: source.SecretRef{Reader: in.objects, Namespace: cr.Namespace, Name: ref.SecretName},
 		Allow:  in.allow, Cache: in.charts,
-	}, render.Options{}, in.layers(cr)...)
+	}, render.Options{Engines: engines}, in.layers(cr)...)
 }
 
 // refused is a source that fails, so that a mistake elsewhere in the spec is

@@ -18,7 +18,9 @@ import (
 	"github.com/safehelm/safehelm/deploy/kube"
 	"github.com/safehelm/safehelm/examples/operator/api"
 	"github.com/safehelm/safehelm/render"
+	"github.com/safehelm/safehelm/render/chart/helm4"
 	"github.com/safehelm/safehelm/render/source"
+	"github.com/safehelm/safehelm/render/values"
 	"github.com/safehelm/safehelm/safety"
 )
 
@@ -224,6 +226,27 @@ func TestFinalizerSparesAReleaseThatWasNeverTakenOver(t *testing.T) {
 	w.awaitGone(cr)
 	assert.Empty(t, o.take(writeOnRelease))
 	assert.Equal(t, map[string]string{"1": "deployed"}, w.records())
+}
+
+func TestAReleaseOfHelm4KeepsItsEngine(t *testing.T) {
+	w := newWorld(t)
+	cluster, err := kube.New(w.env.Config(), kube.Options{})
+	require.NoError(t, err)
+	chart, err := source.Load(t.Context(), "testdata/charts/web", source.Options{})
+	require.NoError(t, err)
+	store := helmstore.New(cluster)
+	_, err = deploy.New(cluster, store, deploy.Options{}).Apply(t.Context(), deploy.Release{
+		Name: "web", Namespace: w.namespace,
+		Source: render.SourceWith(chart, render.Options{Engine: helm4.Engine()}, values.YAML("values", []byte("server: false"))),
+	})
+	require.NoError(t, err)
+
+	w.start()
+	w.create(w.resource("values: {server: false, greeting: hi}"))
+	w.await(2, "Deployed")
+	record, err := store.Record(t.Context(), deploy.Location{Namespace: w.namespace, Name: "web"}, 2)
+	require.NoError(t, err)
+	assert.Equal(t, "ssa", record.ApplyMethod, "the mark of Helm 4")
 }
 
 func TestChartCredentialsAndHosts(t *testing.T) {
