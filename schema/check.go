@@ -41,6 +41,7 @@ func (s *Schema) Check(v *values.Values) (found Findings) {
 		c.applySchema(sc)
 		c.reportDefaults(sc)
 	}
+	c.suggestForRefusedKeys()
 	c.reportUnknownKeys()
 	c.reportCounts()
 	if resolved {
@@ -151,12 +152,21 @@ func (c *check) reportFaults(sc *scope, faults []fault) {
 		_, written := valuetree.Lookup(c.user, f.Path)
 		switch {
 		case fault.class == refusedKey && written:
-			f.Kind, f.Suggestions = KindUnknownKey, c.keys.Suggest(c.written(), f.Path)
+			f.Kind = KindUnknownKey
 		case fault.class == missingKey && f.Source != "":
 			f.Message += ", but this null removes it"
 		case fault.class == missingKey:
 			parent := c.locate(valuetree.Parent(f.Path))
 			f.Source, f.Line = parent.Source, parent.Line
+		}
+	}
+}
+
+func (c *check) suggestForRefusedKeys() {
+	suggestions := c.keys.Suggest(c.written(), c.found.UnknownKeys())
+	for i, f := range c.found {
+		if f.Kind == KindUnknownKey {
+			c.found[i].Suggestions = suggestions[f.Path]
 		}
 	}
 }
@@ -167,18 +177,25 @@ func (c *check) reportUnknownKeys() {
 	refused, exempt := c.pathsOf(KindUnknownKey), c.pathsOf(KindExempt)
 	for _, unknown := range c.keys.Unknown(c.written()) {
 		// An exempt key passes even in strict mode, unless it looks like a slip.
-		if refused.covers(unknown.Path) || exempt.covers(unknown.Path) && len(unknown.Suggestions) == 0 {
+		if refused.covers(unknown.Path) || exempt.covers(unknown.Path) && (len(unknown.Suggestions) == 0 || unknown.Verdict == keys.Undecided) {
 			continue
 		}
 		// The analysis applies every alias. Where Helm loses one, the subchart has its own name.
 		if c.removesDefault(unknown.Path) || c.owner(unknown.Path).path == unknown.Path {
 			continue
 		}
-		message := "is not read by the chart"
-		if unknown.PassedOn {
+		severity, kind, message := SeverityWarning, KindUnknownKey, "is not read by the chart"
+		switch unknown.Verdict {
+		case keys.Unread:
+		case keys.SlipInFreeForm:
 			message = "is in a map that takes any key, but looks like a slip"
+		case keys.SlipInUntracked:
+			message = "is not named by the chart, and looks like a slip"
+		case keys.Undecided:
+			severity, kind = SeverityNote, KindUnchecked
+			message = "is not named by the chart, which uses its values in a way that this check cannot follow, so the key may have no effect"
 		}
-		f := c.add(unknown.Path, SeverityWarning, KindUnknownKey, message)
+		f := c.add(unknown.Path, severity, kind, message)
 		origin, _ := c.values.Origin(unknown.Path)
 		f.Path, f.Source, f.Line, f.Suggestions = unknown.Path, origin.Layer, origin.Line, unknown.Suggestions
 	}

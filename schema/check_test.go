@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"strings"
 	"sync"
 	"testing"
 
@@ -93,9 +94,44 @@ func TestTheRestOfTheFileRanksSuggestions(t *testing.T) {
 	}
 }
 
+func TestAKeyOutdentedFromAFreeFormMap(t *testing.T) {
+	f := files{
+		"values.yaml":      "env: {}\nnodeSelector: {}\nresources: {}",
+		"templates/a.yaml": "{{ toYaml .Values.env }} {{ toYaml .Values.nodeSelector }} {{ toYaml .Values.resources }}",
+	}
+	for text, want := range map[string][]string{
+		"resources:\nlimits: {cpu: 1}":             {"/resources/limits"},
+		"env: {A: b}\nnodeSelector:\ndisk: ssd":    {"/nodeSelector/disk"},
+		"env: {A: b}\nLOG_LEVEL: a\nnodeSelector:": {"/env/LOG_LEVEL"},
+		"env: {A: b}\nzebra: a":                    nil,
+		"resources:\nzebra: a":                     nil,
+	} {
+		found := f.check(t, text)
+		require.Len(t, found, 1, text)
+		assert.Equal(t, want, found[0].Suggestions, text)
+	}
+}
+
+func TestAChartThatUsesAllItsValuesSaysWhatWentUnchecked(t *testing.T) {
+	f := files{"values.yaml": "replicaCount: 1", "templates/a.yaml": readsAll}
+	found := f.check(t, "replicas: 2\nzebra: a")
+	assert.Equal(t, `v.yaml:1: warning: /replicas: is not named by the chart, and looks like a slip; did you mean /replicaCount?
+v.yaml:2: note: /zebra: is not named by the chart, which uses its values in a way that this check cannot follow, so the key may have no effect`, found.String())
+	assert.Equal(t, []string{"/replicas"}, found.UnknownKeys(), "an undecided key holds no upgrade")
+	assert.NoError(t, compile(t, f.load(t), schema.Options{Strict: true}).Check(parse(t, "zebra: a")).Err())
+}
+
+func TestEveryUnknownKeyIsReportedAmongThousands(t *testing.T) {
+	var text strings.Builder
+	for i := range 2000 {
+		fmt.Fprintf(&text, "zebra%d: 1\n", i)
+	}
+	assert.Len(t, files{"templates/a.yaml": ""}.check(t, text.String()).UnknownKeys(), 2000)
+}
+
 func TestASlipInAFreeFormMapIsNotCalledUnread(t *testing.T) {
 	f := files{"values.yaml": "resources: {limits: {cpu: 1}}", "templates/a.yaml": "{{ toYaml .Values.resources }}"}
-	assert.Equal(t, "v.yaml:1: warning: /resources/cpu: is in a map that takes any key, but looks like a slip; did you mean /resources/limits/cpu?",
+	assert.Equal(t, "v.yaml:1: warning: /resources/cpu: is in a map that takes any key, but looks like a slip; did you mean /resources/limits/cpu or /resources/requests/cpu?",
 		f.check(t, "resources: {cpu: 2}").String())
 }
 
@@ -165,7 +201,7 @@ func TestSurprises(t *testing.T) {
 		"Chart.yaml":                 metadata("app", "name: db, condition: db.enabled"),
 		"values.yaml":                "image: {tag: hunter2}\nenv: {}\nport: {number: 80}\nglobal: {zone: a}\ndb: {extra: 1}",
 		"values.schema.json":         `{"properties": {"port": {"type": ["object", "number"]}}}`,
-		"templates/a.yaml":           readsAll,
+		"templates/a.yaml":           "{{ toYaml .Values.image }} {{ toYaml .Values.env }}",
 		"charts/db/Chart.yaml":       metadata("db"),
 		"charts/db/values.yaml":      "limits: {cpu: 1, memory: 2}\nconfig: {}",
 		"charts/db/templates/a.yaml": readsAll,
@@ -174,6 +210,8 @@ func TestSurprises(t *testing.T) {
 		"image: hunter2":               "warning: /image: is a string, and replaces a default that is a map",
 		"image: {tag: {a: hunter2}}":   "warning: /image/tag: is a map, and replaces a default that is a string",
 		"env: [a]":                     "note: /env: is a list, and replaces a default that is a map",
+		`image: ""`:                    "note: /image: is a string, and replaces a default that is a map",
+		"image: []":                    "note: /image: is a list, and replaces a default that is a map",
 		"port: 80":                     "note: /port: is a number, and replaces a default that is a map",
 		`db: {enabled: "false"}`:       "warning: /db/enabled: is a string, not a boolean, so it does not switch the subchart db on or off",
 		"db: false":                    "error: /db: holds the values of a subchart, so it must be a map, not a boolean",
@@ -232,6 +270,7 @@ func TestValuesThatDoNotMeanWhatTheySeemTo(t *testing.T) {
 		"claim:\n  # class: fast": "warning: /claim: " + blank,
 		"claim: {enabled: }":      "warning: /claim/enabled: " + blank,
 		"db: {claim: }":           "note: /db/claim: " + blank,
+		`claim: ""`:               "warning: /claim: is a string, and replaces a default that is a map",
 		"claim: null":             "",
 		"claim: ~":                "",
 		"claim: {class: }":        "",

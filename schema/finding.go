@@ -41,7 +41,8 @@ const (
 	KindSurprise Kind = "surprise"
 	// KindExempt is a key that a schema refuses, but that Helm's mechanics put there.
 	KindExempt Kind = "exempt"
-	// KindUnchecked is a schema, or part of one, that could not be applied.
+	// KindUnchecked is a schema, or part of one, that could not be applied. As
+	// a note, it may also be a key of which it is not known whether anything reads it.
 	KindUnchecked Kind = "unchecked"
 )
 

@@ -19,7 +19,7 @@ import (
 // files is a chart's directory.
 type files map[string]string
 
-// readsAll is a template that leaves no key unknown.
+// readsAll is a template that may read any key, so only a likely slip draws a warning.
 const readsAll = "{{ toYaml .Values }}"
 
 func metadata(name string, dependencies ...string) string {

@@ -116,8 +116,17 @@ func (c *check) severityOf(oddity coalesce.Oddity) Severity {
 	if !ok || oddity.Harmless {
 		return SeverityNote
 	}
-	if value, _ := valuetree.Lookup(c.user, written); oddity.Replaces && (c.invited(oddity.Path, value) || c.keys.Polymorphic(oddity.Path)) {
+	if !oddity.Replaces {
+		return SeverityWarning
+	}
+	value, _ := valuetree.Lookup(c.user, written)
+	if c.invited(oddity.Path, value) || c.keys.Polymorphic(oddity.Path) {
 		return SeverityNote
+	}
+	// Helm merges {} with a default map, so people clear one with "", [] or false.
+	fallback, _ := valuetree.Lookup(c.resolved.Chart.Values, oddity.Path)
+	if _, isMap := fallback.(map[string]any); isMap && valuetree.Empty(value) {
+		return severityOfRemoving(fallback)
 	}
 	return SeverityWarning
 }

@@ -5,6 +5,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -204,7 +205,7 @@ func affectRender(t *testing.T, dir string, user map[string]any, paths []string)
 	again, err := helmRender(dir, user)
 	require.NoError(t, err)
 	for name := range before {
-		a, b, c := strings.Split(before[name], "\n"), strings.Split(again[name], "\n"), strings.Split(after[name], "\n")
+		a, b, c := lines(before[name]), lines(again[name]), lines(after[name])
 		if len(a) != len(b) || len(a) != len(c) {
 			return true, true
 		}
@@ -215,6 +216,13 @@ func affectRender(t *testing.T, dir string, user map[string]any, paths []string)
 		}
 	}
 	return false, true
+}
+
+var checksum = regexp.MustCompile(`[0-9a-f]{40,64}`)
+
+// lines leaves out checksums, which change with a key that has no other effect.
+func lines(manifest string) []string {
+	return strings.Split(checksum.ReplaceAllString(manifest, ""), "\n")
 }
 
 func helmRender(dir string, user map[string]any) (map[string]string, error) {

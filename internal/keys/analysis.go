@@ -106,6 +106,7 @@ type analysis struct {
 	deadline      int // the step at which the current call is given up
 	nesting       int
 	incomplete    bool // some reads may have been missed
+	failing       bool // the current part of a template can do nothing but fail
 }
 
 func newAnalysis(t *tree, top *scope, l *library) *analysis {
@@ -154,7 +155,7 @@ func (a *analysis) spent() bool {
 	return a.steps > a.deadline
 }
 
-// analyse lets run loose on the templates, and completes the tree with its reads.
+// analyse calls run, which runs templates, and completes the tree with what they read.
 func analyse(t *tree, top *scope, l *library, run func(*analysis)) view {
 	a := newAnalysis(t, top, l)
 	run(a)

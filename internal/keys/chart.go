@@ -6,6 +6,7 @@ import (
 
 	"github.com/safehelm/safehelm/internal/charttree"
 	"github.com/safehelm/safehelm/internal/coalesce"
+	"github.com/safehelm/safehelm/internal/valuetree"
 )
 
 // maxDepth bounds every descent into values and schemas.
@@ -131,7 +132,9 @@ func (t *tree) declareChart(s *scope, values *node) {
 			}
 		}
 		for _, tag := range dep.Tags {
-			t.declare(t.child(t.child(t.root(), "tags"), tag), true, 0)
+			tags := t.child(t.root(), "tags")
+			tags.facts |= helmTags
+			t.declare(t.child(tags, tag), true, 0)
 		}
 		for _, imported := range dep.ImportValues {
 			from, to := importPaths(imported)
@@ -158,6 +161,9 @@ func importPaths(imported any) (child, parent string) {
 func (t *tree) declare(n *node, value any, depth int) {
 	n.facts |= declared | defaulted
 	n.kinds |= kindOf(value)
+	if kindOf(value)&^kindMap != 0 && !valuetree.Empty(value) {
+		n.facts |= preset
+	}
 	if depth > maxDepth {
 		n.facts |= whole
 		return

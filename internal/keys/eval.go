@@ -91,7 +91,11 @@ func shortText(b []byte) value {
 
 // branch runs both arms of an if or a with.
 func (f *frame) branch(n *parse.BranchNode, dot value) value {
-	outer := len(f.vars)
+	outer, failing := len(f.vars), f.failing
+	if !failing && f.onlyFails(n.List, false) {
+		_, other := f.effects(n.ElseList, false)
+		f.failing = !other
+	}
 	condition, inner := f.pipeline(n.Pipe, dot), dot
 	if n.NodeType == parse.NodeWith {
 		inner = condition
@@ -101,7 +105,7 @@ func (f *frame) branch(n *parse.BranchNode, dot value) value {
 	f.vars, other = other, f.vars
 	out = f.union(out, f.list(n.ElseList, dot))
 	f.join(other)
-	f.vars = f.vars[:outer]
+	f.vars, f.failing = f.vars[:outer], failing
 	return out
 }
 
@@ -219,9 +223,12 @@ func (f *frame) pipeline(pipe *parse.PipeNode, dot value) value {
 func (f *frame) commands(pipe *parse.PipeNode, dot value) (v value) {
 	for i, cmd := range pipe.Cmds {
 		args := make([]value, 0, len(cmd.Args))
+		failing := f.failing
+		f.failing = failing && !negatesKey(cmd)
 		for _, arg := range cmd.Args[1:] {
 			args = append(args, f.term(arg, dot, nil))
 		}
+		f.failing = failing
 		if i > 0 {
 			args = append(args, v)
 		}

@@ -79,7 +79,10 @@ func (a *analysis) run(template *parse.Tree, arg value) value {
 	a.oldestChanged, a.deadline = math.MaxInt, a.steps+maxCallSteps
 	a.running[template]++
 	f := frame{a, []variable{{"$", arg}}}
+	failing := a.failing
+	a.failing = a.onlyFails(template.Root, true)
 	out := f.list(template.Root, arg)
+	a.failing = failing
 	a.running[template]--
 	finished, pure := !a.spent(), a.oldestChanged > existing
 	a.oldestChanged, a.deadline = min(a.oldestChanged, oldestChanged), a.steps+allowance

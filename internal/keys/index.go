@@ -26,16 +26,30 @@ type Index struct {
 	catalog catalog
 }
 
-// Unknown is a key that nothing reads.
+// Unknown is a key that the chart does not know.
 type Unknown struct {
 	// Path is a JSON Pointer to the key, from the root of the user's values.
 	Path string
 	// Suggestions are as [Index.Suggest] gives them.
 	Suggestions []string
-	// PassedOn is set for a key in a free-form map. The chart hands it on as it
-	// is, but it closely resembles the first suggestion.
-	PassedOn bool
+	Verdict     Verdict
 }
+
+// A Verdict says how sure it is that an unknown key is a mistake.
+type Verdict int
+
+const (
+	// Unread is for a key that nothing reads.
+	Unread Verdict = iota
+	// SlipInFreeForm is for a key in a map that takes any key. The chart hands
+	// it on as it is, but it closely resembles the first suggestion.
+	SlipInFreeForm
+	// SlipInUntracked is for a key that resembles the first suggestion, among
+	// values that the chart also uses in a way that the analysis cannot follow.
+	SlipInUntracked
+	// Undecided is for any other key among such values. It may well be right.
+	Undecided
+)
 
 // Build indexes a chart as it was loaded, before Helm has processed its
 // dependencies. It does not change the chart, and neither may the caller while
@@ -49,14 +63,16 @@ func Build(c *charttree.Chart) *Index {
 	})
 	x := &Index{top: top, library: newLibrary(top)}
 	x.root = analyse(t, top, x.library, func(a *analysis) { a.runManifests(top) })
+	t.declareKubernetesFields()
+	top.visit(t, t.root(), t.declareComments)
 	x.notes = analyse(newTree(top), top, x.library, func(a *analysis) { a.runAll(x.library.notes) })
 	x.catalog = newCatalog(x.root)
 	return x
 }
 
-// Unknown returns the written keys that nothing reads, in the order of their
-// paths. It names the outermost such key and nothing beneath it, and has
-// suggestions for the first thousand.
+// Unknown returns the written keys that the chart does not know, in the order of
+// their paths. It names the outermost such key and nothing beneath it. Among
+// very many, only the first have suggestions.
 func (x *Index) Unknown(written Written) []Unknown {
 	root, user := x.root, written.Values
 	all := suspects(root, user)
@@ -67,20 +83,31 @@ func (x *Index) Unknown(written Written) []Unknown {
 	}
 	used := sync.OnceValue(func() map[leaf]bool { return usedLeaves(root, user) })
 	var found []Unknown
-	for i, s := range all {
+	var b budget
+	for _, s := range all {
 		topLevel := len(s.path) == 1
 		if topLevel && namedAsHolder(s.path[0]) {
 			continue
 		}
-		var candidates []candidate
-		if i < maxSearches {
-			candidates = x.candidates(s.path, s.value)
-		}
-		if !convincing(candidates) && (s.doubtful || x.noted(s.path) || topLevel && repeated(s.path[0], s.value, used())) {
+		candidates := x.candidates(written, s.path, s.value, &b)
+		if !cheaperThan(costConvincing, candidates) &&
+			(s.doubt == tolerated || s.doubt == inFreeForm || x.noted(s.path) || topLevel && repeated(s.path[0], s.value, used())) {
 			continue
 		}
-		path := valuetree.Pointer(s.path...)
-		found = append(found, Unknown{Path: path, Suggestions: written.best(path, candidates), PassedOn: s.passedOn})
+		u := Unknown{Path: valuetree.Pointer(s.path...)}
+		u.Suggestions = written.best(u.Path, candidates)
+		switch {
+		case s.doubt == inFreeForm:
+			u.Verdict = SlipInFreeForm
+		case s.doubt != untracked:
+			u.Verdict = Unread
+		// Whoever has set both keys probably means two things by them.
+		case cheaperThan(costConvincing, candidates), cheaperThan(costLikely, candidates) && !written.has(candidates[0].pointer):
+			u.Verdict = SlipInUntracked
+		default:
+			u.Verdict = Undecided
+		}
+		found = append(found, u)
 	}
 	return found
 }

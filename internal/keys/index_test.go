@@ -48,10 +48,13 @@ func parse(t testing.TB, text string) map[string]any {
 }
 
 // unknown lists each unknown key, with its first suggestion after a ">".
+// One that is undecided has a "?" instead.
 func unknown(x *keys.Index, user map[string]any) string {
 	var found []string
 	for _, u := range x.Unknown(keys.Written{Values: user}) {
-		if len(u.Suggestions) > 0 {
+		if u.Verdict == keys.Undecided {
+			u.Path += "?"
+		} else if len(u.Suggestions) > 0 {
 			u.Path += ">" + u.Suggestions[0]
 		}
 		found = append(found, u.Path)
@@ -165,6 +168,16 @@ func TestMistakes(t *testing.T) {
 		"podAnnotations: {className: a}":          "/podAnnotations/className>/className",
 		"config: {clusterDomainName: a}":          "/config/clusterDomainName>/clusterDomainName",
 		"lifecycle: {tolerations: []}":            "/lifecycle/tolerations>/tolerations",
+		"image: {repo: a}":                        "/image/repo>/image/repository",
+		"limits: {cpu: 1}":                        "/limits>/resources/limits",
+		"resources: {limit: {cpu: 1}}":            "/resources/limit>/resources/limits",
+		"resources: {limits: {memroy: 1}}":        "/resources/limits/memroy>/resources/limits/memory",
+		"securityContext: {runAsNonroot: true}":   "/securityContext/runAsNonroot>/securityContext/runAsNonRoot",
+		"tolerations: [{efect: NoSchedule}]":      "/tolerations/0/efect>/tolerations/0/effect",
+		"storageClas: fast":                       "/storageClas>/persistence/storageClass",
+		"persistence: {storageClassName: a}":      "/persistence/storageClassName>/persistence/storageClass",
+		"config: {persistence: {enabled: false}}": "/config/persistence>/persistence",
+		"ports: {image: {tag: v2}}":               "/ports/image>/image",
 		"zebra: {a: 1, b: 2}\nimage: {colour: 1}": "/image/colour /zebra",
 	} {
 		assert.Equal(t, want, unknown(x, parse(t, text)), text)
@@ -199,6 +212,82 @@ func TestWhatStaysQuiet(t *testing.T) {
 	}
 }
 
+func TestAnApplicationsOwnConfiguration(t *testing.T) {
+	x := keys.Build(files{
+		"values.yaml": `
+dashboards: {}
+metrics: {enabled: false}
+persistence: {enabled: false}
+adminUser: a
+retention: 1d
+app.ini: {log: {mode: console}}
+server: {log: {max_size: 1}}
+cfg:
+  json_output: false
+  http_port: 80
+  rpc_address: a
+  no_proxy: a
+  node_1_name: a
+  endpoint: a
+  rules: []
+  # Note: these are optional.
+  # flush_interval: 1s
+  # cache:
+  #   max_entries: 1`,
+		"templates/a.yaml": `{{ range list "dashboards" "app.ini" "server" "cfg" }}{{ toYaml (index $.Values .) }}{{ end }}`,
+	}.load(t))
+	for text, want := range map[string]string{
+		"cfg: {json_ouput: true}":       "/cfg/json_ouput>/cfg/json_output",
+		"cfg: {jsonOutput: true}":       "/cfg/jsonOutput>/cfg/json_output",
+		"cfg: {rule: [a]}":              "/cfg/rule>/cfg/rules",
+		"cfg: {flush_intreval: 2s}":     "/cfg/flush_intreval>/cfg/flush_interval",
+		"max_entries: 2":                "/max_entries>/cfg/cache/max_entries",
+		"cfg: {adminUser: b}":           "/cfg/adminUser>/adminUser",
+		"cfg: {flushInterval: 2s}":      "",
+		"server: {retention: 2d}":       "/server/retention>/retention",
+		"server: {logs: {max_size: 2}}": "/server/logs>/server/log",
+		"server: {max_size: 2}":         "/server/max_size>/server/log/max_size",
+		"app.ini: {adminUser: b}":       "/app.ini/adminUser>/adminUser",
+		"app.ini: {dashboards: {home: a}, persistence: {enabled: true}}":                       "",
+		"server: {dashboards: {home: a}, metrics: {enabled: true}}":                            "",
+		"server: {max_size: 2, log: {max_size: 3}}":                                            "",
+		"cfg: {https_port: 443, grpc_address: a, NO_PROXY: a, node_2_name: a, endpoints: [a]}": "",
+	} {
+		assert.Equal(t, want, unknown(x, parse(t, text)), text)
+	}
+}
+
+func TestAListItemMayShareANameWithTheChart(t *testing.T) {
+	x := keys.Build(files{
+		"values.yaml":      "volumes: []\nemptyDir: {sizeLimit: ''}",
+		"templates/a.yaml": "{{ range .Values.volumes }}{{ toYaml . }}{{ end }} {{ .Values.emptyDir.sizeLimit }}",
+	}.load(t))
+	assert.Empty(t, unknown(x, parse(t, "volumes: [{name: a, emptyDir: {}}]")))
+}
+
+func TestAKeyThatOnlyFailsIsNeverSuggested(t *testing.T) {
+	const never, suggested = "/legcay", "/legcay>/legacy"
+	for _, tc := range []struct {
+		chart files
+		want  string
+	}{
+		{files{"templates/a.yaml": `a: 1 {{ if .Values.legacy }}{{ fail "renamed" }}{{ end }}`}, never},
+		{files{"templates/a.yaml": `a: 1 {{ if hasKey .Values "legacy" }} {{ "renamed" | fail }} {{ end }}`}, never},
+		{files{"templates/a.yaml": `a: 1 {{ with .Values.legacy }}{{ if .size }}{{ fail "renamed" }}{{ end }}{{ end }}`}, never},
+		{files{"templates/a.yaml": `a: 1 {{ if not (empty .Values.legacy) }}{{ fail "renamed" }}{{ end }}`, "values.yaml": "legacy: ''"}, never},
+		{files{"templates/a.yaml": `{{ $all := list }}{{ if .Values.legacy }}{{ $all = append $all "renamed" }}{{ end }}{{ if $all }}{{ fail (join "," $all) }}{{ end }}`}, never},
+		{files{"templates/a.yaml": "", "templates/NOTES.txt": `Done. {{ if .Values.legacy }}{{ fail "renamed" }}{{ end }}`, "values.yaml": "legacy:"}, never},
+		{files{"templates/a.yaml": "", "values.schema.json": `{"properties": {"legacy": false}}`}, never},
+		{files{"templates/a.yaml": `{{ if .Values.legacy }}{{ fail "conflict" }}{{ end }} a: {{ .Values.legacy }}`}, suggested},
+		{files{"templates/a.yaml": `{{ if .Values.legacy }}{{ fail "conflict" }}{{ else }}a: 1{{ end }}`}, suggested},
+		{files{"templates/a.yaml": `{{ if not .Values.legacy }}{{ fail "confirm it" }}{{ end }}`}, suggested},
+		{files{"templates/a.yaml": `{{ if and .Values.legacy .Values.b }}{{ fail "conflict" }}{{ end }}`, "values.yaml": "legacy: true"}, suggested},
+	} {
+		x := keys.Build(tc.chart.load(t))
+		assert.Equal(t, tc.want, unknown(x, parse(t, "legcay: a")), tc.chart)
+	}
+}
+
 func TestOtherSourcesOfKeys(t *testing.T) {
 	for name, tc := range map[string]struct {
 		chart        files
@@ -226,12 +315,27 @@ func TestOtherSourcesOfKeys(t *testing.T) {
 		"a checksum of all values gives no key a meaning": {files{
 			"templates/a.yaml": "{{ toYaml .Values | sha256sum }} {{ .Values.host }}",
 		}, "hots: a\nzebra: b", "/hots>/host /zebra"},
-		"a dump of all values leaves only the likely slips": {files{
-			"templates/a.yaml": "{{ toYaml .Values }} {{ .Values.host }}",
-		}, "hots: a\nzebra: b", "/hots>/host"},
+		"a dump of all values leaves all but the likely slips undecided": {files{
+			"templates/a.yaml": "{{ toYaml .Values }} {{ .Values.host }} {{ .Values.app.replicaCount }} {{ .Values.app.extraEnv }}",
+		}, "hots: a\nzebra: b\napp: {replicas: 2, env: [a]}", "/app/env>/app/extraEnv /app/replicas>/app/replicaCount /hots>/host /zebra?"},
+		"so does a computed key": {files{
+			"templates/a.yaml": "{{ (index .Values .Release.Name).port }} {{ .Values.host }}",
+		}, "hots: a\nzebra: {port: 1}", "/hots>/host /zebra?"},
 		"so does a template that does not parse": {files{
 			"values.yaml": "host: a", "templates/a.yaml": "{{ .Values.zebra ",
-		}, "hots: a\nzebra: b", "/hots>/host"},
+		}, "hots: a\nzebra: b", "/hots>/host /zebra?"},
+		"a map that the analysis loses track of still has its slips found": {files{
+			"values.yaml":      "db: {user: a, host: a}",
+			"templates/a.yaml": "{{ tpl .Values.text .Values.db }} {{ .Values.db.user }} {{ .Values.db.host }}",
+		}, "db: {hots: a, zebra: b}", "/db/hots>/db/host"},
+		"tags that are not a map": {files{
+			"Chart.yaml":           header + "name: app\ndependencies: [{name: db, version: 1.0.0, tags: [data]}]",
+			"charts/db/Chart.yaml": header + "name: db", "templates/a.yaml": "{{ toJson .Values.agent.tags }}",
+		}, "tags: [env:prod]", "/tags>/agent/tags"},
+		"unless a template reads them": {files{
+			"Chart.yaml":           header + "name: app\ndependencies: [{name: db, version: 1.0.0, tags: [data]}]",
+			"charts/db/Chart.yaml": header + "name: db", "templates/a.yaml": "{{ toJson .Values.tags }}",
+		}, "tags: [env:prod]", ""},
 	} {
 		assert.Equal(t, tc.want, unknown(keys.Build(tc.chart.load(t)), parse(t, tc.values)), name)
 	}

@@ -107,6 +107,9 @@ func TestAccuracyOnMutations(t *testing.T) {
 				}
 				made++
 				value, _ := valuetree.Lookup(defaults, meant)
+				if on, ok := value.(bool); ok {
+					value = !on // nobody writes a switch to leave it as it is
+				}
 				found := check(values.Map("mutation", nest(wrong, value)))
 				own.add(found, written, meant)
 				byKind[kind].add(found, written, meant)

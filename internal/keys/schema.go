@@ -107,7 +107,9 @@ func (r *schemaReader) read(n *node, doc *schemaDoc, schema any, depth int) {
 	properties, _ := s["properties"].(map[string]any)
 	for _, key := range slices.Sorted(maps.Keys(properties)) {
 		c := r.child(n, key)
-		c.facts |= declared
+		if c.facts |= declared; properties[key] == false {
+			c.facts |= failsOn
+		}
 		r.read(c, doc, properties[key], depth+1)
 	}
 	for _, keyword := range [...]string{"allOf", "anyOf", "oneOf", "then", "else"} {

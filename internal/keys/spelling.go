@@ -13,7 +13,8 @@ const (
 	costTypo     = 0.7 // one edit
 	costTwoTypos = 1.3
 	costJoined   = 0.9 // imageTag for image.tag, and the reverse
-	costStem     = 1.6 // replicas for replicaCount
+	costSuffix   = 0.9 // replicas for replicaCount, storageClassName for storageClass
+	costStem     = 1.6 // env for extraEnv
 )
 
 // spellingCost says how unlikely it is that someone who meant one key wrote the
@@ -35,10 +36,61 @@ func spellingCost(written, meant string) (float64, bool) {
 			return costTwoTypos, true
 		}
 	}
-	if extra, ok := extraWords(stems(written), stems(meant)); ok {
+	x, y := stems(written), stems(meant)
+	if slices.Equal(withoutSuffix(x), withoutSuffix(y)) {
+		return costSuffix, true
+	}
+	if extra, ok := extraWords(x, y); ok {
 		return costStem + 0.2*float64(extra-1), true
 	}
 	return 0, false
+}
+
+// withoutSuffix drops a last word that some charts add to a key and others do not.
+func withoutSuffix(words []string) []string {
+	if n := len(words); n > 1 && (words[n-1] == "count" || words[n-1] == "name") {
+		return words[:n-1]
+	}
+	return words
+}
+
+// isTypo is a stricter test than [spellingCost], for maps where any key may be
+// right. Real keys are told apart by plurals (httpPort, httpsPort), numbers, the
+// first letter of a word (rpc_port, grpc_port) and capitals throughout
+// (no_proxy, NO_PROXY), so none of these is a typo.
+func isTypo(written, meant string) bool {
+	const minLength = 6
+	a, b := spelling.Fold(written), spelling.Fold(meant)
+	if len(b) < minLength || len(a) > len(b)+1 || len(b) > len(a)+1 {
+		return false
+	}
+	if a == b {
+		return written != strings.ToUpper(written) && meant != strings.ToUpper(meant)
+	}
+	if spelling.Edits(a, b) != 1 {
+		return false
+	}
+	return slices.EqualFunc(stems(written), stems(meant), func(x, y string) bool {
+		return x == y || x[0] == y[0] && max(len(x), len(y)) > 2 && !strings.ContainsAny(x+y, "0123456789")
+	}) && !slices.Equal(stems(written), stems(meant))
+}
+
+func plural(key string) string {
+	if stem, ok := strings.CutSuffix(key, "y"); ok && !strings.HasSuffix(stem, "e") {
+		return stem + "ies"
+	}
+	return key + "s"
+}
+
+// hasWord reports whether key has one of the words, or its plural.
+func hasWord(key string, words ...string) bool {
+	return slices.ContainsFunc(stems(key), func(word string) bool { return slices.Contains(words, word) })
+}
+
+// endsInWord reports whether the last word of key is one of the words, or its plural.
+func endsInWord(key string, words ...string) bool {
+	own := stems(key)
+	return len(own) > 0 && slices.Contains(words, own[len(own)-1])
 }
 
 // stems splits a key into lower-case words without their plural endings.
@@ -52,13 +104,13 @@ func stems(key string) (stems []string) {
 }
 
 // sameStem reports whether two words differ only in their endings, as
-// persistent and persistence do.
+// persistent and persistence do, or one is short for the other, as repo is.
 func sameStem(a, b string) bool {
 	n := 0
 	for n < len(a) && n < len(b) && a[n] == b[n] {
 		n++
 	}
-	return a == b || n >= 5 && max(len(a), len(b))-n <= 3
+	return a == b || n >= 4 && n == min(len(a), len(b)) || n >= 5 && max(len(a), len(b))-n <= 3
 }
 
 // extraWords counts the words one key has beyond the other, if it has all the

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/safehelm/safehelm/internal/spelling"
 	"github.com/safehelm/safehelm/internal/valuetree"
@@ -12,20 +13,51 @@ import (
 
 const (
 	maxSuggestions = 3
-	maxSearches    = 1000 // for one set of values
-	maxKeyLength   = 256  // longer keys are data, and comparing them is slow
+	maxKeyLength   = 256 // longer keys are data, and comparing them is slow
 
 	costConvincing = 1.5 // up to here a candidate is itself evidence of a mistake
+	costLikely     = 2.1 // up to here it is, for a key that the chart does not name
 	costPlausible  = 3.2 // beyond this it is not worth showing
 	costSpread     = 0.8 // nor is one this much worse than the best
 )
 
-// Suggest returns up to three JSON Pointers, best first, to where the key at
-// pointer was probably meant to be. For a key that merely wraps keys that belong
-// one level up, it points to those.
-func (x *Index) Suggest(user Written, pointer string) []string {
-	value, _ := valuetree.Lookup(user.Values, pointer)
-	return user.best(pointer, x.candidates(valuetree.Keys(pointer), value))
+// A budget counts comparisons of keys. Each unknown key is compared with many of
+// the chart's, so without a limit the time would grow with the product of the two.
+type budget struct{ spent int }
+
+const (
+	maxComparisons = 300_000
+	searchOverhead = 200 // what a search costs beside its comparisons
+)
+
+// spend reports whether n more comparisons may be made.
+func (b *budget) spend(n int) bool {
+	b.spent += n
+	return b.spent <= maxComparisons
+}
+
+// names returns the names in v, or none once the budget is used up.
+func (b *budget) names(v view) []string {
+	for _, n := range v {
+		if !b.spend(len(n.children)) {
+			return nil
+		}
+	}
+	return v.names()
+}
+
+// Suggest returns, for each pointer, up to three JSON Pointers to where its key
+// was probably meant to be, best first. For a key that merely wraps keys that
+// belong one level up, it points to those. Among very many pointers, only the
+// first get suggestions.
+func (x *Index) Suggest(user Written, pointers []string) map[string][]string {
+	var b budget
+	suggestions := make(map[string][]string, len(pointers))
+	for _, pointer := range pointers {
+		value, _ := valuetree.Lookup(user.Values, pointer)
+		suggestions[pointer] = user.best(pointer, x.candidates(user, valuetree.Keys(pointer), value, &b))
+	}
+	return suggestions
 }
 
 // A candidate is a path that may have been meant.
@@ -34,26 +66,32 @@ type candidate struct {
 	cost    float64
 }
 
-func convincing(candidates []candidate) bool {
-	return len(candidates) > 0 && candidates[0].cost <= costConvincing
+func cheaperThan(limit float64, candidates []candidate) bool {
+	return slices.ContainsFunc(candidates, func(c candidate) bool { return c.cost <= limit })
 }
 
 // A search gathers the candidates for one key.
 type search struct {
-	root    view
+	*Index
+	budget  *budget
 	written []string
 	value   any
 	found   []candidate
 }
 
-func (x *Index) candidates(written []string, value any) []candidate {
-	if len(written) == 0 || len(written) > maxDepth || len(written[len(written)-1]) > maxKeyLength {
+// candidates returns the cheapest first.
+func (x *Index) candidates(user Written, written []string, value any, b *budget) []candidate {
+	if len(written) == 0 || len(written) > maxDepth || len(written[len(written)-1]) > maxKeyLength || !b.spend(searchOverhead) {
 		return nil
 	}
-	s := search{root: x.root, written: written, value: value}
+	s := search{Index: x, budget: b, written: written, value: value}
 	s.respelt()
-	s.moved(x.catalog)
+	s.moved()
 	s.unwrapped()
+	s.intoFreeForm(user)
+	if !cheaperThan(costConvincing, s.found) {
+		s.movedAndRespelt()
+	}
 	slices.SortFunc(s.found, func(a, b candidate) int {
 		return cmp.Or(cmp.Compare(a.cost, b.cost), cmp.Compare(a.pointer, b.pointer))
 	})
@@ -64,20 +102,34 @@ func (x *Index) candidates(written []string, value any) []candidate {
 func (s *search) respelt() {
 	last := len(s.written) - 1
 	for depth := last; depth >= max(last-1, 0); depth-- {
-		parent := s.written[:depth:depth]
-		for _, key := range s.root.at(parent).names() {
-			if cost, ok := spellingCost(s.written[last], key); ok {
-				s.consider(append(parent, key), s.value, cost+moveCost(s.written[:last], parent))
-			}
+		s.respeltIn(s.written[:depth])
+	}
+}
+
+// movedAndRespelt tries the similar keys in the maps beside the written one.
+func (s *search) movedAndRespelt() {
+	parent := slices.Clip(s.written[:len(s.written)-1])
+	for _, sibling := range s.budget.names(s.root.at(parent)) {
+		s.respeltIn(append(parent, sibling))
+	}
+}
+
+func (s *search) respeltIn(parent []string) {
+	last := len(s.written) - 1
+	for _, key := range s.budget.names(s.root.at(parent)) {
+		if cost, ok := spellingCost(s.written[last], key); ok {
+			s.consider(append(slices.Clip(parent), key), s.value, cost+moveCost(s.written[:last], parent))
 		}
 	}
 }
 
 // moved tries the same key everywhere else in the chart.
-func (s *search) moved(c catalog) {
+func (s *search) moved() {
 	last := len(s.written) - 1
 	parent, key := s.written[:last], s.written[last]
-	for _, p := range c[spelling.Fold(key)] {
+	places := s.catalog[spelling.Fold(key)]
+	s.budget.spend(len(places))
+	for _, p := range places {
 		path, ok := p.path(s.written)
 		switch n := len(path); {
 		case !ok:
@@ -92,10 +144,32 @@ func (s *search) moved(c catalog) {
 	if last == 0 {
 		return
 	}
-	for _, p := range c[spelling.Fold(parent[last-1]+key)] {
+	for _, p := range s.catalog[spelling.Fold(parent[last-1]+key)] {
 		if path, ok := p.path(s.written); ok && spelling.Fold(p.key) != spelling.Fold(key) {
 			s.consider(path, s.value, costJoined+moveCost(parent[:last-1], path[:len(path)-1]))
 		}
+	}
+}
+
+// intoFreeForm tries the key in the free-form map that is written just above it.
+// The chart does not name that map's keys, so the evidence is that the map was
+// left blank, or that the key is not spelt as a chart's own are.
+func (s *search) intoFreeForm(user Written) {
+	const costBlank, costForeignName = 1.4, 2.4
+	last := len(s.written) - 1
+	parent, key := s.written[:last], s.written[last]
+	v := s.root.at(parent)
+	above, ok := user.keyAbove(valuetree.Pointer(s.written...), s.budget.names(v))
+	target := v.named(above)
+	if !ok || !target.freeForm() && !target.has(collection) || target.kinds()&^kindMap != 0 || target.has(apiObject) {
+		return
+	}
+	pointer := valuetree.Child(valuetree.Pointer(parent...), above)
+	switch content, _ := valuetree.Lookup(user.Values, pointer); {
+	case content == nil:
+		s.found = append(s.found, candidate{valuetree.Child(pointer, key), costBlank})
+	case kindOf(content) == kindMap && (hasSeparator(key) || key == strings.ToUpper(key)):
+		s.found = append(s.found, candidate{valuetree.Child(pointer, key), costForeignName})
 	}
 }
 
@@ -106,9 +180,13 @@ func (s *search) unwrapped() {
 	last := len(s.written) - 1
 	parent := s.written[:last:last]
 	v := s.root.at(parent)
+	cost := 1.9 + misfit(v, inner)
+	if last == 0 && s.written[0] == s.top.name {
+		cost--
+	}
 	for _, key := range slices.Sorted(maps.Keys(inner)) {
 		if _, named := v.child(key); named {
-			s.consider(append(parent, key), inner[key], 1.9+misfit(v, inner))
+			s.consider(append(parent, key), inner[key], cost)
 		}
 	}
 }
@@ -118,12 +196,27 @@ func (s *search) consider(path []string, value any, cost float64) {
 		return
 	}
 	v := s.root.at(path)
-	if len(v) == 0 {
+	if len(v) == 0 || s.leadsToFail(path) {
 		return
+	}
+	// People set a switch in order to change it.
+	if on, ok := value.(bool); ok && v.has(defaulted) && on == v.has(preset) {
+		cost += 0.06
 	}
 	if cost += misfit(v, value) + s.obscurity(path); cost <= costPlausible {
 		s.found = append(s.found, candidate{valuetree.Pointer(path...), cost})
 	}
+}
+
+// leadsToFail reports whether the chart reads some key of path only in order to fail.
+func (s *search) leadsToFail(path []string) bool {
+	v := slices.Concat(s.root, s.notes)
+	for _, key := range path {
+		if v, _ = v.child(key); v.readOnlyToFail() {
+			return true
+		}
+	}
+	return false
 }
 
 // moveCost prices the levels dropped from one parent and added to reach the
@@ -195,8 +288,12 @@ func (s *search) obscurity(path []string) (cost float64) {
 		if v.has(chartRoot) {
 			cost += 0.15
 		}
-		if v.has(off) {
+		if v.has(off) && s.value != true {
 			cost += 0.05
+		}
+		// Of image and sidecarImage, the plainer name is the main one.
+		if !v.has(chartRoot) && len(stems(key)) > 1 {
+			cost += 0.02
 		}
 		if !entered {
 			entered = true

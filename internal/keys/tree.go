@@ -16,16 +16,17 @@ type node struct {
 
 	facts fact
 	kinds kind // by the defaults and the schemas
-	reads int  // how often the templates name it
+	reads int  // how often the templates name it, other than to fail
 }
 
 // A fact is something the chart says or does about a node.
-type fact uint16
+type fact uint32
 
 const (
 	declared    fact = 1 << iota // the defaults or a schema name it
 	defaulted                    // the defaults or Chart.yaml do
 	whole                        // everything beneath it is used
+	dumped                       // a template writes all of it out, so it is whole for certain
 	printed                      // it is used as a scalar
 	collection                   // its keys are the user's to choose
 	unsure                       // keys beneath it may be read in ways we cannot see
@@ -34,6 +35,12 @@ const (
 	off                          // the defaults switch it off
 	polymorphic                  // a template asks what type it has
 	counted                      // a template counts up to it
+	preset                       // its default is a scalar or list that an "if" takes for true
+	failsOn                      // a template tests it in order to fail, or a schema forbids it
+	helmTags                     // it holds the tags that switch subcharts
+	apiObject                    // it stands for a Kubernetes type, whose fields are its children
+	apiField                     // it is one of those fields
+	commented                    // only a comment in values.yaml names it
 )
 
 // A kind is a set of JSON types.
@@ -96,11 +103,12 @@ func (t *tree) each(n *node) *node {
 	return n.each
 }
 
-// dotted follows a path as Chart.yaml writes it.
+// dotted follows a path as Chart.yaml writes it. Helm reads each of its keys.
 func (t *tree) dotted(n *node, path string) *node {
 	for key := range strings.SplitSeq(path, ".") {
 		if key != "" {
 			n = t.child(n, key)
+			n.reads++
 		}
 	}
 	return n
@@ -126,7 +134,7 @@ func (n *node) reach(to *node) {
 func (t *tree) settle() {
 	for _, n := range t.nodes {
 		if n.parent != nil {
-			n.facts |= n.parent.facts & whole
+			n.facts |= n.parent.facts & (whole | dumped)
 		}
 		// A chart that dumps or walks all its values, as many do for a checksum or a
 		// record, does not thereby give every key a meaning.
@@ -137,7 +145,7 @@ func (t *tree) settle() {
 			n.facts, n.each = n.facts|unsure, nil
 		}
 		if n.facts&whole != 0 {
-			n.facts = n.facts&^whole | unsure
+			n.facts = n.facts&^(whole|dumped) | unsure
 		}
 	}
 	for _, n := range t.nodes {

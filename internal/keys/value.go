@@ -128,7 +128,11 @@ func (a *analysis) field(v value, key string) (result value) {
 		switch t.form {
 		case formPosition:
 			n := a.child(t.node, key)
-			n.reads++
+			if a.failing {
+				n.facts |= failsOn
+			} else {
+				n.reads++
+			}
 			result = a.union(result, position(n))
 		case formObject:
 			result = a.union(a.union(result, t.object.fields[key]), t.object.rest)
@@ -254,11 +258,14 @@ func (a *analysis) reachable(v value, f func(atom)) {
 	}
 }
 
-// use notes that all of v is used, or that we lose sight of it here.
-func (a *analysis) use(v value) {
+// use notes that all of v may be used, since the analysis loses track of it here.
+func (a *analysis) use(v value) { a.noteAll(v, whole) }
+
+// noteAll gives a fact to the positions in v, at any depth.
+func (a *analysis) noteAll(v value, f fact) {
 	a.reachable(v, func(t atom) {
 		if t.form == formPosition {
-			t.node.facts |= whole
+			t.node.facts |= f
 		}
 	})
 }
@@ -279,7 +286,7 @@ func (a *analysis) print(v value) {
 		case t.form == formPosition:
 			t.node.facts |= printed
 		case t.object != nil:
-			a.use(value{t})
+			a.noteAll(value{t}, whole|dumped)
 		}
 	}
 }

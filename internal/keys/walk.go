@@ -8,86 +8,131 @@ import (
 
 // A stray is a key that has no place in the tree.
 type stray struct {
-	path     []string
-	value    any
-	doubtful bool // the chart may read it all the same
-	passedOn bool // it is in a free-form map
+	path  []string
+	value any
+	doubt doubt
 }
+
+// A doubt is a reason why a stray may be right all the same.
+type doubt uint8
+
+const (
+	noDoubt    doubt = iota
+	untracked        // the templates may read it in a way that the analysis cannot follow
+	tolerated        // it is a global, which other charts may read, or a schema names it
+	inFreeForm       // it is in a map that takes any key
+)
 
 // A walker takes the user's values through the tree.
 type walker struct {
-	root  view // if set, free-form maps are searched for slips too
-	user  map[string]any
-	path  []string
-	found []stray
+	root   view // if set, free-form maps are searched for mistakes too
+	user   map[string]any
+	budget *budget
+	path   []string
+	found  []stray
 }
 
 // strays returns the keys in value that have no place beneath v.
 func strays(v view, value any) []stray {
 	var w walker
-	w.walk(v, value, false)
+	w.walk(v, value, noDoubt)
 	return w.found
 }
 
-// suspects returns the strays in the user's values, and the slips.
+// suspects returns the strays in the user's values, and the likely mistakes in free-form maps.
 func suspects(root view, user map[string]any) []stray {
-	w := walker{root: root, user: user}
-	w.walk(root, user, false)
+	w := walker{root: root, user: user, budget: new(budget)}
+	w.walk(root, user, noDoubt)
 	return w.found
 }
 
-func (w *walker) walk(v view, value any, doubtful bool) {
+func (w *walker) walk(v view, value any, d doubt) {
 	if kindOf(value)&(kindMap|kindList) == 0 || len(w.path) > maxDepth || len(v) == 0 {
 		return
 	}
-	given, _ := value.(map[string]any)
 	if v.freeForm() {
 		if w.root != nil {
-			w.slipsIn(v, given, true)
+			w.walkFreeForm(v, value, true)
 		}
 		return
 	}
-	doubtful = doubtful || v.has(unsure|whole)
+	if v.has(unsure | whole) {
+		d = untracked
+	}
 	items, _ := value.([]any)
 	for i, item := range items {
 		w.path = append(w.path, strconv.Itoa(i))
-		w.entry(v.each(), item, doubtful)
+		w.member(v.each(), item, d)
 		w.path = w.path[:len(w.path)-1]
 	}
+	given, _ := value.(map[string]any)
 	for _, key := range slices.Sorted(maps.Keys(given)) {
 		w.path = append(w.path, key)
-		w.key(v, given, key, doubtful)
+		w.key(v, given, key, d)
 		w.path = w.path[:len(w.path)-1]
 	}
 }
 
-func (w *walker) key(parent view, given map[string]any, key string, doubtful bool) {
+func (w *walker) key(parent view, given map[string]any, key string, d doubt) {
 	value := given[key]
-	switch v, named := parent.child(key); {
+	v, named := parent.child(key)
+	isMember := len(v) > 0 && !parent.has(chartRoot) && (!parent.hasNames() || parent.has(collection))
+	switch {
 	// A schema lists enabled for the sake of a parent chart's condition.
-	case named && !doubtful && v.stale() && key != "enabled":
-		w.report(stray{value: value, doubtful: true})
+	case named && d == noDoubt && v.stale() && key != "enabled":
+		w.report(value, tolerated)
+	case named && ignoredAsTags(v, value):
+		w.report(value, d)
 	case named:
-		w.walk(v, value, doubtful)
-	case len(v) == 0 || parent.has(chartRoot) || parent.hasNames() && !parent.has(collection):
-		// A computed key may match, and globals are shared with charts we do not see.
-		w.report(stray{value: value, doubtful: doubtful || len(v) > 0 || parent.has(globals)})
-	case w.root != nil && (w.slip(parent, given, true) || outdentedField(v, key, value)):
-		w.report(stray{value: value, doubtful: true, passedOn: true})
+		w.walk(v, value, d)
+	case !isMember && parent.has(globals):
+		w.report(value, tolerated)
+	case !isMember && len(v) > 0: // a computed key may match
+		w.report(value, untracked)
+	case !isMember:
+		w.report(value, d)
+	case w.root != nil && (w.looksMistaken(parent, given, true) || isFieldOfMember(v, key, value)):
+		w.report(value, inFreeForm)
+	case w.root != nil && d == noDoubt && w.posesAsMember(v, value):
+		w.report(value, d)
 	default:
-		w.entry(v, value, doubtful)
+		w.member(v, value, d)
 	}
 }
 
-func (w *walker) report(s stray) {
-	s.path = slices.Clone(w.path)
-	w.found = append(w.found, s)
+func (w *walker) report(value any, d doubt) {
+	w.found = append(w.found, stray{slices.Clone(w.path), value, d})
 }
 
-// entry walks a member of a collection. Where the templates are not the only
+// member walks a member of a collection. Where the templates are not the only
 // readers, what they read of it says too little to judge by.
-func (w *walker) entry(v view, value any, doubtful bool) {
-	if !doubtful || v.has(declared) {
-		w.walk(v, value, doubtful)
+func (w *walker) member(v view, value any, d doubt) {
+	if d == noDoubt || v.has(declared) {
+		w.walk(v, value, d)
 	}
+}
+
+// ignoredAsTags reports whether v is there only for Helm's tags, which are a map
+// of booleans, and value is something that Helm passes over.
+func ignoredAsTags(v view, value any) bool {
+	items, isList := value.([]any)
+	return v.has(helmTags) && v.reads() == 0 && !v.has(declared|whole) &&
+		(len(items) > 0 || !isList && value != "" && kindOf(value)&kindScalar != 0)
+}
+
+// isFieldOfMember reports whether a member of a collection is rather a field of
+// its members, as route.hostnames is for route.main.hostnames.
+func isFieldOfMember(member view, key string, value any) bool {
+	return len(member.named(key)) > 0 && kindOf(value)&^kindMap != 0 && member.kinds()&kindOf(value) == 0 && !member.has(printed|whole)
+}
+
+// posesAsMember reports whether the current key is a misplaced map rather than a
+// member of its collection: none of its keys is a member's, and the chart has
+// its name one level further in or out.
+func (w *walker) posesAsMember(member view, value any) bool {
+	last := len(w.path) - 1
+	key := w.path[last]
+	named, all := namedKeys(member, value)
+	return all > 0 && named == 0 && len(strays(member, value)) == all && !member.has(unsure|collection) && len(member.each()) == 0 &&
+		len(member.named(key))+len(w.root.at(w.path[:last-1]).named(key)) > 0
 }

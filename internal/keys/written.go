@@ -20,6 +20,20 @@ func (w Written) has(pointer string) bool {
 	return ok
 }
 
+// keyAbove returns the one of the sibling keys that is written nearest above the key at pointer.
+func (w Written) keyAbove(pointer string, siblings []string) (key string, ok bool) {
+	if w.Line == nil {
+		return "", false
+	}
+	parent, own, nearest := valuetree.Parent(pointer), w.Line(pointer), 0
+	for _, sibling := range siblings {
+		if line := w.Line(valuetree.Child(parent, sibling)); line > nearest && line < own {
+			key, nearest = sibling, line
+		}
+	}
+	return key, nearest > 0
+}
+
 // best returns the likeliest candidates for the key at pointer. The chart alone
 // cannot tell whose "enabled" has lost its indent, but the rest of the file can:
 // it belongs in a map that the user wrote, most likely the one just above it.

@@ -1,0 +1,232 @@
+package keys
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/safehelm/safehelm/internal/spelling"
+	"github.com/safehelm/safehelm/internal/valuetree"
+)
+
+// walkFreeForm finds the keys in a free-form value that look like mistakes. Any
+// key may be right there, so the evidence has to be strong. outermost is false
+// for the maps nested within it.
+func (w *walker) walkFreeForm(v view, value any, outermost bool) {
+	if len(v) == 0 || len(w.path) > maxDepth {
+		return
+	}
+	items, _ := value.([]any)
+	for i, item := range items {
+		if member := v.each(); member.has(apiObject) {
+			w.path = append(w.path, strconv.Itoa(i))
+			w.walkFreeForm(member, item, false)
+			w.path = w.path[:len(w.path)-1]
+		}
+	}
+	given, _ := value.(map[string]any)
+	for _, key := range slices.Sorted(maps.Keys(given)) {
+		w.path = append(w.path, key)
+		if c := v.named(key); len(c) > 0 {
+			w.walkFreeForm(c, given[key], false)
+		} else if w.looksMistaken(v, given, outermost) {
+			w.report(given[key], inFreeForm)
+		}
+		w.path = w.path[:len(w.path)-1]
+	}
+}
+
+// looksMistaken judges the current key, which the chart does not name in the
+// free-form map v. given is what the user wrote for v.
+func (w *walker) looksMistaken(v view, given map[string]any, outermost bool) bool {
+	mapKey, key := w.path[len(w.path)-2], w.path[len(w.path)-1]
+	value, names := given[key], w.budget.names(v)
+	if misspeltDefault(v, names, given, key) || kubernetesRefuses(v, mapKey, key, value) || readByName(v, names) {
+		return true
+	}
+	// The sections of a file such as app.ini often share their names with keys of
+	// the chart, and so do the fields of a list's items, such as a volume's emptyDir.
+	isSection := strings.Contains(mapKey, ".") && !isCamelCase(key)
+	isItem := strings.Trim(mapKey, "0123456789") == ""
+	if isSection || isItem || outermost && mayDescribeAPod(mapKey, key) || fitsAsMember(v, value) {
+		return false
+	}
+	return w.tooDeep(value, outermost) || outermost && w.belongsBeside(v, names, value) || tooShallow(v, names, given, key)
+}
+
+// readByName reports whether v is free-form only because the analysis lost track
+// of it, while the templates read most of its keys one by one.
+func readByName(v view, names []string) bool {
+	if !v.has(whole) || v.has(dumped) {
+		return false
+	}
+	var read int
+	for _, name := range names {
+		read += min(v.named(name).reads(), 1)
+	}
+	return read > 1 && 3*read >= 2*len(names)
+}
+
+// settingAmongSections reports whether key has a scalar, where all the defaults
+// of v are maps and lists. A few keys are too common to tell anything by.
+func settingAmongSections(v view, names []string, key string, value any) bool {
+	var kinds kind
+	for _, name := range names {
+		kinds |= v.named(name).kinds()
+	}
+	return kindOf(value)&kindScalar != 0 && kinds != 0 && kinds&kindScalar == 0 &&
+		!slices.Contains([]string{"name", "namespace", "host", "port", "url", "path", "type", "kind", "version", "enabled", "debug"}, key)
+}
+
+// fitsAsMember reports whether value is what the collection v is said to hold.
+func fitsAsMember(v view, value any) bool {
+	named, all := namedKeys(v.each(), value)
+	return all > 0 && named == all
+}
+
+// namedKeys counts the keys of value that v names, and all of them.
+func namedKeys(v view, value any) (named, all int) {
+	inner, _ := value.(map[string]any)
+	for key := range inner {
+		if len(v.named(key)) > 0 {
+			named++
+		}
+	}
+	return named, len(inner)
+}
+
+// misspeltDefault reports whether key is a slip of the pen for one of the names
+// that the chart has in the same map.
+func misspeltDefault(v view, names []string, given map[string]any, key string) bool {
+	return len(key) <= maxKeyLength && slices.ContainsFunc(names, func(name string) bool {
+		_, both := given[name]
+		if both {
+			return false
+		}
+		target := v.named(name)
+		if isTypo(key, name) {
+			// Nothing tests a comment, so its capitals may be the ones that are wrong.
+			return target.has(declared) || target.has(commented) && spelling.Fold(key) != spelling.Fold(name)
+		}
+		if plural(key) != name && plural(name) != key || !fitsDefault(target, given[key]) {
+			return false
+		}
+		// A singular and a plural are often both real, but not with the same content.
+		named, all := namedKeys(target, given[key])
+		return kindOf(given[key])&(kindList|kindBool|kindNumber) != 0 || all > 0 && named == all
+	})
+}
+
+// tooShallow reports whether key has lost a level within the free-form map v:
+// the defaults have it in one of v's sections, where the user did not set it.
+func tooShallow(v view, names []string, given map[string]any, key string) bool {
+	value := given[key]
+	isSetting := settingAmongSections(v, names, key, value)
+	return slices.ContainsFunc(names, func(section string) bool {
+		target := v.named(section).named(key)
+		if _, set := valuetree.Step(given[section], key); set || !fitsDefault(target, value) {
+			return false
+		}
+		named, all := namedKeys(target, value)
+		_, sectionWritten := given[section]
+		return isSetting || all > 0 && named == all || all == 0 && sectionWritten && len(stems(key)) > 1
+	})
+}
+
+// tooDeep reports whether the current key is one of the chart's own that has
+// been indented into the free-form map before it. In the maps nested within
+// that one, only one level too many counts.
+func (w *walker) tooDeep(value any, outermost bool) bool {
+	last := len(w.path) - 1
+	key, mapKey := w.path[last], w.path[last-1]
+	// Labels and variables take any short name with a string, and an overlay is
+	// there to repeat the chart's keys.
+	if kindOf(value) == kindString && len(stems(key)) < 3 || hasWord(mapKey, stems(key)...) ||
+		hasWord(mapKey, "spec", "context", "template", "extra", "additional", "custom", "override", "merge", "patch", "value", "global") {
+		return false
+	}
+	if !outermost {
+		beside := w.root.at(w.path[:last-1])
+		inner, _ := value.(map[string]any)
+		return distinctive(beside, key, value) || len(inner) > 0 && misfit(beside.named(key), inner) == 0
+	}
+	for depth := last - 1; depth >= 0; depth-- {
+		if parent := w.path[:depth]; distinctive(w.root.at(parent), key, value) && !w.written(parent, key) {
+			return true
+		}
+	}
+	return false
+}
+
+// belongsBeside reports whether the current key is missing from beside the
+// free-form map v, where the defaults have it and its value fits. That is weaker
+// evidence than [walker.tooDeep] asks for, so it does not count in an overlay, and
+// seldom in a map that is there to hold settings of every sort.
+func (w *walker) belongsBeside(v view, names []string, value any) bool {
+	last := len(w.path) - 1
+	key, mapKey, parent := w.path[last], w.path[last-1], w.path[:last-1]
+	target := w.root.at(parent).named(key)
+	if !fitsDefault(target, value) || w.written(parent, key) ||
+		hasWord(mapKey, "spec", "context", "template", "override", "merge", "patch", "value", "default", "common") {
+		return false
+	}
+	switch {
+	case settingAmongSections(v, names, key, value):
+		return true
+	case hasWord(mapKey, "cfg", "conf", "config", "configuration", "setting"):
+		// Camel case stands out only where the application spells its keys otherwise.
+		return isCamelCase(key) && slices.ContainsFunc(names, hasSeparator) && !slices.ContainsFunc(names, isCamelCase)
+	case isCamelCase(key):
+		return true
+	case kindOf(value)&kindScalar != 0:
+		return key == "replicas" && holdsStrings(mapKey)
+	case holdsStrings(mapKey):
+		return true
+	}
+	// Sections of an application's configuration have the same short names as a
+	// chart's keys, so the content has to match too. Among other sections a lone
+	// "enabled" is not enough, since it fits everywhere.
+	named, all := namedKeys(target, value)
+	_, switched := valuetree.Step(value, "enabled")
+	hasSections := slices.ContainsFunc(names, func(name string) bool { return v.named(name).kinds()&kindMap != 0 })
+	return named > 0 && (!hasSections || !switched || all > 1)
+}
+
+func (w *walker) written(parent []string, key string) bool {
+	_, ok := valuetree.Lookup(w.user, valuetree.Child(valuetree.Pointer(parent...), key))
+	return ok
+}
+
+// fitsDefault reports whether v has a default of the type of value, and a place for all its keys.
+func fitsDefault(v view, value any) bool {
+	return v.has(defaulted) && v.kinds()&kindOf(value) != 0 && len(strays(v, value)) == 0
+}
+
+// distinctive reports whether key and its value fit the parent too well for
+// chance: the defaults have that type there, under a name that an application's
+// own configuration is unlikely to use.
+func distinctive(parent view, key string, value any) bool {
+	v := parent.named(key)
+	if !fitsDefault(v, value) {
+		return false
+	}
+	if isCamelCase(key) {
+		return true
+	}
+	inner, _ := value.(map[string]any)
+	for innerKey, value := range inner {
+		if !v.freeForm() && (key == "persistence" || key == "ingress" || key == "autoscaling" || distinctive(v, innerKey, value)) {
+			return true
+		}
+	}
+	return false
+}
+
+func hasSeparator(key string) bool { return strings.ContainsAny(key, "_-./") }
+
+// isCamelCase reports whether key is several words in camel case, letters only.
+func isCamelCase(key string) bool {
+	return len(stems(key)) > 1 && unicode.IsLower(rune(key[0])) && !strings.ContainsFunc(key, func(r rune) bool { return !unicode.IsLetter(r) })
+}

@@ -1,0 +1,124 @@
+package keys
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	apps "k8s.io/api/apps/v1"
+	core "k8s.io/api/core/v1"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/safehelm/safehelm/internal/spelling"
+)
+
+// declareKubernetesFields fills in the free-form maps that are named after a
+// Kubernetes field. Charts copy such a map into that field, so the templates
+// say nothing of its keys, but the field's type does.
+func (t *tree) declareKubernetesFields() {
+	for _, n := range t.nodes {
+		types := kubernetesTypes(n.key)
+		if types == nil || n.facts&apiField != 0 || len(t.nodes) > maxNodes {
+			continue
+		}
+		if v := n.view(); v.has(whole) && (v.kinds() == 0 || v.kinds()&(kindMap|kindList) != 0) {
+			for _, typ := range types {
+				t.declareType(n, typ, 0)
+			}
+		}
+	}
+}
+
+func kubernetesTypes(key string) []reflect.Type {
+	switch key = spelling.Fold(key); {
+	case strings.HasSuffix(key, "securitycontext"):
+		return []reflect.Type{reflect.TypeFor[core.SecurityContext](), reflect.TypeFor[core.PodSecurityContext]()}
+	case strings.HasSuffix(key, "probe"):
+		return []reflect.Type{reflect.TypeFor[core.Probe]()}
+	case key == "resources":
+		return []reflect.Type{reflect.TypeFor[core.ResourceRequirements]()}
+	case key == "affinity":
+		return []reflect.Type{reflect.TypeFor[core.Affinity]()}
+	case key == "lifecycle":
+		return []reflect.Type{reflect.TypeFor[core.Lifecycle]()}
+	case key == "dnsconfig":
+		return []reflect.Type{reflect.TypeFor[core.PodDNSConfig]()}
+	case key == "tolerations":
+		return []reflect.Type{reflect.TypeFor[[]core.Toleration]()}
+	case key == "strategy" || key == "updatestrategy" || key == "deploymentstrategy":
+		return []reflect.Type{reflect.TypeFor[apps.DeploymentStrategy](), reflect.TypeFor[apps.StatefulSetUpdateStrategy]()}
+	}
+	return nil
+}
+
+// declareType gives n the fields of typ, two levels deep.
+func (t *tree) declareType(n *node, typ reflect.Type, depth int) {
+	const maxTypeDepth = 2
+	n.facts |= whole
+	if typ.Kind() == reflect.Pointer {
+		typ = typ.Elem()
+	}
+	fields := jsonFields(typ)
+	switch {
+	case typ.Kind() == reflect.Slice && depth == 0:
+		t.declareType(t.each(n), typ.Elem(), depth+1)
+	case typ.Kind() == reflect.Slice:
+		n.kinds |= kindList
+	case len(fields) == 0:
+		n.kinds |= kindScalar
+	case depth >= maxTypeDepth:
+		n.kinds |= kindMap
+	default:
+		n.kinds |= kindMap
+		n.facts |= apiObject
+		for key, field := range fields {
+			t.child(n, key).facts |= apiField
+			t.declareType(n.children[key], field, depth+1)
+		}
+	}
+}
+
+// jsonFields returns the types of a Kubernetes type's fields by their JSON names.
+func jsonFields(typ reflect.Type) map[string]reflect.Type {
+	if typ == reflect.TypeFor[core.ResourceList]() {
+		return map[string]reflect.Type{"cpu": typ.Elem(), "memory": typ.Elem(), "ephemeral-storage": typ.Elem(), "storage": typ.Elem()}
+	}
+	if typ.Kind() != reflect.Struct {
+		return nil
+	}
+	fields := map[string]reflect.Type{}
+	for _, field := range reflect.VisibleFields(typ) {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
+			fields[name] = field.Type
+		}
+	}
+	return fields
+}
+
+// kubernetesRefuses reports whether Kubernetes has no place for a key that the
+// free-form map v does not name. mapKey is the key that v stands under.
+func kubernetesRefuses(v view, mapKey, key string, value any) bool {
+	if endsInWord(mapKey, "annotation", "label") || spelling.Fold(mapKey) == "nodeselector" {
+		return kindOf(value)&(kindMap|kindList) != 0
+	}
+	// Charts add "enabled" as a switch of their own, and omit it from the copy.
+	// A chart with any other key there means something else by the map's name.
+	ownKey := func(name string) bool { return name != "enabled" && !v.named(name).has(apiField) }
+	return v.has(apiObject) && ownKey(key) && !slices.ContainsFunc(v.names(), ownKey)
+}
+
+var podParts = []map[string]reflect.Type{
+	jsonFields(reflect.TypeFor[core.Container]()), jsonFields(reflect.TypeFor[core.PodSpec]()), jsonFields(reflect.TypeFor[meta.ObjectMeta]()),
+}
+
+// mayDescribeAPod reports whether key could be right under mapKey even though
+// the chart has it further out too, as a sidecar has resources of its own.
+func mayDescribeAPod(mapKey, key string) bool {
+	return !holdsStrings(mapKey) && !endsInWord(mapKey, "config") &&
+		slices.ContainsFunc(podParts, func(fields map[string]reflect.Type) bool { return fields[key] != nil })
+}
+
+// holdsStrings reports whether a map of that name has plain strings as values.
+func holdsStrings(mapKey string) bool {
+	return endsInWord(mapKey, "env", "var", "arg", "flag", "label", "annotation", "selector")
+}
