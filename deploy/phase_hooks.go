@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/safehelm/safehelm/deploy/internal/apply"
 	"github.com/safehelm/safehelm/deploy/internal/deletion"
@@ -135,6 +136,9 @@ func (r *hookRunner) start(ctx context.Context, rev *desired.Revision, h *desire
 	inManifest := inManifest(s, ref.Key)
 	if inManifest {
 		_ = helmmeta.Own(run.Body, release.Name, release.Namespace) // labels that are not a map fail the write
+	} else if deletion.Protected(ref.GroupKind(), s.Settings.Policy) {
+		// An uninstall does not see hooks, so nothing would take the owner off before it is deleted.
+		run.Body.SetOwnerReferences(nil)
 	}
 	if req := r.inspector.hookRequest(s, rev, &s.Op, &run); req.Live != nil {
 		left := deletion.Leftover{Hook: h, Request: req, Entry: s.Entry(ref.Key), InManifest: inManifest}
@@ -296,7 +300,17 @@ func (r *hookRunner) deleteRuns(ctx context.Context, h *desired.Hook, id string,
 			r.report.emit(ctx, EventObjectDeleted, ref.Key, "")
 		case op == safety.OpRetain && use != deletion.Use{}:
 			r.report.warnf("hook %s is retained: %s", ref.Key, reason)
+			if err := r.writer.disown(ctx, live, ownerUIDs(h.Body)); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
+}
+
+func ownerUIDs(obj *unstructured.Unstructured) (uids []types.UID) {
+	for _, owner := range obj.GetOwnerReferences() {
+		uids = append(uids, owner.UID)
+	}
+	return uids
 }

@@ -221,6 +221,13 @@ func TestHistories(t *testing.T) {
 			s.ends(r, safety.Deployed)
 			require.NotContains(s.t, s.live, objects["b"].Key)
 		},
+		"hooks that are retained outlast their owner": func(s story) {
+			s.moveIn(neighbours[0], []string{"account"})
+			s.ends(apply(small.with("account", "scratch"), plain), safety.Deployed)
+			s.tearDown()
+			require.Contains(s.t, s.live, bundle.Key{Kind: "ServiceAccount", Namespace: namespace, Name: "account"})
+			require.Contains(s.t, s.live, bundle.Key{Kind: claimKind, Namespace: namespace, Name: "scratch"})
+		},
 		"a stranger takes a name during Helm's uninstall": func(s story) {
 			helm{s.world}.installAndLeave(small, deploy.StatusUninstalling)
 			s.outside(func() {

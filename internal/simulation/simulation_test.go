@@ -19,6 +19,7 @@ import (
 
 	"github.com/safehelm/safehelm/deploy"
 	"github.com/safehelm/safehelm/deploy/deploytest"
+	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
 )
 
@@ -376,5 +377,8 @@ func (s *simulation) tearDown() {
 		if key := objects[part].Key; present(retained[key]) && !present(s.live[key]) && !s.parts[part].stray && !s.parts[part].leftByHelm {
 			s.fail(protectedStays, "%s was retained, and went with its owner", key)
 		}
+	}
+	if key := (bundle.Key{Kind: claimKind, Namespace: namespace, Name: "scratch"}); present(retained[key]) && !present(s.live[key]) {
+		s.fail(protectedStays, "hook %s went with its owner", key)
 	}
 }
