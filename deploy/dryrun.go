@@ -53,7 +53,7 @@ func (d *dryRunner) merge(ctx context.Context, req *apply.Request, obj *unstruct
 	if err != nil {
 		return nil, err
 	}
-	return d.cluster.Merge(ctx, d.managers.WithListedFields(previous, req.Live), obj, req.Live, d.options())
+	return d.cluster.Merge(ctx, d.managers.WithListedFields(previous, req.Live), req.ForMerge(obj), req.Live, d.options())
 }
 
 func (d *dryRunner) create(ctx context.Context, obj *unstructured.Unstructured) error {

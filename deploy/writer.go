@@ -97,7 +97,7 @@ func (w *writer) applyOnce(ctx context.Context, req *apply.Request, obj *unstruc
 	previous, mergeErr := w.renders.lastGood(ctx, req.Key)
 	if mergeErr == nil {
 		answer, mergeErr = w.locked(ctx, func() (*unstructured.Unstructured, error) {
-			return w.cluster.Merge(ctx, previous, obj, req.Live, w.options())
+			return w.cluster.Merge(ctx, previous, req.ForMerge(obj), req.Live, w.options())
 		})
 	}
 	if apierror.Refused(mergeErr) {

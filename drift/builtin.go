@@ -54,6 +54,10 @@ func delegated(desired, live *unstructured.Unstructured, o owners, autoscaled bo
 	switch desired.GroupVersionKind().GroupKind().String() {
 	case "Secret", "ConfigMap":
 		ps = append(ps, filledIn(desired, live, o)...)
+	case "PersistentVolumeClaim":
+		ps = append(ps, grown(desired, live, o)...)
+	case "ServiceAccount":
+		ps = append(ps, injectedPullSecrets(live)...)
 	case "ClusterRole.rbac.authorization.k8s.io":
 		if desired.Object["aggregationRule"] != nil {
 			ps = append(ps, literal("rules"))

@@ -25,8 +25,8 @@ func (p Preserved) String() string { return p.Suppressed.String() }
 // Preserve returns desired with the live value, or the absence, of each field
 // that is excluded or that a controller is known to write: the replicas of an
 // autoscaled workload, replicas that desired no longer sets, injected CA
-// bundles, the rules of an aggregated ClusterRole, and keys that a Secret or
-// ConfigMap ships empty.
+// bundles and pull secrets, the rules of an aggregated ClusterRole, the size of
+// an enlarged claim, and keys that a Secret or ConfigMap ships empty.
 //
 // If there is any such field, the object has live's resourceVersion, so that
 // applying it cannot undo a change made since live was read: on a conflict,
