@@ -1,6 +1,6 @@
-// Pull runs both halves of pull mode, on a cluster in memory. A hub renders and
-// seals a release, and an agent applies it. Then everything that could make the
-// agent wipe the release goes wrong in turn.
+// Pull runs both halves of pull mode, on a cluster in memory. A hub renders,
+// seals and signs a stack of two releases, and an agent applies it. Then
+// everything that could make the agent wipe them goes wrong in turn.
 //
 //	go run ./examples/pull
 //
@@ -9,7 +9,9 @@ package main
 
 import (
 	"context"
+	"crypto/ed25519"
 	"embed"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -23,12 +25,14 @@ import (
 	"github.com/safehelm/safehelm/render/source"
 )
 
-//go:embed all:chart
+//go:embed all:certs all:issuers
 var files embed.FS
 
 var (
-	id         = deploy.ID{Name: "certs", Namespace: "pki"}
-	deployment = deploytest.Ref("apps/v1", "Deployment", id.Namespace, id.Name)
+	certsID, issuersID = deploy.ID{Name: "certs", Namespace: "pki"}, deploy.ID{Name: "issuers", Namespace: "pki"}
+
+	deployment = deploytest.Ref("apps/v1", "Deployment", "pki", "certs")
+	issuer     = deploytest.Ref("pki.example/v1", "Issuer", "pki", "internal")
 )
 
 func main() {
@@ -48,12 +52,26 @@ func story(ctx context.Context, h *hub, cluster *deploytest.Cluster) []scene {
 	publish := func(values string) func() error {
 		return func() error { return h.publish(ctx, values) }
 	}
+	var oldRemoval []byte
 	return []scene{
-		{"The hub publishes good values.", publish("replicaCount: 2")},
+		{"The hub publishes a removal, and then good values.", func() error {
+			err := h.remove()
+			oldRemoval = h.box.bundle
+			return errors.Join(err, h.publish(ctx, "replicaCount: 2"))
+		}},
 		{"The wipe: replicaCount is indented under metrics.", publish("metrics:\n  enabled: true\n  replicaCount: 3")},
 		{"The values are valid, and render nothing.", publish("enabled: false")},
 		{"The bundle is cut short on its way.", func() error {
 			h.box.bundle = h.box.bundle[:len(h.box.bundle)/2]
+			return nil
+		}},
+		{"Another hub orders a removal.", func() (err error) {
+			other := *h
+			_, other.key, err = ed25519.GenerateKey(nil)
+			return errors.Join(err, other.remove())
+		}},
+		{"The old removal comes again.", func() error {
+			h.box.bundle = oldRemoval
 			return nil
 		}},
 		{"The bundle is lost, and someone deletes the Deployment.", func() error {
@@ -65,15 +83,25 @@ func story(ctx context.Context, h *hub, cluster *deploytest.Cluster) []scene {
 	}
 }
 
+func newHub(ctx context.Context) (*hub, error) {
+	certs, certsErr := source.LoadFS(ctx, files, "certs", source.Options{})
+	issuers, issuersErr := source.LoadFS(ctx, files, "issuers", source.Options{})
+	_, key, keyErr := ed25519.GenerateKey(nil)
+	return &hub{certs: certs, issuers: issuers, key: key, box: new(mailbox)}, errors.Join(certsErr, issuersErr, keyErr)
+}
+
+func newAgent(h *hub, cluster *deploytest.Cluster) *agent {
+	deployer := deploy.New(cluster, helmstore.New(cluster), deploy.Options{Clock: cluster})
+	return &agent{ids: []deploy.ID{certsID, issuersID}, hubKey: h.key.Public(), deployer: deployer, box: h.box}
+}
+
 func run(ctx context.Context, cluster *deploytest.Cluster, out io.Writer) error {
-	certs, err := source.LoadFS(ctx, files, "chart", source.Options{})
+	h, err := newHub(ctx)
 	if err != nil {
 		return err
 	}
-	box := new(mailbox)
-	h := &hub{id: id, chart: certs, box: box}
-	a := &agent{id: id, box: box, deployer: deploy.New(cluster, helmstore.New(cluster), deploy.Options{Clock: cluster})}
-	if _, err := a.sync(ctx); err != nil { // the first report tells the hub what to render for
+	a := newAgent(h, cluster)
+	if _, err := a.sync(ctx); err != nil { // the first reports tell the hub what to render for
 		return err
 	}
 	for _, s := range story(ctx, h, cluster) {
@@ -83,17 +111,16 @@ func run(ctx context.Context, cluster *deploytest.Cluster, out io.Writer) error 
 		}
 		result, err := a.deployer.Await(ctx, a.sync)
 		if err != nil {
-			fmt.Fprintln(out, "  agent    refuses:", strings.TrimPrefix(err.Error(), "release "+id.String()+": "))
+			fmt.Fprintln(out, "  agent    refuses:", strings.ReplaceAll(err.Error(), "\n", "\n           and "))
 		}
 		for _, d := range result.Drift {
 			fmt.Fprintln(out, "  agent    finds drift:", d)
 		}
+		var replicas int64
 		if live := cluster.Object(deployment); live != nil {
-			replicas, _, _ := unstructured.NestedInt64(live.Object, "spec", "replicas")
-			fmt.Fprintf(out, "  cluster  runs revision %d, with %d replicas\n", result.Revision, replicas)
-		} else {
-			fmt.Fprintln(out, "  cluster  runs nothing")
+			replicas, _, _ = unstructured.NestedInt64(live.Object, "spec", "replicas")
 		}
+		fmt.Fprintf(out, "  cluster  replicas: %d, issuer: %t\n", replicas, cluster.Object(issuer) != nil)
 	}
 	return nil
 }

@@ -10,53 +10,56 @@ import (
 
 	"github.com/safehelm/safehelm/deploy"
 	"github.com/safehelm/safehelm/deploy/deploytest"
-	"github.com/safehelm/safehelm/deploy/helmstore"
-	"github.com/safehelm/safehelm/render/source"
 	"github.com/safehelm/safehelm/safety"
 )
 
 func TestOutput(t *testing.T) {
 	var out strings.Builder
 	require.NoError(t, run(t.Context(), deploytest.NewCluster(deploytest.Options{}), &out))
-	assert.Equal(t, `The hub publishes good values.
-  cluster  runs revision 1, with 2 replicas
+	assert.Equal(t, `The hub publishes a removal, and then good values.
+  cluster  replicas: 2, issuer: true
 The wipe: replicaCount is indented under metrics.
   hub      publishes nothing: release pki/certs: values.yaml:3: error: /metrics/replicaCount: is not allowed by the schema; did you mean /replicaCount?
-  cluster  runs revision 1, with 2 replicas
+  cluster  replicas: 2, issuer: true
 The values are valid, and render nothing.
-  agent    refuses: held for approval: it renders nothing, and would drop all 2 of the release's objects; the approval token is TOKEN
-  cluster  runs revision 1, with 2 replicas
+  agent    refuses: release pki/certs: held for approval: it renders nothing, and would drop all 2 of the release's objects; the approval token is TOKEN
+  cluster  replicas: 2, issuer: true
 The bundle is cut short on its way.
-  agent    refuses: invalid bundle: it is cut short
-  cluster  runs revision 1, with 2 replicas
+  agent    refuses: untrusted message: its signed envelope is damaged or cut short
+  cluster  replicas: 2, issuer: true
+Another hub orders a removal.
+  agent    refuses: untrusted message: it was signed by another key, or has been altered since
+  cluster  replicas: 2, issuer: true
+The old removal comes again.
+  agent    refuses: release pki/issuers: stale input: its sequence is 1, and 2 has been applied
+           and release pki/certs: stale input: its sequence is 1, and 2 has been applied
+  cluster  replicas: 2, issuer: true
 The bundle is lost, and someone deletes the Deployment.
   agent    finds drift: Deployment pki/certs: deleted (corrected)
-  cluster  runs revision 1, with 2 replicas
+  cluster  replicas: 2, issuer: true
 The values are put right.
-  cluster  runs revision 2, with 3 replicas
+  cluster  replicas: 3, issuer: true
 The hub orders the removal.
-  cluster  runs nothing
+  cluster  replicas: 0, issuer: false
 `, regexp.MustCompile(`[0-9a-f]{20}`).ReplaceAllString(out.String(), "TOKEN"))
 }
 
 func TestTheHubLearnsOfARefusalAndNothingIsWritten(t *testing.T) {
 	ctx := t.Context()
 	cluster := deploytest.NewCluster(deploytest.Options{Version: "v1.31.7"})
-	certs, err := source.LoadFS(ctx, files, "chart", source.Options{})
+	h, err := newHub(ctx)
 	require.NoError(t, err)
-	box := new(mailbox)
-	h := &hub{id: id, chart: certs, box: box}
 	turn := func() deploy.Report { // a new agent each time
-		a := &agent{id: id, box: box, deployer: deploy.New(cluster, helmstore.New(cluster), deploy.Options{Clock: cluster})}
+		a := newAgent(h, cluster)
 		_, _ = a.deployer.Await(ctx, a.sync)
-		report, err := h.report()
+		reports, err := h.reports()
 		require.NoError(t, err)
-		return report
+		return reports[0]
 	}
 	assert.Zero(t, turn().Revision)
 	require.NoError(t, h.publish(ctx, ""))
 	assert.Equal(t, safety.Deployed, turn().Phase)
-	config := cluster.Object(deploytest.Ref("v1", "ConfigMap", id.Namespace, id.Name))
+	config := cluster.Object(deploytest.Ref("v1", "ConfigMap", certsID.Namespace, certsID.Name))
 	assert.Subset(t, config.Object["data"], map[string]any{"kubernetes": "v1.31.7"}, "it is rendered for the agent's cluster")
 	assert.Empty(t, turn().Error)
 
@@ -65,7 +68,7 @@ func TestTheHubLearnsOfARefusalAndNothingIsWritten(t *testing.T) {
 	held := turn()
 	assert.NotEmpty(t, held.Holds)
 	assert.NotEmpty(t, held.Approval)
-	box.bundle = []byte{}
-	assert.Contains(t, turn().Error, "invalid bundle")
+	h.box.bundle = []byte{}
+	assert.Contains(t, turn().Error, "not signed")
 	assert.Empty(t, cluster.Writes())
 }

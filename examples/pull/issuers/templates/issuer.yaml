@@ -1,0 +1,6 @@
+apiVersion: pki.example/v1
+kind: Issuer
+metadata:
+  name: internal
+spec:
+  selfSigned: true
