@@ -61,6 +61,9 @@ type call struct {
 	// orphans are what it may show: see [world.orphanedLogin].
 	orphans []string
 
+	// found is the cluster as the call found it.
+	found map[bundle.Key]*unstructured.Unstructured
+
 	// These are set when it returns. Live is the cluster as it left it.
 	result deploy.Result
 	err    error
@@ -113,7 +116,7 @@ func (p *process) do(r request) (deploy.Result, error) {
 	ctx, cancel := context.WithCancel(w.ctx)
 	defer cancel()
 	w.logf("%s %s: %s", w.cluster.Now().Format("15:04:05"), p.name, r)
-	c := &call{request: r, cancel: cancel}
+	c := &call{request: r, cancel: cancel, found: w.live}
 	for _, other := range w.active {
 		other.overtaken = true
 	}
@@ -144,6 +147,9 @@ func (p *process) check(c *call) {
 	if c.tend {
 		w.checkTend(c)
 	}
+	if c.review != nil {
+		w.checkReview(c)
+	}
 	if c.delivery != nil {
 		w.checkDelivery(c)
 	}
@@ -157,6 +163,8 @@ func (p *process) send(ctx context.Context, r request) (result deploy.Result, er
 	switch {
 	case r.delivery != nil:
 		return d.Receive(ctx, id, r.delivery.open())
+	case r.review != nil:
+		return d.ApplyPlan(ctx, must(deploy.UnmarshalPlan(r.review.file)), deploy.ApplyPlanOptions{})
 	case r.tend:
 		return d.Tend(ctx, p.world.release(r))
 	}

@@ -32,6 +32,8 @@ type scenario struct {
 	// helmRollsBack has Helm return to revision 1 after that, over an upgrade that is pending.
 	helmRollsBack bool
 	do            request
+	// saved has the operation planned first, and that plan applied.
+	saved bool
 
 	// The rest is the end of an undisturbed run: the records' statuses, the
 	// parts that exist, and how often each hook ran.
@@ -59,7 +61,7 @@ func scenarios() []scenario {
 	const firstParts, secondParts = "a b data secret service web widget", "a c data secret service web widget"
 	once := map[string]int{"migrate": 1, "warm": 1, "verify": 1}
 
-	return []scenario{
+	all := []scenario{
 		{name: "install", do: apply(first.with("gadgets", "space"), plain),
 			history: "deployed", left: "a b data gadgets secret service space web widget", runs: once},
 		{name: "upgrade", past: installed, do: apply(reselected, safety.Steps{MaxHistory: 1}),
@@ -95,6 +97,13 @@ func scenarios() []scenario {
 		{name: "uninstall keeping history", past: upgraded, do: request{verb: uninstall, history: true},
 			history: "superseded uninstalled", left: "data", runs: map[string]int{"backup": 2}},
 	}
+	for _, s := range all {
+		if slices.Contains([]string{"upgrade", "automatic rollback", "adoption from Helm 3", "rollback", "uninstall"}, s.name) {
+			s.name, s.saved = "saved "+s.name, true
+			all = append(all, s)
+		}
+	}
+	return all
 }
 
 // A mishap befalls one write.
@@ -157,6 +166,10 @@ func TestCrash(t *testing.T) {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
 			past := s.arrange(t)
+			if s.saved {
+				s.do.review = past.review(s.do)
+				require.NotNil(t, s.do.review)
+			}
 			want, points := s.undisturbed(t, past.fork())
 			disturbed := 0
 			for i, at := range points {

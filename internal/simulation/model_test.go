@@ -220,7 +220,7 @@ func (w *world) stateWritten(c *call, state *unstructured.Unstructured) {
 		}
 		return
 	case !taking:
-	case c.tend:
+	case c.tend, c.review != nil && c.verb == reconcile:
 		w.tendLocked(c)
 	case c.verb == reconcile:
 		w.stored = c.settings

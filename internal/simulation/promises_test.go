@@ -53,6 +53,8 @@ const (
 	helmIsNoticed        promise = "no round of deletions begins once Helm has begun a revision"
 	equalIsAdopted       promise = "what Helm has deployed as desired gets no new revision"
 	workersAreBounded    promise = "a call has no more requests in flight than it is allowed"
+	onlyReviewedBegins   promise = "a saved plan does what it showed, to the revision that it was made against"
+	freshPlanPasses      promise = "a saved plan is not stale if nothing has changed"
 	converges            promise = "without faults, the release comes to be as desired and then is quiet"
 )
 

@@ -33,6 +33,8 @@ type request struct {
 	tend bool
 	// delivery, if set, brings the Reconcile or Uninstall from a hub, to Receive.
 	delivery *delivery
+	// review, if set, has ApplyPlan called with a plan that was saved for the request.
+	review *review
 	// token is the verb's own: for a retry, a rollback or a test.
 	token       string
 	renderToken string
@@ -56,6 +58,7 @@ func (r request) String() string {
 	}
 	add(true, "%s", r.verb)
 	add(r.tend, "by Tend")
+	add(r.review != nil, "by a saved plan")
 	add(r.delivery != nil, "by %s", r.delivery)
 	add(r.verb == reconcile || r.verb == plan, "%s under %s", r.input, r.settings)
 	add(r.revision != 0, "to %d", r.revision)
@@ -69,7 +72,7 @@ func (r request) String() string {
 
 // same reports whether two requests ask for the same, however they are made.
 func (r request) same(other request) bool {
-	r.tend, r.delivery = other.tend, other.delivery
+	r.tend, r.delivery, r.review = other.tend, other.delivery, other.review
 	return r.String() == other.String()
 }
 

@@ -95,6 +95,8 @@ type setup struct {
 	tend, pull bool
 	// helm has someone run Helm on the release too.
 	helm bool
+	// saved has controllers save a plan of each wish, and apply that.
+	saved bool
 }
 
 // A simulation is one random history of a release.
@@ -105,6 +107,7 @@ type simulation struct {
 	processes [2]*process
 	cache     *laggingCache
 	hub       hub
+	reviewed  request
 	groupDown bool
 	// kubernetesMoved is set once its version has changed.
 	kubernetesMoved bool
@@ -129,6 +132,7 @@ func newSimulation(ctx context.Context, seed uint64) *simulation {
 	s := &simulation{world: newWorld(ctx), dice: dice{rand.New(rand.NewPCG(seed, 0))}, cache: new(laggingCache)}
 	s.setup = pick(s.dice, setup{}, setup{}, setup{tend: true}, setup{pull: true})
 	s.helm = s.oneIn(3)
+	s.saved = s.setup == setup{helm: s.helm} && seed%3 == 0
 	s.cache.catchUp(s.world)
 	return s
 }
@@ -236,6 +240,8 @@ func (s *simulation) pass(d time.Duration) {
 func (s *simulation) deliver(wish request) request {
 	if s.pull && (wish.verb == reconcile || wish.verb == uninstall) {
 		return s.transmit(wish)
+	} else if s.saved {
+		return s.throughReview(wish)
 	}
 	return s.deliverReliably(wish)
 }
