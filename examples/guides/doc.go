@@ -1,0 +1,3 @@
+// Package guides runs the code and checks the output that the README and the
+// pages in docs/guides show. It has only tests.
+package guides

@@ -1,0 +1,6 @@
+image: nginx:1.28
+persistence:
+  enabled: false
+database:
+  enabled: false
+  bucket: scratch
