@@ -9,9 +9,9 @@ type AbandonOptions struct {
 	DeleteRecords bool
 }
 
-// Abandon lets go of a release and deletes none of its objects. It strips the
-// owner references that the release gave them, so that they outlive that
-// owner, and deletes this library's own state.
+// Abandon stops managing a release and deletes none of its objects. It removes the
+// owner references that the release added, so that the objects outlive that owner,
+// and deletes this library's own state.
 func (d *Deployer) Abandon(ctx context.Context, id ID, opts AbandonOptions) error {
 	_, err := d.do(ctx, id, func(c *call) error { return c.abandon(ctx, opts) })
 	return err

@@ -16,17 +16,18 @@ import (
 type ApplyPlanOptions struct {
 	_ [0]func() // not comparable, so that it can gain a list
 
-	// Approval is a token of the plan, if that is held.
+	// Approval is the plan's token. Only a held plan needs one.
 	Approval string
 }
 
 // ApplyPlan does what a saved plan shows, or nothing. Before the plan begins, it
 // passes preflight and the gate again, and is refused with [ErrStale] if the
-// release has moved on, or if the live objects have changed so that it would do
+// release has changed, or if the live objects have changed so that it would do
 // something else. The error, and the problems of [Result.Plan], name what differs.
 //
 // Like [Deployer.Reconcile] it does not wait: call it again, from any process,
-// until the release is at rest. Once the plan has begun, a call is [Deployer.Maintain].
+// until the release is at rest. Once the plan has begun, further calls act like
+// [Deployer.Maintain].
 func (d *Deployer) ApplyPlan(ctx context.Context, plan *SavedPlan, opts ApplyPlanOptions) (Result, error) {
 	return d.do(ctx, plan.ID(), func(c *call) error {
 		f, err := plan.open()

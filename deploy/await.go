@@ -11,15 +11,17 @@ import (
 	"github.com/safehelm/safehelm/deploy/internal/state"
 )
 
-// Apply is [Deployer.Reconcile], and then waits as [Deployer.Await] does. It
-// reads the source only until the release has taken it.
+// Apply installs or upgrades a release, and blocks until the rollout ends. It
+// calls [Deployer.Reconcile] and waits as [Deployer.Await] does. Once the input
+// has been accepted, the source is not read again.
 func (d *Deployer) Apply(ctx context.Context, release Release) (Result, error) {
 	return d.Await(ctx, d.Follow(release.ID(), func(ctx context.Context) (Result, error) { return d.Reconcile(ctx, release) }))
 }
 
-// Follow returns a call for [Deployer.Await] that repeats begin until it
-// succeeds, and from then on is [Deployer.Maintain]. Input and tokens are thus
-// sent once: a token sent on every poll would look new again after another writer's.
+// Follow returns a function for [Deployer.Await] that calls begin until begin
+// succeeds, and [Deployer.Maintain] afterwards. The input and tokens are thus sent
+// only once. A token sent on every poll would act again whenever another writer
+// had used a different one.
 func (d *Deployer) Follow(id ID, begin func(context.Context) (Result, error)) func(context.Context) (Result, error) {
 	var begun *Deployer
 	return func(ctx context.Context) (Result, error) {
@@ -34,15 +36,16 @@ func (d *Deployer) Follow(id ID, begin func(context.Context) (Result, error)) fu
 	}
 }
 
-// Await repeats a call, such as [Deployer.Uninstall], for as long as its result
-// asks for that: through waits, retries, and another writer's lock. The result
-// is the last call's, with the latest plan and every warning. It also waits,
-// for up to the release's timeout, for an API server that is starting or has gone down.
+// Await repeats a call, such as [Deployer.Uninstall], for as long as the result
+// has a RequeueAfter: through waits, retries, and another writer's lock. The
+// result is the last call's, with the latest plan and every warning. It also
+// waits, for up to the release's timeout, for an API server that is starting or
+// has gone down.
 //
-// If another writer supersedes what the call has begun, Await fails with
-// [ErrStale] and does not fight back: a waiting uninstall, say, leaves a new
-// install alone. For that, call must pass on the context that it is given.
-// An error of call's own is returned as it is.
+// If another writer supersedes the action, Await fails with [ErrStale] instead of
+// starting over, so a waiting uninstall never removes a new install. To detect
+// this, call must pass on the context that it is given. An error that call itself
+// makes is returned unchanged.
 func (d *Deployer) Await(ctx context.Context, call func(context.Context) (Result, error)) (Result, error) {
 	var last Result
 	var lastErr error

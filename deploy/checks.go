@@ -17,9 +17,9 @@ func CheckReady(_ context.Context, live *unstructured.Unstructured) (waiting str
 	return readiness.Object(live)
 }
 
-// WithReadiness returns a Deployer that is d with more [Options.Readiness]. It
-// gives [Release.Readiness] to the calls that take only an [ID], and is cheap
-// enough to make for each:
+// WithReadiness returns a copy of d with these checks added to
+// [Options.Readiness]. Use it to give [Release.Readiness] to the methods that take
+// only an [ID]. It is cheap enough to call every time:
 //
 //	d.WithReadiness(release.Readiness).Health(ctx, release.ID())
 func (d *Deployer) WithReadiness(checks map[schema.GroupKind]ReadyCheck) *Deployer {
@@ -47,8 +47,9 @@ func (checks readyChecks) of(kind schema.GroupKind) ReadyCheck {
 	return checks[schema.GroupKind{Group: kind.Group}]
 }
 
-// WithGuards returns a Deployer that is d with more [Options.Guards]. It gives
-// [Release.Guards] to the calls that take only an [ID], such as [Deployer.Uninstall].
+// WithGuards returns a copy of d with these guards added to [Options.Guards]. Use
+// it to give [Release.Guards] to the methods that take only an [ID], such as
+// [Deployer.Uninstall].
 func (d *Deployer) WithGuards(guards ...Guard) *Deployer {
 	if len(guards) == 0 {
 		return d

@@ -54,10 +54,10 @@ type Migrator interface {
 	// a merge patch for the rest. Previous is the object as last rendered,
 	// or nil if that is unknown.
 	Merge(ctx context.Context, previous, desired, live *unstructured.Unstructured, opts WriteOptions) (*unstructured.Unstructured, error)
-	// Fold moves the fields that the named managers own, by update or by
-	// apply, into the apply entry of opts.Manager. It goes by the managed fields
-	// of live, which the caller may have narrowed. Subresource entries stay.
-	// With nothing to move, it returns live and makes no request.
+	// Fold moves the fields that the named managers own, by update or by apply, into
+	// the apply entry of opts.Manager. It reads the managed fields from live, which
+	// the caller may have narrowed. Subresource entries stay. With nothing to move,
+	// it returns live and makes no request.
 	Fold(ctx context.Context, live *unstructured.Unstructured, managers []string, opts WriteOptions) (*unstructured.Unstructured, error)
 }
 
@@ -148,8 +148,8 @@ type Discovery struct {
 	// APIVersions is the list that Helm gives templates, sorted: each
 	// "group/version" and "group/version/Kind".
 	APIVersions []string
-	// Unavailable lists the groups that did not answer. Nothing can be said
-	// of a kind that is missing from one of these.
+	// Unavailable lists the groups that did not answer. A kind of such a group may
+	// exist even though Kinds lacks it.
 	Unavailable []string
 }
 

@@ -14,7 +14,7 @@ import (
 // Selector is the label selector that matches the objects of every release.
 const Selector = helmmeta.ManagedByLabel + "=" + helmmeta.ManagedBy
 
-// ReleaseOf returns the release that an object says it belongs to, for a
+// ReleaseOf returns the release named in an object's Helm annotations, for a
 // controller that watches [Result.Kinds]. The ID has no StorageNamespace.
 func ReleaseOf(obj metav1.Object) (id ID, ok bool) {
 	annotations := obj.GetAnnotations()
@@ -22,14 +22,14 @@ func ReleaseOf(obj metav1.Object) (id ID, ok bool) {
 	return id, id.Name != "" && id.Namespace != ""
 }
 
-// Tend is a controller's one call: [Deployer.Reconcile], and then, if the input
-// could not be read, was refused or is held, [Deployer.Maintain]. What is
-// running is thus looked after whatever becomes of the input. An uninstall that
-// is under way is not carried on, since the caller wants the release.
+// Tend is the method for a controller's reconcile loop. It calls
+// [Deployer.Reconcile]. If the input cannot be read, is refused or is held, it
+// then calls [Deployer.Maintain], so that the running revision still finishes its
+// rollout and is checked for drift. Tend never continues an uninstall.
 //
 // The error, the plan, the message and the Ready, Reconciling and Stalled
-// conditions describe the Reconcile call. The rest of the result describes what
-// is running, its health included, and a failure there is a warning.
+// conditions describe the Reconcile call. The other fields, Health among them,
+// describe the running revision. A failure of Maintain is reported as a warning.
 //
 // If the result has a RequeueAfter, call again then, even after an error. If it
 // has none, retry with backoff only if the error is [Retryable].

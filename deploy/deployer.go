@@ -19,8 +19,8 @@ import (
 )
 
 // A Deployer deploys releases to one cluster. It is safe for concurrent use,
-// starts nothing that outlives a call, and needs no closing. All that it knows
-// is stored in the cluster, so any Deployer can finish what another began.
+// starts nothing that outlives a call, and needs no closing. Progress is stored in
+// the cluster, so any Deployer can finish what another began.
 type Deployer struct {
 	cluster Cluster
 	store   Store
@@ -48,20 +48,23 @@ type Options struct {
 	// rollouts and in health. A key with no Kind stands for the rest of its group.
 	Readiness map[schema.GroupKind]ReadyCheck
 
-	// Observer is told of progress, on the goroutine and with the context of
-	// the call that makes it.
+	// Observer receives each [Event], on the goroutine and with the context of the
+	// call that caused it.
 	Observer func(context.Context, Event)
 	// Logger gets the same events. By default nothing is logged.
 	Logger *slog.Logger
 
-	// Owner, if set, claims each release that this Deployer writes. One with
-	// another Owner, or none, then gets [ErrNotOwner], unless it lists this one
-	// among its PreviousOwners. Only input that has passed claims a release that
-	// has no owner: until then no other call writes to it, unless PreviousOwners has "".
+	// Owner, if set, is stored in each release that this Deployer writes. A Deployer
+	// with a different or empty Owner then gets [ErrNotOwner], unless its
+	// PreviousOwners list the stored one.
+	//
+	// A release with no owner is claimed when this Deployer first accepts input for
+	// it. Until then, calls without input, such as Uninstall, do not write to that
+	// release, unless PreviousOwners lists "".
 	Owner          string
 	PreviousOwners []string
-	// Identity names this process, such as a pod, to those who find a release
-	// locked by it. The default is the Owner.
+	// Identity names this process in the locks that it takes, and in the [ErrBusy]
+	// that others then get. A pod's name is a good choice. The default is the Owner.
 	Identity string
 	// LockTTL is how long a release stays locked after its writer has died.
 	// It must exceed the clock skew between writers. The default is a minute.
@@ -86,7 +89,7 @@ type Options struct {
 	Clock Clock
 }
 
-// A Clock tells the time and waits. A deploytest.Cluster is one.
+// A Clock tells the time and waits. In tests, use a deploytest.Cluster.
 type Clock interface {
 	Now() time.Time
 	// Sleep returns the context's error if that ends first.
@@ -133,13 +136,15 @@ func (systemClock) Sleep(ctx context.Context, d time.Duration) error {
 	}
 }
 
-// A Guard is a caller's own rule. It returns why a plan must wait for approval,
-// or "" to let it pass, and does not modify the plan. An error that wraps
-// [ErrDenied] refuses the plan for good. Any other means that the guard could
-// not tell, and is worth a retry. No token helps with either.
+// A Guard is your own rule for plans. It returns the reason why a plan must wait
+// for approval, or "" to let the plan pass. It must not modify the plan.
+//
+// An error that wraps [ErrDenied] refuses the plan. Any other error means that the
+// guard could not decide, and the call can be retried. An approval token overrides
+// neither error.
 type Guard func(ctx context.Context, plan *safety.Plan) (reason string, err error)
 
-// A ReadyCheck judges a live object, which it must not modify. It returns what
-// the object is waiting for, or "" if it is ready. An error means that it has
-// failed for good, and ends the attempt. [CheckReady] is the built-in one.
+// A ReadyCheck judges a live object, which it must not modify. It returns what the
+// object is waiting for, or "" if it is ready. An error means that the object has
+// failed, and ends the attempt. [CheckReady] is the built-in one.
 type ReadyCheck func(ctx context.Context, live *unstructured.Unstructured) (waiting string, err error)

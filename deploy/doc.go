@@ -2,19 +2,23 @@
 // keeps them as they were deployed.
 //
 //	deployer := deploy.New(cluster, helmstore.New(cluster), deploy.Options{})
-//	result, err := deployer.Reconcile(ctx, deploy.Release{
+//	result, err := deployer.Tend(ctx, deploy.Release{
 //		Name: "web", Namespace: "shop", Source: render.Source(chart, values.File("web.yaml")),
 //	})
 //
-// A controller calls [Deployer.Tend] instead, which also looks after what is
-// running while the input is bad.
+// # Which method to call
 //
-// # Calls never wait
+//   - [Deployer.Tend] in a controller. It is Reconcile, then Maintain if the
+//     input is bad or missing.
+//   - [Deployer.Apply] in a CLI, a job or a test. It blocks until the rollout ends.
+//   - [Deployer.Reconcile] to install, upgrade or check for drift, if you handle
+//     bad input yourself.
+//   - [Deployer.Maintain] to finish a rollout or check for drift, when you have
+//     no chart or values.
 //
-// [Deployer.Reconcile], [Deployer.Rollback], [Deployer.Uninstall] and
-// [Deployer.Test] do what can be done now, store how far they have come, and
-// say when to call again. Any process can make that call. [Deployer.Apply] and
-// [Deployer.Await] are the loops for callers that would rather block.
+// Only Apply and [Deployer.Await] block. The other methods do what can be done
+// now, store their progress in the cluster, and set [Result.RequeueAfter] to
+// say when to call again. Any process can make that call.
 //
 // # Nothing is written until everything has passed
 //
@@ -27,7 +31,7 @@
 //
 // Every error is an [*Error], which says whether a retry can help and whether
 // anything was written. Its kind, such as [ErrHeld], is for [errors.Is]. A
-// [Result] comes with it all the same, with conditions for a status.
+// [Result] is returned even with an error, and has conditions for a status.
 //
 // # Pull mode
 //

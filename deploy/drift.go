@@ -12,7 +12,8 @@ import (
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
-// A Drift is one object that is not as its release has it. It holds no secret.
+// A Drift is one live object that differs from the release's manifest. It holds no
+// secret.
 type Drift struct {
 	Object bundle.Key `json:"object"`
 	// Diff has the desired fields that are changed or gone. An object that is
@@ -67,15 +68,16 @@ func (d Drift) String() string {
 type DriftOptions struct {
 	// Exclusions hold for this call, besides the release's own.
 	Exclusions []drift.Exclusion
-	// Correct undoes the drift, even of an object that is being fought over.
+	// Correct undoes the drift at once, even if another writer keeps changing the
+	// object and correction has backed off.
 	Correct bool
-	// RemoveAdditions has correction also remove what was added by hand.
+	// RemoveAdditions makes Correct also remove fields that were added by hand.
 	RemoveAdditions bool
 }
 
-// Drift compares a release with its latest revision, whatever its policy says
-// of drift. Unless it is asked to correct, it writes nothing and needs no lock.
-// Only a release that is deployed can be corrected.
+// Drift compares a release with its latest revision, even if its policy turns
+// drift checks off. Unless it is asked to correct, it writes nothing and needs no
+// lock. Only a release that is deployed can be corrected.
 func (d *Deployer) Drift(ctx context.Context, id ID, opts DriftOptions) (Result, error) {
 	return d.do(ctx, id, func(c *call) error {
 		err := c.load(ctx)

@@ -34,9 +34,9 @@ var (
 	ErrNotOwner = errkind.ErrNotOwner
 	// ErrNotFound marks a release or revision that does not exist.
 	ErrNotFound = errkind.ErrNotFound
-	// ErrStale marks input that something newer has overtaken: a bundle older
-	// than the one applied, a saved plan or a review token whose changes are no
-	// longer what would happen, or an awaited action that another writer superseded.
+	// ErrStale marks input that is out of date: a bundle older than the one applied,
+	// a saved plan or a review token whose changes are no longer what would happen,
+	// or an awaited action that another writer superseded.
 	ErrStale = errkind.ErrStale
 )
 

@@ -17,7 +17,7 @@ import (
 // reason of [ConditionHealthy].
 type HealthStatus string
 
-// The statuses, from the best to the worst. A release has that of its worst object.
+// The statuses, from best to worst. A release has the status of its worst object.
 const (
 	Healthy       HealthStatus = "Healthy"
 	Progressing   HealthStatus = "Progressing" // it is not ready, and no fault is known
@@ -25,14 +25,15 @@ const (
 	Unhealthy     HealthStatus = "Unhealthy"
 )
 
-// ConditionHealthy is true while a release is [Healthy], whatever has become of its input.
+// ConditionHealthy is true while a release is [Healthy], even if its latest input
+// was refused.
 const ConditionHealthy = "Healthy"
 
 // Health says whether the objects of a release's latest revision work now. It holds no secret.
 type Health struct {
 	Status HealthStatus `json:"status"`
-	// Revision is the latest, and Phase is how far it has come. Objects that it
-	// has yet to apply are judged as they are.
+	// Revision is the latest revision, and Phase is its progress. Objects that have
+	// not been applied yet are judged in their current state.
 	Revision int          `json:"revision"`
 	Phase    safety.Phase `json:"phase"`
 	// Objects are in install order, without hooks and the files of crds/.
@@ -78,12 +79,13 @@ func (h *Health) Condition() metav1.Condition {
 	return c
 }
 
-// Health says whether a release works now, whichever tool wrote it, or fails
-// with [ErrNotFound]. A release that does not work is no error. It writes
-// nothing and needs no lock.
+// Health says whether a release works now, whichever tool wrote it, or fails with
+// [ErrNotFound]. An unhealthy release is not an error. Health writes nothing and
+// needs no lock.
 //
-// With [Options.Cache] the answer is the cache's, and may lag as that does. The
-// only requests are then for the pods and events of objects that are not ready.
+// With [Options.Cache] the objects are read from the cache, so the answer may lag.
+// The only requests are then for the pods and events of objects that are not
+// ready.
 func (d *Deployer) Health(ctx context.Context, id ID) (*Health, error) {
 	if found := d.healthFromCache(ctx, id); found != nil {
 		return found, nil

@@ -23,11 +23,12 @@ import (
 // [Deployer]'s method of that name would do, and writes nothing.
 //
 // Each returns the saved plan, a result and the error that the Deployer would
-// give. The result has the plan to show, and the release as it stands. There is
-// a saved plan if there is no error, or if the error is [ErrHeld].
+// give. The result has the plan to show, and the release as it stands. The saved
+// plan is nil after any error but [ErrHeld].
 //
-// A Planner is for one set of releases and one goroutine. It remembers what it
-// has planned, and refuses a release that would create an object of another.
+// A Planner is for one set of releases and one goroutine. It remembers what it has
+// planned, and refuses a release that would create the same object as an earlier
+// one.
 type Planner struct {
 	deployer *Deployer
 	planned  []plannedRelease
@@ -83,9 +84,10 @@ func (p *Planner) Rollback(ctx context.Context, id ID, opts RollbackOptions) (*S
 	})
 }
 
-// Uninstall plans an uninstall. The plan has no changes if the release is gone,
-// or if its uninstall has begun. After is as needs in [Planner.Reconcile]: what only
-// those releases use is no longer taken to be in use.
+// Uninstall plans an uninstall. The plan has no changes if the release is gone, or
+// if its uninstall has begun. The parameter after lists releases whose uninstall
+// this Planner has already planned. An object that only those releases use does
+// not count as in use.
 func (p *Planner) Uninstall(ctx context.Context, id ID, opts UninstallOptions, after ...ID) (*SavedPlan, Result, error) {
 	return p.save(ctx, id, after, func(c *call, f *planFile) (reviewed.Render, error) {
 		if err := c.open(ctx, withoutInput); err != nil {
@@ -95,7 +97,8 @@ func (p *Planner) Uninstall(ctx context.Context, id ID, opts UninstallOptions, a
 	})
 }
 
-// Receive plans what a hub's bundle asks for, be it a removal. Needs are as in [Planner.Reconcile].
+// Receive plans what a hub's bundle asks for, which may be a removal. Needs are as
+// in [Planner.Reconcile].
 func (p *Planner) Receive(ctx context.Context, id ID, b *bundle.Bundle, needs ...ID) (*SavedPlan, Result, error) {
 	if delivery := b.Delivery(); delivery == nil || !delivery.Remove {
 		release, err := unpack(ctx, id, b)

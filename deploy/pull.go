@@ -24,12 +24,14 @@ type PackOptions struct {
 	// first install on a cluster that has only Kubernetes' own APIs, and the agent
 	// holds it if it would upgrade a release that is installed.
 	Report *Report
-	// KubeVersion is the version to render for if there is no Report. Its default
-	// moves with this library, and the input digest with it, so a fleet needs one of the two.
+	// KubeVersion is the version to render for if there is no Report. The default
+	// changes with this library's version, and so changes the input digest. For a
+	// fleet, always set Report or KubeVersion.
 	KubeVersion string
 	// Sequence orders the bundles of a release, removals included. It must be
-	// positive, and rise whenever the input changes. A Unix time in microseconds
-	// will do; the generation of an object that can be created again will not.
+	// positive, and rise whenever the input changes. A Unix time in microseconds is
+	// a good choice. An object's generation is not, because it restarts when the
+	// object is recreated.
 	Sequence int64
 }
 
@@ -114,8 +116,8 @@ type RemovalOptions struct {
 	RetryToken   string
 }
 
-// PackRemoval seals the order to uninstall a release. An agent removes nothing
-// without one: to it, no bundle means no news.
+// PackRemoval seals the order to uninstall a release. An agent uninstalls only on
+// such an order, never because a bundle is missing.
 func PackRemoval(id ID, opts RemovalOptions) (sealed *bundle.Bundle, err error) {
 	defer func() { err = asError(id, err) }()
 	o := orders{Approval: opts.Approval, RetryToken: opts.RetryToken, Steps: opts.Steps, Delete: opts.Delete, KeepHistory: opts.KeepHistory}

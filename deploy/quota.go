@@ -20,7 +20,7 @@ import (
 // An ObjectStore is a [Store] that keeps each record, and the state, in an
 // object of the cluster. A plan counts these against the namespace's quotas.
 type ObjectStore interface {
-	// Kind returns that of the objects.
+	// Kind returns the kind of the objects that hold records and state.
 	Kind() schema.GroupKind
 }
 

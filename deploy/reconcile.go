@@ -12,14 +12,15 @@ import (
 	"github.com/safehelm/safehelm/safety"
 )
 
-// Reconcile does what can be done now to make a release as desired, and
-// returns without waiting. Call it again after [Result.RequeueAfter].
+// Reconcile takes the next steps towards the desired release, and returns without
+// waiting. Call it again after [Result.RequeueAfter].
 //
-// New input is rendered, checked and planned. If that fails or the plan is
-// held, nothing is written; if it passes, it supersedes whatever was under way.
-// With the same input, Reconcile goes on with the rollout, or checks for drift.
+// New input is rendered, checked and planned. If that fails or the plan is held,
+// nothing is written; otherwise the new revision supersedes any action in
+// progress. With the same input, Reconcile goes on with the rollout, or checks for
+// drift.
 //
-// An attempt that fails and will be retried is no error: the result's phase is
+// An attempt that fails and will be retried is not an error: the result's phase is
 // [safety.Backoff]. A release that has run out of attempts gives [ErrFailed].
 func (d *Deployer) Reconcile(ctx context.Context, release Release) (Result, error) {
 	d = d.WithReadiness(release.Readiness).WithGuards(release.Guards...)
@@ -46,9 +47,9 @@ func (d *Deployer) Plan(ctx context.Context, release Release) (*safety.Plan, err
 	return result.Plan, err
 }
 
-// Maintain is [Deployer.Reconcile] with no source: it goes on with whatever is
-// under way, or checks for drift, with the stored exclusions and policy. It is
-// for a caller whose input is missing or was refused.
+// Maintain continues the action in progress, or checks a deployed release for
+// drift, using the stored exclusions and policy. It needs no chart or values, so
+// call it when the input is missing or was refused.
 func (d *Deployer) Maintain(ctx context.Context, id ID) (Result, error) {
 	return d.maintain(ctx, id, false)
 }

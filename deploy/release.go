@@ -53,12 +53,13 @@ type Release struct {
 	// Source is the desired state: a chart and values from package render, or
 	// a [bundle.Bundle]. The release is upgraded when its input digest changes.
 	Source bundle.Source
-	// Exclusions name the fields whose live value stands. They are stored with
-	// the release, as is the Policy, for the calls that take only an [ID].
+	// Exclusions name the fields that keep their live value. Exclusions and Policy
+	// are stored with the release, for the methods that take only an [ID].
 	Exclusions []drift.Exclusion
 	Policy     safety.Policy
-	// Readiness has checks that go before those of [Options.Readiness]. They
-	// cannot be stored, so a call that takes only an [ID] needs [Deployer.WithReadiness].
+	// Readiness has checks that override [Options.Readiness] for this release. They
+	// cannot be stored, so a call that takes only an [ID] needs
+	// [Deployer.WithReadiness].
 	Readiness map[schema.GroupKind]ReadyCheck
 	// Guards run after those of [Options.Guards]. They cannot be stored either:
 	// see [Deployer.WithGuards].

@@ -13,8 +13,8 @@ import (
 
 // TestOptions qualify [Deployer.Test].
 type TestOptions struct {
-	// Token tells a new request from a repeated call: each new value runs the
-	// tests once. Without it, they run once for each revision.
+	// Token distinguishes a new request from a repeated call: each new value runs
+	// the tests once. Without it, they run once for each revision.
 	Token string
 	// Timeout bounds each test. The default is that of the release's policy.
 	Timeout time.Duration

@@ -18,9 +18,9 @@ const reportVersion = 1
 
 // A Report is what an agent tells its hub of one release. Its JSON form is a
 // versioned format. It holds no secret, and can be a field of a custom resource:
-// decoding checks nothing, which is left to [Report.Validate].
+// decoding does not validate it, so call [Report.Validate].
 type Report struct {
-	// Version is the format's, and is 1.
+	// Version is the format version, which is 1.
 	Version   int    `json:"reportVersion"`
 	Name      string `json:"name"`
 	Namespace string `json:"namespace"`
@@ -35,17 +35,19 @@ type Report struct {
 	// ClusterScoped lists the kinds that have no namespace, as "Kind.group".
 	ClusterScoped []string `json:"clusterScoped,omitempty"`
 
-	// Revision is the latest, and LastGood the latest that was deployed. Either may be 0.
+	// Revision is the latest revision, and LastGood is the latest one that was
+	// deployed. Either may be 0.
 	Revision int           `json:"revision"`
 	LastGood int           `json:"lastGood,omitempty"`
 	Action   safety.Action `json:"action,omitempty"`
 	Phase    safety.Phase  `json:"phase,omitempty"`
-	// Input is the latest revision's digest, and Sequence the newest bundle's that was taken.
+	// Input is the latest revision's input digest, and Sequence is the sequence of
+	// the newest bundle accepted.
 	Input    string `json:"input,omitempty"`
 	Sequence int64  `json:"sequence,omitempty"`
 
-	// Engine rendered the latest revision, and is empty for Helm 3. The hub keeps
-	// it, and the digest that Flux may have put in ChartVersion.
+	// Engine rendered the latest revision, and is empty for Helm 3. The hub renders
+	// with the same engine, and keeps any digest that Flux appended to ChartVersion.
 	Engine       string `json:"engine,omitempty"`
 	ChartVersion string `json:"chartVersion,omitempty"`
 
@@ -59,8 +61,8 @@ type Report struct {
 }
 
 // Report describes a release and its cluster for a hub. The release need not
-// exist. Last is the result of the agent's latest call, or zero: a refusal
-// writes nothing, so only that can tell of it.
+// exist. Pass the result of the agent's latest call as last, or the zero Result. A
+// refusal is not stored, so the report can learn of it only from last.
 func (d *Deployer) Report(ctx context.Context, id ID, last Result) (Report, error) {
 	var report Report
 	_, err := d.do(ctx, id, func(c *call) error {

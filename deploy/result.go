@@ -15,12 +15,12 @@ import (
 // A Result is where a release stands after a call. It is filled in even when
 // the call fails, and holds no secret.
 type Result struct {
-	// Action is the latest that was begun, and Phase is how far it has come.
-	// Both are empty for a release that does not exist or could not be read.
+	// Action is the latest action begun, and Phase is its progress. Both are empty
+	// for a release that does not exist or could not be read.
 	Action   safety.Action `json:"action,omitempty"`
 	Phase    safety.Phase  `json:"phase,omitempty"`
 	Revision int           `json:"revision,omitempty"`
-	// Chart is that revision's. It is not the chart of input that was refused.
+	// Chart is the chart of Revision, never the chart of refused input.
 	Chart ChartInfo `json:"chart,omitzero"`
 	// Message says what the release waits for, or what went wrong.
 	Message string `json:"message,omitempty"`
@@ -43,7 +43,7 @@ type Result struct {
 	Health *Health `json:"health,omitempty"`
 	// Warnings are those that arose outside the Plan.
 	Warnings []string `json:"warnings,omitempty"`
-	// Kinds are those of the release's objects, for a controller to watch.
+	// Kinds lists the kinds of the release's objects, for a controller to watch.
 	// They are nil if the release could not be read.
 	Kinds []schema.GroupVersionKind `json:"-"`
 	// Written says that the call sent a write to the cluster.
@@ -67,8 +67,9 @@ type ChartInfo struct {
 	AppVersion string `json:"appVersion,omitempty"`
 }
 
-// SetConditions brings the conditions of a status up to date, for the
-// generation that was reconciled. It removes a Drifted or Healthy that was not checked.
+// SetConditions brings the conditions of a status up to date, for the generation
+// that was reconciled. It removes the Drifted and Healthy conditions if this call
+// did not check them.
 func (res Result) SetConditions(conditions *[]metav1.Condition, generation int64) {
 	for _, c := range res.Conditions {
 		c.ObservedGeneration = generation
@@ -81,7 +82,8 @@ func (res Result) SetConditions(conditions *[]metav1.Condition, generation int64
 	}
 }
 
-// The types of a result's conditions. The first three are those that kstatus reads.
+// The types of a result's conditions. kstatus reads Ready, Reconciling and
+// Stalled.
 const (
 	ConditionReady       = "Ready"
 	ConditionReconciling = "Reconciling"
@@ -89,8 +91,9 @@ const (
 	ConditionDrifted     = "Drifted"
 )
 
-// The reasons of the first three after an error, one for each kind. With no
-// error, and after an automatic rollback, the reason is the [safety.Phase].
+// The reasons of Ready, Reconciling and Stalled after an error, one for each kind
+// of error. With no error, and after an automatic rollback, the reason is the
+// [safety.Phase].
 const (
 	ReasonInvalidInput    = "InvalidInput"
 	ReasonSourceFailed    = "SourceFailed"

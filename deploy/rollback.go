@@ -18,9 +18,9 @@ type RollbackOptions struct {
 	// Revision is the one to restore. The default is the last that was
 	// deployed before the latest.
 	Revision int
-	// Token tells a new request from a repeated call: each new value makes one
-	// rollback, or retries one that has failed. Without it, a rollback is not
-	// made again while it is the release's latest action.
+	// Token distinguishes a new request from a repeated call: each new value makes
+	// one rollback, or retries one that has failed. Without a token, no second
+	// rollback is made while the release's latest action is a rollback.
 	Token string
 	// Approval is the token of a held plan.
 	Approval string
@@ -36,7 +36,8 @@ type RollbackOptions struct {
 // passes the same preflight and gate as an upgrade. Like [Deployer.Reconcile]
 // it does not wait: call it again, with the same options, until it is at rest.
 //
-// The next Reconcile upgrades the release again, unless its source has gone back too.
+// The next Reconcile upgrades the release again, unless you revert its chart and
+// values too.
 func (d *Deployer) Rollback(ctx context.Context, id ID, opts RollbackOptions) (Result, error) {
 	return d.do(ctx, id, func(c *call) error { return c.rollback(ctx, opts) })
 }

@@ -16,9 +16,9 @@ import (
 
 var planFormat = envelope.Format{Kind: "plan", Version: 1}
 
-// A SavedPlan is a plan with all that carrying it out needs: the render, the
-// settings, and the revision that it was made against. A [Planner] makes one,
-// and [Deployer.ApplyPlan] applies it, in any process and with no chart.
+// A SavedPlan is a plan with everything needed to apply it: the render, the
+// settings, and the revision that it was made against. A [Planner] makes one, and
+// [Deployer.ApplyPlan] applies it, in any process and with no chart.
 //
 // It is immutable and safe for concurrent use. Like a bundle it holds secrets,
 // and prints without them.

@@ -6,7 +6,7 @@ import (
 	"github.com/safehelm/safehelm/deploy/internal/state"
 )
 
-// A Lock is the claim of the call that is writing a release.
+// A Lock shows that a call is writing a release, and keeps other writers out.
 type Lock struct {
 	// Holder is the writer's [Options.Identity], and may be empty.
 	Holder string `json:"holder,omitempty"`

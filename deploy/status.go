@@ -36,9 +36,9 @@ type Status struct {
 
 	// Inventory has the latest revision's objects, in install order.
 	Inventory []Ref `json:"inventory,omitempty"`
-	// Leaving has those of earlier revisions that are yet to be pruned.
+	// Leaving has the objects of earlier revisions that are yet to be pruned.
 	Leaving []Ref `json:"leaving,omitempty"`
-	// Retained has those that the gate has kept.
+	// Retained has the dropped objects that the deletion gate has kept.
 	Retained []Ref `json:"retained,omitempty"`
 }
 

@@ -15,10 +15,10 @@ import (
 // A Store keeps releases. Package helmstore keeps them as Helm does, and
 // package deploytest has the suite that any Store must pass.
 //
-// Every write is conditional. Where the condition fails, or the thing asked
-// for is absent, the error is a Conflict, AlreadyExists or NotFound of package
-// k8s.io/apimachinery/pkg/api/errors. What exists and cannot be decoded is
-// [ErrUnreadable], and what does not fit is [ErrTooLarge].
+// Every write is conditional. If the condition fails, or the record is absent, the
+// error is a Conflict, AlreadyExists or NotFound of package
+// k8s.io/apimachinery/pkg/api/errors. Stored data that cannot be decoded gives
+// [ErrUnreadable], and data that does not fit gives [ErrTooLarge].
 type Store interface {
 	RecordStore
 	StateStore
@@ -104,7 +104,7 @@ type Revision struct {
 	Location Location     `json:"location"`
 	Number   int          `json:"number"`
 	Status   RecordStatus `json:"status"`
-	// UID and ResourceVersion are the store's.
+	// UID and ResourceVersion are set by the store.
 	UID             types.UID `json:"uid,omitempty"`
 	ResourceVersion string    `json:"resourceVersion,omitempty"`
 }
@@ -119,7 +119,7 @@ type Record struct {
 	Namespace string `json:"namespace"`
 	// Description can hold secrets, because Helm writes errors into it.
 	Description string `json:"-"`
-	// Labels are the caller's; a store adds and removes its own.
+	// Labels are the caller's labels, without those that a store adds for itself.
 	Labels        map[string]string `json:"labels,omitempty"`
 	FirstDeployed time.Time         `json:"firstDeployed,omitzero"`
 	LastDeployed  time.Time         `json:"lastDeployed,omitzero"`

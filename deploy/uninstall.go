@@ -21,9 +21,9 @@ import (
 type UninstallOptions struct {
 	// Steps, if set, replace those of the release's policy.
 	Steps *safety.Steps
-	// Delete names protected objects that are to be deleted too, besides those
-	// that the release's policy names. The latest call's list holds, and for
-	// this uninstall alone.
+	// Delete names protected objects that are to be deleted too, besides those that
+	// the release's policy names. Each call's list replaces the previous one, and
+	// applies only to this uninstall.
 	Delete []bundle.Key
 	// DeleteClaims deletes the volume claims, and so the data, of the StatefulSets
 	// that are deleted. A claim with Helm's keep policy stays.
@@ -41,10 +41,10 @@ type UninstallOptions struct {
 	DryRun bool
 }
 
-// Uninstall removes a release's objects through the gate, and then its records.
-// It needs no chart. Like [Deployer.Reconcile] it does not wait: call it again
-// until the phase is [safety.Uninstalled], which it is at once, with revision
-// 0, for a release that does not exist.
+// Uninstall removes a release's objects through the gate, and then its records. It
+// needs no chart. Like [Deployer.Reconcile] it does not wait: call it again until
+// the phase is [safety.Uninstalled]. A release that does not exist gets that phase
+// at once, with revision 0.
 func (d *Deployer) Uninstall(ctx context.Context, id ID, opts UninstallOptions) (Result, error) {
 	return d.do(ctx, id, func(c *call) error {
 		if err := c.open(ctx, withoutInput); err != nil {

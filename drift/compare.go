@@ -18,9 +18,9 @@ type Result struct {
 	Patch Patch `json:"-"`
 	// Certain says that a dry run would not change the verdict.
 	//
-	// From [Compare] it needs an empty Diff, and managedFields which show that
-	// an apply would remove nothing either, or else an object that is gone or
-	// wholly excluded. A difference is never certain: admission may have made it.
+	// [Compare] sets it if Diff is empty and managedFields show that an apply would
+	// remove nothing, or if the object is gone or wholly excluded. Compare is never
+	// certain of a difference, because admission may have caused it.
 	Certain bool `json:"certain,omitempty"`
 }
 
@@ -34,10 +34,10 @@ func Compare(desired, live *unstructured.Unstructured, opts Options) Result {
 	return compare(desired, nil, live, opts)
 }
 
-// CompareDryRun finds drift by the server's own account. DryRun is its answer
-// to a dry-run forced apply of the object from [Preserve], and the drift is
-// what that apply would change. What admission would write to fields that
-// desired does not set, such as a timestamp, is left out.
+// CompareDryRun finds drift using the API server's answer. DryRun is the answer to
+// a dry-run forced apply of the object from [Preserve], and the drift is what that
+// apply would change. What admission would write to fields that desired does not
+// set, such as a timestamp, is left out.
 //
 // With a nil dryRun it is [Compare].
 func CompareDryRun(desired, dryRun, live *unstructured.Unstructured, opts Options) Result {
@@ -79,9 +79,9 @@ func compare(desired, dryRun, live *unstructured.Unstructured, opts Options) Res
 }
 
 // Between returns every difference between two states of an object, apart from
-// status and the server's part of metadata. Before is each change's Live and
-// after its Desired, so it suits a live object and the answer to a dry run.
-// If one is nil, there is one change, which holds the other.
+// status and the server's part of metadata. Each change has the value of before in
+// Live and the value of after in Desired, which suits a live object and the answer
+// to a dry run. If one is nil, there is one change, which holds the other.
 func Between(before, after *unstructured.Unstructured) Diff {
 	switch {
 	case before == nil && after == nil:

@@ -8,7 +8,7 @@
 // answer to [CompareDryRun]. A verdict holds for as long as the desired object,
 // the options and the live object's [Fingerprint] stay the same.
 //
-// An [Exclusion] means that the live value stands. [Preserve] puts those values
+// An [Exclusion] makes a field keep its live value. [Preserve] puts those values
 // into the object to apply, for corrections and upgrades alike.
 //
 // A [Diff] is safe to print: it names a Secret's keys and never its values.

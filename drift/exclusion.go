@@ -13,8 +13,8 @@ import (
 	"github.com/safehelm/safehelm/internal/redact"
 )
 
-// An Exclusion names fields whose live value stands. The desired value is
-// used when the object is created, and never after.
+// An Exclusion names fields that keep their live value. The desired value is used
+// when the object is created, and never after.
 //
 // An entry of Sveltos's driftExclusions or of Flux's driftDetection.ignore
 // unmarshals into it as it is, and it can be a field of a custom resource.
@@ -148,7 +148,7 @@ func describe(t Target) string {
 
 // Options qualify a comparison. The zero value has no exclusions.
 type Options struct {
-	// Exclusions are the fields whose live value stands.
+	// Exclusions are the fields that keep their live value.
 	Exclusions *Matcher
 	// Manager is the field manager that applies the desired object. Without
 	// it, no additions are found and no result is certain.

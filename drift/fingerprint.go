@@ -20,8 +20,9 @@ const fingerprintVersion = "1"
 // it. It ignores status and the server's part of metadata, and is the same in
 // every process. For nil it is empty.
 //
-// A hash would let a weak password be guessed offline, so a Secret that has a
-// UID and a resourceVersion is known by those, and not by its content.
+// A hash would let a weak password be guessed offline, so a Secret that has a UID
+// and a resourceVersion is fingerprinted by those two fields, and not by its
+// content.
 func Fingerprint(live *unstructured.Unstructured) string {
 	if live == nil {
 		return ""

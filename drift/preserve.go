@@ -7,13 +7,12 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// Preserved is a desired object in which the live value of every excluded
-// field stands.
+// Preserved is a desired object in which every excluded field has its live value.
 type Preserved struct {
 	// Object is what to send by forced server-side apply. It shares no memory
 	// with the arguments, and holds real values, so do not log it.
 	Object *unstructured.Unstructured `json:"-"`
-	// Suppressed has the desired values that gave way to live ones.
+	// Suppressed has the desired values that live ones replaced.
 	Suppressed Diff `json:"suppressed,omitempty"`
 	// Whole says that the whole object is excluded, so there is no need to send it.
 	Whole bool `json:"whole,omitempty"`

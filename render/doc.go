@@ -6,10 +6,10 @@
 //	src := render.Source(web, values.File("production.yaml"))
 //	b, err := render.Offline(ctx, src, bundle.Request{Name: "web", Namespace: "shop"})
 //
-// Either way there is one path. The values are checked by package schema, Helm's
-// engine runs the templates, and each post-render [Step] has its turn. A trial
-// render finds the fields that change by themselves. The result is a complete
-// bundle or an error, never a part of one.
+// In both cases package schema checks the values, Helm's engine runs the
+// templates, and each post-render [Step] runs. A trial render finds the fields
+// that differ in every render. The result is a complete bundle or an error, never
+// a part of one.
 //
 // # Errors
 //

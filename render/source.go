@@ -24,19 +24,19 @@ type Options struct {
 	Schema schema.Options
 	// Steps run on the rendered objects, in order.
 	Steps []Step
-	// StepsSkipHooks keeps hooks from the steps, as Helm 3 keeps them from a
+	// StepsSkipHooks hides hooks from the steps, as Helm 3 hides them from a
 	// post-renderer.
 	StepsSkipHooks bool
 	// SubchartNotes adds the notes of the subcharts to the chart's own. Changing
 	// it upgrades no release.
 	SubchartNotes bool
 
-	// Engines are the versions of Helm to choose from. A release keeps the one
-	// that last rendered it, and a new release gets the first. So does a release
-	// whose engine is not listed, and its plan is held if the output differs.
+	// Engines are the versions of Helm to choose from. A release keeps the one that
+	// last rendered it, and a new release gets the first. A release whose engine is
+	// not listed also gets the first, and its plan is held if the output differs.
 	// The default is Helm 3 alone.
 	Engines []chart.Engine
-	// Engine, if set, renders the release whichever rendered it before. A change
+	// Engine, if set, overrides the engine that last rendered the release. A change
 	// of engine is then an ordinary upgrade.
 	Engine chart.Engine
 }
@@ -54,9 +54,9 @@ func SourceWith(c *chart.Chart, opts Options, layers ...values.Layer) bundle.Sou
 	return &source{chart: (*helmchart.Chart)(c), options: opts, layers: slices.Clone(layers)}
 }
 
-// Offline renders src as a first install with no cluster, as `helm template`
-// does: lookup finds nothing, and the APIs are Kubernetes' own. To say more of
-// the cluster, prepare src and pass a [bundle.Environment] to the input's Render.
+// Offline renders src as a first install with no cluster, as `helm template` does:
+// lookup finds nothing, and the APIs are Kubernetes' own. To describe a particular
+// cluster, prepare src and pass a [bundle.Environment] to the input's Render.
 func Offline(ctx context.Context, src bundle.Source, req bundle.Request) (*bundle.Bundle, error) {
 	if src == nil {
 		return nil, invalid.Errorf("there is no source")

@@ -12,7 +12,7 @@ import (
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
-// A Gate decides what one release may delete. [Gate.Judge] rules on a single
+// A Gate decides what one release may delete. [Gate.Judge] decides on a single
 // object, and [Gate.Review] on a plan as a whole.
 type Gate struct {
 	// Name and Namespace are the release's.
@@ -22,17 +22,17 @@ type Gate struct {
 	Policy           Policy
 }
 
-// A Deletion is an object that some step wants gone.
+// A Deletion describes an object that is about to be deleted.
 type Deletion struct {
 	Object bundle.Key
 	// Live is the object as the cluster has it, or nil if that cannot be known.
 	Live *unstructured.Unstructured
-	// UID is that of the object that the release last wrote, if known.
+	// UID identifies the object that the release last wrote, if known.
 	UID types.UID
 	// Keep is set if the recorded object has Helm's keep policy.
 	Keep bool
-	// Borrowed is set if the object was there before the release took it in,
-	// and no deployed revision has had it.
+	// Borrowed is set if the object existed before the release adopted it, and no
+	// revision that includes it has been deployed.
 	Borrowed bool
 	// Hook is set if the deletion replaces or cleans up a hook.
 	Hook bool

@@ -39,7 +39,7 @@ const (
 	CleaningUp  Phase = "CleaningUp" // what a failed revision created is deleted
 )
 
-// The phases in which a release rests until it is given something new.
+// The phases in which a release stays until there is new input or a new request.
 const (
 	Deployed    Phase = "Deployed"
 	Stalled     Phase = "Stalled"    // the last attempt failed
@@ -65,15 +65,15 @@ type Progress struct {
 	// Failure is why the last attempt failed. In a deployed release it is why
 	// a test failed that was not required to pass.
 	Failure string `json:"failure,omitempty"`
-	// RetryInterval is that of the steps when the last attempt failed.
+	// RetryInterval is [Steps.RetryInterval] as it was when the last attempt failed.
 	RetryInterval time.Duration `json:"retryInterval,omitempty"`
 	// Automatic marks a rollback that a failure started.
 	Automatic bool `json:"automatic,omitempty"`
 	// EarlyPostHooks marks an attempt that went from applying to its post hooks.
 	// It keeps that order even if the steps change, or it would skip a phase.
 	EarlyPostHooks bool `json:"earlyPostHooks,omitempty"`
-	// Unready marks an action that went from [Waiting] straight to [Stalled]. All
-	// of it is applied, so it goes on once its objects have [Recovered].
+	// Unready marks an action that went from [Waiting] straight to [Stalled]. Its
+	// objects are all applied, so the action continues once they have [Recovered].
 	Unready bool `json:"unready,omitempty"`
 }
 
@@ -104,9 +104,10 @@ const (
 	Advanced Outcome = "advanced"
 	Done     Outcome = "done"
 	Failed   Outcome = "failed"
-	// Retry asks for a fresh set of attempts. One that is under way gets its full time again.
+	// Retry asks for a fresh set of attempts. An attempt in progress gets its full
+	// timeout again.
 	Retry Outcome = "retry"
-	// Accept says that what was rolled back to is now what the caller wants.
+	// Accept says that the caller now wants the revision that the rollback restored.
 	Accept Outcome = "accept"
 	// Recovered says that the objects of a stalled action have become ready.
 	Recovered Outcome = "recovered"
@@ -123,8 +124,8 @@ type Observation struct {
 	Pruned bool
 }
 
-// Step returns the progress that follows from an observation. One that means
-// nothing in the current phase changes nothing.
+// Step returns the progress that follows from an observation. An observation that
+// does not apply to the current phase changes nothing.
 func Step(p Progress, obs Observation, steps Steps, now time.Time) Progress {
 	switch timeout := steps.timeout(); {
 	case obs.Outcome == Advanced && slices.Contains(fallible, p.Phase):

@@ -21,7 +21,8 @@ type Plan struct {
 	// Input is the digest of what is to be deployed.
 	Input string `json:"input,omitempty"`
 
-	// Risks are what it would take away from the running release, the lasting ones first.
+	// Risks are what the plan would take away from the running release, the lasting
+	// ones first.
 	Risks []Risk `json:"risks,omitzero"`
 
 	Changes []Change `json:"changes,omitempty"`
@@ -31,19 +32,20 @@ type Plan struct {
 	Hooks    []Hook   `json:"hooks,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
 
-	// Objects are all that the release would have, with its CRDs and the hooks
-	// that run, and without the values of its Secrets. They are there only while
-	// a guard has the plan.
+	// Objects are all that the release would have, with its CRDs and the hooks that
+	// run, and without the values of its Secrets. The field is set only in the plan
+	// that a guard receives.
 	Objects []*unstructured.Unstructured `json:"-"`
 
 	// Problems are why the plan cannot be carried out.
 	Problems []Problem `json:"problems,omitempty"`
-	// Holds are why the plan waits for approval, and Approval is the token that gives it.
+	// Holds are why the plan waits for approval, and Approval is the token that
+	// approves the plan.
 	Holds    []string `json:"holds,omitempty"`
 	Approval string   `json:"approval,omitempty"`
-	// ReviewToken approves these very changes. Given as an approval, it lifts
-	// the holds of this plan and refuses any other as stale, held or not. A plan
-	// that the cluster refuses has none.
+	// ReviewToken approves exactly these changes. Given as an approval, it lifts the
+	// holds of this plan and refuses any other as stale, held or not. A plan that
+	// the cluster refuses has none.
 	ReviewToken string `json:"reviewToken,omitempty"`
 }
 

@@ -17,10 +17,10 @@ import (
 // A Policy is a caller's choices for one release. The zero Policy is the safe
 // one. It can be embedded in a custom resource.
 //
-// Kinds are written "StatefulSet", for that kind in any group, or "StatefulSet.apps".
-// A key with no group likewise stands for any.
+// Kinds are written "StatefulSet", for that kind in any group, or
+// "StatefulSet.apps". Likewise, an object key with no group matches any group.
 type Policy struct {
-	// Default holds for each action that has no steps of its own.
+	// Default applies to each action that has no steps of its own.
 	Default Steps `json:"default,omitzero"`
 	// Install, Upgrade, Rollback and Uninstall each replace Default as a whole.
 	Install   *Steps `json:"install,omitempty"`
@@ -41,8 +41,8 @@ type Policy struct {
 	Recreate []string `json:"recreate,omitempty"`
 	// Retain lists kinds to protect, besides those that the gate always protects.
 	Retain []string `json:"retain,omitempty"`
-	// Delete names protected objects that may be deleted after all. As in a
-	// chart, one with no namespace is in the release's.
+	// Delete names protected objects that may be deleted anyway. A key with no
+	// namespace means the release's namespace.
 	Delete []bundle.Key `json:"delete,omitempty"`
 	// Approvals let known deletions and risks through without a token for each release.
 	Approvals []StandingApproval `json:"approvals,omitempty"`
@@ -54,7 +54,8 @@ type Policy struct {
 
 	// Drift defaults to [DriftReport].
 	Drift DriftMode `json:"drift,omitempty"`
-	// RemoveAdditions has correction also remove what was added by hand.
+	// RemoveAdditions makes drift correction also remove fields that were added by
+	// hand.
 	RemoveAdditions bool `json:"removeAdditions,omitempty"`
 }
 
@@ -71,7 +72,8 @@ type Steps struct {
 	// FailFast ends an attempt as soon as a pod has a fault that waiting will not
 	// cure, such as an image that does not exist.
 	FailFast bool `json:"failFast,omitempty"`
-	// EarlyPostHooks runs post hooks before waiting, for pods that need what they make.
+	// EarlyPostHooks runs post hooks before waiting, for pods that need something
+	// that those hooks create.
 	EarlyPostHooks bool `json:"earlyPostHooks,omitempty"`
 	// CRDs says what becomes of the crds/ folders. The default is [CRDsCreate].
 	CRDs CRDMode `json:"crds,omitempty"`
@@ -80,8 +82,8 @@ type Steps struct {
 	// TestFilters choose among the tests. By default all run.
 	TestFilters []TestFilter `json:"testFilters,omitempty"`
 
-	// MaxAttempts defaults to 5, or to 1 with OnFailure set. An uninstall has
-	// no limit by default, nor has any action with a negative number.
+	// MaxAttempts defaults to 5, or to 1 with OnFailure set. A negative number means
+	// no limit, which is the default for an uninstall.
 	MaxAttempts int `json:"maxAttempts,omitempty"`
 	// RetryInterval is the pause between attempts. By default it is 10 seconds,
 	// doubled after each failure up to 10 minutes.
@@ -99,7 +101,7 @@ type Steps struct {
 	Description string            `json:"description,omitempty"`
 }
 
-// A CRDMode says what becomes of a chart's crds/ folders. CRDs are never deleted by it.
+// A CRDMode says what becomes of a chart's crds/ folders. No mode deletes a CRD.
 type CRDMode string
 
 // The CRD modes.
@@ -134,7 +136,7 @@ func (s Steps) RunsTest(name string) bool {
 }
 
 // A FailureMode says how a failed install or upgrade is undone. After a failed
-// first install, either deletes what that revision created.
+// first install, both rollback and clean-up delete what that revision created.
 type FailureMode string
 
 // The failure modes.
@@ -159,8 +161,8 @@ const (
 type StandingApproval struct {
 	// ChartDigest is [Plan.ChartDigest].
 	ChartDigest string `json:"chartDigest"`
-	// Deletions must cover all that the plan drops or recreates. A key with
-	// no namespace stands for any.
+	// Deletions must cover all that the plan drops or recreates. A key with no
+	// namespace matches any namespace.
 	Deletions []bundle.Key `json:"deletions"`
 	// Risks are accepted besides those of the objects that are dropped.
 	Risks []AcceptedRisk `json:"risks,omitempty"`
@@ -186,7 +188,7 @@ func (p Policy) For(action Action) Steps {
 	return *own
 }
 
-// DefaultTimeout is that of [Steps] that have none.
+// DefaultTimeout is used when [Steps.Timeout] is not set.
 const DefaultTimeout = 5 * time.Minute
 
 func (s Steps) timeout() time.Duration {

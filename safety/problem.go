@@ -3,7 +3,7 @@ package safety
 // A ProblemReason says what kind of [Problem] it is. Later releases may add more.
 type ProblemReason string
 
-// The reasons. Only [ProblemKindNotServed] is expected to pass by itself.
+// The reasons. Only [ProblemKindNotServed] is expected to go away by itself.
 const (
 	// ProblemKindNotServed means that the cluster does not serve the object's
 	// kind in its version, as when the add-on that brings the CRD is yet to come.

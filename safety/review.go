@@ -10,8 +10,8 @@ import (
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
-// Stakes are the facts by which a plan is told from a mistake. All but the
-// Objections are left zero for an uninstall, which is asked for in so many words.
+// Stakes are the facts that [Gate.Review] uses to recognise a mistake. An
+// uninstall is an explicit request, so it sets only Objections.
 type Stakes struct {
 	// Running are the release's objects that exist now, or may.
 	Running []bundle.Key
@@ -20,19 +20,19 @@ type Stakes struct {
 	// NewUnknownKeys point to values that nothing reads and that the deployed
 	// revision did not have.
 	NewUnknownKeys []string
-	// Regenerated are Secrets in which a render that knew nothing of them
-	// would replace a generated value.
+	// Regenerated are Secrets whose generated value would be replaced, because the
+	// render could not look up the live Secret.
 	Regenerated []bundle.Key
 	// Reverts says that the plan goes back to the last revision that was
 	// deployed. Like a rollback, it is not held for its risks.
 	Reverts bool
-	// ChartMistakes are reasons to hold the plan that lie in the chart, such as
-	// that it is another chart. A standing approval of that chart lifts them.
+	// ChartMistakes are reasons to hold the plan that lie in the chart, such as a
+	// change to a different chart. A standing approval of that chart lifts them.
 	ChartMistakes []string
 	// Mistakes are the other reasons to hold the plan whatever its risks, such
 	// as values that are still encrypted.
 	Mistakes []string
-	// Objections are the reasons of the caller's own rules to hold the plan.
+	// Objections are the reasons that the caller's guards gave for holding the plan.
 	Objections []string
 }
 

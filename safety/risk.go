@@ -37,13 +37,14 @@ type Risk struct {
 	Subject string `json:"subject,omitempty"`
 	// Message is a sentence that names the object.
 	Message string `json:"message"`
-	// Asked says that the values ask for it: a cause is a value that was added
-	// or changed, and that is about the thing taken away.
+	// Asked says that the values request this change: one of its causes is an added
+	// or changed value that refers to the thing taken away.
 	Asked bool `json:"asked"`
 	// Generated says that the chart replaces one random value with another.
 	Generated bool    `json:"generated,omitempty"`
 	Causes    []Cause `json:"causes"`
-	// Signs say what else suggests that it is a mistake.
+	// Signs lists other evidence that the change is a mistake, such as a misspelt
+	// key.
 	Signs []string `json:"signs,omitempty"`
 	// Held says that the plan waits for approval because of this risk.
 	Held bool `json:"held,omitempty"`
@@ -90,7 +91,7 @@ func (r Risk) headline() string {
 // cause, it is also called on what other values would render.
 type RiskRule func(live, planned *unstructured.Unstructured) []Risk
 
-// A RiskMode says which risks hold a plan. None holds a rollback.
+// A RiskMode says which risks hold a plan. A rollback is never held for its risks.
 type RiskMode string
 
 // The risk modes.
@@ -115,7 +116,7 @@ func (m RiskMode) holds(r Risk) bool {
 // An AcceptedRisk names the risks of one kind to one object.
 type AcceptedRisk struct {
 	Kind RiskKind `json:"kind"`
-	// Object is [Risk.Object]. With no namespace it stands for any.
+	// Object is [Risk.Object]. With no namespace it matches any namespace.
 	Object bundle.Key `json:"object"`
 }
 

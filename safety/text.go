@@ -70,7 +70,8 @@ func (p *Plan) commonUnchecked() map[string]int {
 	return counts
 }
 
-// Summary returns one line: the action, and how many objects meet each fate.
+// Summary returns one line: the action, and the number of objects for each
+// operation.
 func (p *Plan) Summary() string {
 	release := printable.Line(p.Namespace + "/" + p.Name)
 	counts := map[Op]int{}

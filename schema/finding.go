@@ -37,7 +37,8 @@ const (
 	KindInvalid Kind = "invalid"
 	// KindUnknownKey is a key that a schema does not allow, or that nothing reads.
 	KindUnknownKey Kind = "unknown-key"
-	// KindSurprise is input that Helm accepts, but does not treat as it reads.
+	// KindSurprise is input that Helm accepts, but reads differently than it
+	// appears.
 	KindSurprise Kind = "surprise"
 	// KindExempt is a key that a schema refuses, but that Helm's mechanics put there.
 	KindExempt Kind = "exempt"

@@ -17,8 +17,9 @@ import (
 
 // NewReader returns a reader that asks cache first, unless that is nil.
 //
-// Only the cluster's word is taken for an absence. A cache may be behind, and an
-// optional layer that was created a moment ago would be deployed as empty.
+// If the cache lacks an object, the reader asks the cluster. A cache may be
+// behind, and an optional layer that was created a moment ago would be deployed as
+// empty.
 func NewReader(cluster, cache deploy.Reader) values.Reader {
 	return values.ReaderFunc(func(ctx context.Context, ref values.Ref) (runtime.Object, error) {
 		at := deploy.Ref(object.CoreRef(ref.Kind, ref.Namespace, ref.Name))

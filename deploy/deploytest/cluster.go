@@ -30,7 +30,7 @@ type Options struct {
 	// their Secrets, ConfigMaps and claims, and are refused without their service
 	// account or beyond a quota. The controllers overwrite [Cluster.SetStatus].
 	Controllers bool
-	// CacheDiscovery has each process keep what it has discovered until it asks
+	// CacheDiscovery makes each process keep what it has discovered until it asks
 	// for a fresh answer, as a real client may.
 	CacheDiscovery bool
 	// MaxCalls is how many of the latest calls, and deletions, the log keeps.
@@ -42,8 +42,8 @@ type Options struct {
 // controllers, as one process sees it. It is safe for concurrent use.
 //
 // The methods of [deploy.Cluster] and [deploy.LogReader] are calls: they are
-// logged, and faults strike them. The other methods are the test's own hands,
-// which neither the log, nor faults, nor admission see.
+// logged, and are subject to faults and admission. The other methods are for the
+// test itself, and bypass all three.
 type Cluster struct {
 	server  *server
 	process process
@@ -107,9 +107,9 @@ func NewCluster(opts Options) *Cluster {
 // and call log are shared, and faults and crashes are not.
 func (c *Cluster) Process() *Cluster { return &Cluster{server: c.server} }
 
-// Clone returns an independent cluster with the same objects, time, APIs,
-// outcomes and admission, and with no faults and an empty log. It copies no
-// object, so it is a cheap way to try many futures of one past.
+// Clone returns an independent cluster with the same objects, time, APIs, outcomes
+// and admission, and with no faults and an empty log. It copies no object, so many
+// tests can cheaply start from the same state.
 func (c *Cluster) Clone() *Cluster {
 	s := c.server
 	s.lock()

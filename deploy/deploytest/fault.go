@@ -16,16 +16,16 @@ import (
 // and all its later ones fail with it. [Cluster.Process] starts another.
 var ErrCrashed = errors.New("deploytest: the process has crashed")
 
-// A Fault strikes calls. The zero value fails every call.
+// A Fault makes calls fail. The zero value fails every call.
 type Fault struct {
 	// Match chooses the calls, as [Call.IsWrite] does. Nil matches them all.
 	Match func(Call) bool
-	// Nth strikes only the nth match, counting from 1. Zero strikes each.
+	// Nth selects only the nth match, counting from 1. Zero selects every match.
 	Nth int
 	// After lets the server serve the call first, so that only the reply is lost.
 	After bool
-	// Do runs when the fault strikes. It may use the cluster, to play a rival
-	// who gets in between two calls, and its own calls can match too.
+	// Do runs when the fault is triggered. It may use the cluster, to act as another
+	// writer between two calls, and its own calls can match too.
 	Do func(Call)
 	// Err is what the call returns. Nil means an internal server error, or,
 	// if Do is set, that the call does not fail.

@@ -181,12 +181,12 @@ type Outcome int
 
 // The outcomes.
 const (
-	// Ready has workloads roll out, and Jobs and hook Pods succeed.
+	// Ready makes workloads roll out, and Jobs and hook Pods succeed.
 	Ready Outcome = iota
 	// Pending keeps workloads rolling out, and Jobs and hook Pods running.
 	Pending
-	// Failed has Jobs and Pods fail, and Deployments pass their progress
-	// deadline. Kinds that cannot report failure stay as if pending.
+	// Failed makes Jobs and Pods fail, and Deployments pass their progress deadline.
+	// Kinds that cannot report failure stay as if pending.
 	Failed
 	// ImageMissing is like Pending, but the Pods wait in ImagePullBackOff.
 	ImageMissing

@@ -32,9 +32,9 @@ type Check struct {
 
 	// Current is true of an object that is ready. It is required.
 	Current string `json:"current"`
-	// InProgress is true of one that is still on its way.
+	// InProgress is true of an object that is still rolling out.
 	InProgress string `json:"inProgress,omitempty"`
-	// Failed is true of one that has failed for good.
+	// Failed is true of an object that has failed permanently.
 	Failed string `json:"failed,omitempty"`
 }
 

@@ -58,9 +58,10 @@ func revisionOf(obj *unstructured.Unstructured) (deploy.Revision, bool) {
 	}, err == nil && strconv.Itoa(number) == rest[at+2:]
 }
 
-// Revisions implements [deploy.RecordStore], with one list of metadata. If a
-// named release has none, it looks where Helm's other driver would keep them.
-// A release found there is [deploy.ErrInvalid], so it is never installed again.
+// Revisions implements [deploy.RecordStore], with one list of metadata. If a named
+// release has no records, it also looks where Helm's other driver would keep them.
+// Finding the release there gives [deploy.ErrInvalid], which prevents a second
+// install.
 func (s *Store) Revisions(ctx context.Context, at deploy.Location) ([]deploy.Revision, error) {
 	revisions, err := s.driver.revisions(ctx, s.reader, at)
 	if err != nil || len(revisions) > 0 || at.Name == "" {

@@ -54,8 +54,8 @@ func NewConfigMaps(cluster Cluster) *Store {
 	return &Store{cluster: cluster, reader: cluster, driver: configMaps}
 }
 
-// WithReader implements [deploy.CachingStore]. What a write has to read, it
-// still reads from the cluster.
+// WithReader implements [deploy.CachingStore]. Writes still read from the cluster,
+// not through the cache.
 func (s *Store) WithReader(r deploy.Reader) deploy.Store {
 	return &Store{cluster: s.cluster, reader: r, driver: s.driver}
 }

@@ -45,9 +45,9 @@ var (
 
 // New returns the cluster that config describes, without contacting it.
 //
-// A rate limit that config sets is kept. Where it sets none there is none, in
-// place of client-go's five requests a second: the server's own flow control
-// applies, and its requests to slow down are obeyed.
+// A rate limit that config sets is kept. If config sets none, client-go's default
+// of five requests a second is turned off, and only the server's flow control
+// slows requests down.
 //
 // Each request has config.Timeout to finish, or else the timeout of
 // Options.HTTPClient, or else a minute.

@@ -29,8 +29,8 @@ func (c *Cluster) Get(ctx context.Context, ref deploy.Ref) (*unstructured.Unstru
 	return c.object(ctx, request{method: http.MethodGet, ref: ref})
 }
 
-// List implements [deploy.Reader]. It reads a long list in pages, all of one
-// moment, and never returns a part of it.
+// List implements [deploy.Reader]. It reads a long list in pages from one
+// snapshot, and never returns a partial list.
 func (c *Cluster) List(ctx context.Context, query deploy.Query) ([]*unstructured.Unstructured, error) {
 	selector, err := labels.ValidatedSelectorFromSet(query.Labels)
 	if err != nil {

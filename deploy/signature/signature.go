@@ -36,8 +36,9 @@ var ErrUntrusted = errors.New("untrusted message")
 // maxSignatures bounds the work that an untrusted message can cause.
 const maxSignatures = 16
 
-// Sign marshals a message and signs it with each signer, which may be a key in
-// a KMS or a token. Give the old key and the new one while receivers change over.
+// Sign marshals a message and signs it with each signer, which may be a key in a
+// KMS or a token. Give the old key and the new one until all receivers have the
+// new one.
 func Sign(message encoding.BinaryMarshaler, signers ...crypto.Signer) ([]byte, error) {
 	if len(signers) == 0 || len(signers) > maxSignatures || slices.Contains(signers, nil) {
 		return nil, fmt.Errorf("signing needs from 1 to %d signers, none of them nil", maxSignatures)

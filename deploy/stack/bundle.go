@@ -48,7 +48,8 @@ type PackOptions struct {
 }
 
 // Pack is [deploy.Pack] for a stack. Each release is rendered with the APIs of
-// those that it needs. If any fails there is no bundle, and the error names all that do.
+// those that it needs. If any release fails there is no bundle, and the error
+// names each failure.
 func (s *Stack) Pack(ctx context.Context, opts PackOptions) (*Bundle, error) {
 	b := &Bundle{s.graph, make([]*bundle.Bundle, len(s.releases))}
 	defined := make([]desired.Definitions, len(s.releases))

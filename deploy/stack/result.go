@@ -24,7 +24,7 @@ type Result struct {
 	// a Phase: Deployed or Uninstalled once every release is done, Waiting while
 	// any can go on, and Stalled if none can. A plan has no phase.
 	deploy.Result
-	// Releases are in the order in which they go.
+	// Releases are in the order in which they are deployed or removed.
 	Releases []Outcome `json:"releases"`
 }
 
@@ -32,7 +32,7 @@ type Result struct {
 type Outcome struct {
 	ID    deploy.ID `json:"id"`
 	State State     `json:"state"`
-	// Result has the release's plan for as long as it has not begun.
+	// Result has the release's plan until the release begins.
 	Result deploy.Result `json:"result"`
 	// Err is this release's part of the call's error.
 	Err error `json:"-"`

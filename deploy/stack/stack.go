@@ -8,7 +8,7 @@ import (
 	"github.com/safehelm/safehelm/internal/errkind"
 )
 
-// A Release is one of a stack's.
+// A Release is one member of a [Stack].
 type Release struct {
 	deploy.Release
 	// Needs names the releases that must be deployed and healthy before this one

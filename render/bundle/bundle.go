@@ -40,8 +40,8 @@ type header struct {
 // Seal checks that c is complete and that all of its documents are objects,
 // and returns it as a Bundle. It reports every fault, wrapped in [ErrInvalid].
 //
-// A release of no objects is valid, as it is in Helm. It is the deletion gate
-// that keeps one from replacing a release that has some.
+// A release of no objects is valid, as it is in Helm. The deletion gate holds a
+// plan that would replace a running release with an empty one.
 func Seal(c Content) (*Bundle, error) { return SealContext(context.Background(), c) }
 
 // SealContext is [Seal] for the Render of an [Input], with the context that it

@@ -16,7 +16,7 @@ type Content struct {
 	// Input is the digest of all that went into the render. A release is
 	// upgraded when it changes, and not when the output does.
 	Input string `json:"input"`
-	// Aliases are those of [Input.Aliases], in a bundle from a hub.
+	// Aliases are the digests from [Input.Aliases]. Only a hub's bundle has them.
 	Aliases []string `json:"aliases,omitempty"`
 	Chart   Chart    `json:"chart"`
 	// Values are the user's values, merged, without the chart's defaults.
@@ -38,7 +38,7 @@ type Content struct {
 	Offline bool `json:"offline,omitempty"`
 	// Engine names the engine that rendered it, and is empty for [Helm3].
 	Engine string `json:"engine,omitempty"`
-	// EngineChosen says that the caller asked for this engine, whichever
+	// EngineChosen says that the caller asked for this engine, even if another
 	// rendered the release before.
 	EngineChosen bool `json:"engineChosen,omitempty"`
 	// KubeVersion is the version of Kubernetes that it was rendered for.
@@ -47,7 +47,8 @@ type Content struct {
 	// [Environment.APIVersions] listed it.
 	APIs map[string]bool `json:"apis,omitempty"`
 	// Overwritten are the objects that a template printed and the output lacks,
-	// because no "---" parts them from the next. Namespaces are as rendered.
+	// because no "---" separates them from the next object. Namespaces are as
+	// rendered.
 	Overwritten []Key `json:"overwritten,omitempty"`
 
 	// Delivery is set on a bundle that a hub has addressed to an agent.

@@ -16,7 +16,8 @@ type Source interface {
 }
 
 // SourceFunc adapts a function to a [Source], such as one that loads its chart
-// only when it is asked, so that a failure to load is the source's.
+// only when it is asked, so that a failure to load is reported in the release's
+// result.
 type SourceFunc func(ctx context.Context, req Request) (Input, error)
 
 // Prepare implements [Source].
@@ -27,7 +28,7 @@ type Request struct {
 	_ [0]func() // not comparable, so that it can gain a list
 
 	Name, Namespace string
-	// KubeVersion is the cluster's, as in "v1.34.3". Empty means the version
+	// KubeVersion is the cluster's version, as in "v1.34.3". Empty means the version
 	// that this library's client-go was released with.
 	KubeVersion string
 	// Engine names the engine that last rendered the release, such as [Helm4].
@@ -46,7 +47,7 @@ type Input struct {
 	// minor versions of Kubernetes. A release that has one of them is upgraded only
 	// if it now renders differently.
 	Aliases func() []string
-	// Sequence is that of a hub's bundle, or 0.
+	// Sequence is the [Delivery.Sequence] of a hub's bundle, or 0.
 	Sequence int64
 	// Render checks and renders the inputs that Digest covers. It returns a
 	// complete bundle or an error, never both, and may be called more than once.
@@ -80,14 +81,16 @@ type Environment struct {
 	// KubeMinor is the minor version as the server reports it, such as "34+".
 	// Empty means that of [Request.KubeVersion].
 	KubeMinor string
-	// ChartVersion is one that another tool deployed. If it is the chart's version
-	// with the digest that Flux appends, the render keeps it.
+	// ChartVersion is the chart version that another tool deployed. If that is this
+	// chart's version plus the digest that Flux appends, the render keeps the
+	// digest.
 	ChartVersion string
 	// APIVersions are the served APIs, both as "apps/v1" and as
 	// "apps/v1/Deployment". Nil means Helm's built-in list.
 	APIVersions []string
-	// Unavailable lists the API groups that did not answer. A render that asks
-	// about an API of one, and does not find it, fails, and can be tried again.
+	// Unavailable lists the API groups that did not answer. If a template asks about
+	// an API of such a group and does not find it, the render fails with a retryable
+	// error.
 	Unavailable []string
 	// ExpectCRDs adds the APIs that the chart's crds/ folders define, because
 	// they will be installed first.

@@ -8,7 +8,7 @@ import (
 // templates and orders the output. Packages helm3 and helm4 each have one.
 type Engine engine.Handle
 
-// String returns "helm3" or "helm4", and "" for the zero Engine, which is none.
+// String returns "helm3" or "helm4", and "" for the zero Engine.
 func (e Engine) String() string {
 	if e := engine.Handle(e).Unwrap(); e != nil {
 		return e.Name()

@@ -72,7 +72,8 @@ func fixed(id identity) Credentials {
 
 // Callback asks f for the credentials of each repository, given as an http or
 // https URL, and uses the answer there alone. Charts name their dependencies'
-// servers, so f must check the host and return the zero value for strangers.
+// servers, so f must check the host and return the zero value for hosts that it
+// does not know.
 //
 // It runs on every load, cached or not, because its answer selects the cache's
 // partition. Its error is wrapped, so it can pass on [ErrUnavailable].

@@ -15,8 +15,8 @@ import (
 // with [ErrVerification] and [ErrTooLarge], matches ErrInvalid of package
 // render/bundle too.
 var (
-	// ErrNotFound means that the path, chart or version does not exist. It is
-	// the source's present answer, never one from the cache.
+	// ErrNotFound means that the path, chart or version does not exist. It always
+	// comes from the source itself, never from the cache.
 	ErrNotFound = errors.New("not found")
 	// ErrUnauthorized means that credentials are missing or were refused. Many
 	// registries also answer so for a chart that does not exist.

@@ -9,10 +9,10 @@ import (
 	"github.com/safehelm/safehelm/render/values"
 )
 
-// Lazy is [render.SourceWith] for the chart at ref, which it loads each time
-// that it is prepared, and not before. A failure to load is thus reported like
-// any other bad input, and calls that need no chart, such as an uninstall, load
-// none. Give it an [Options.Cache], or every reconcile downloads the chart.
+// Lazy is like [render.SourceWith], but loads the chart at ref each time the
+// source is prepared. A failed load is then reported in the release's result like
+// any other bad input, and an uninstall never loads the chart. Give it an
+// [Options.Cache], or every reconcile downloads the chart.
 func Lazy(ref string, opts Options, rendering render.Options, layers ...values.Layer) bundle.Source {
 	layers = slices.Clone(layers)
 	return bundle.SourceFunc(func(ctx context.Context, req bundle.Request) (bundle.Input, error) {

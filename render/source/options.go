@@ -55,10 +55,10 @@ type Options struct {
 	// "alias:name", which Helm would look up in its home.
 	Repositories map[string]string
 
-	// Allow may refuse a place, with an error that the load's error wraps. It
-	// sees each repository and request, redirects included, as an http or https
-	// URL, and each path on the host as a file URL. Set it when references come
-	// from people who should not reach all that this process can.
+	// Allow can refuse a URL or a path by returning an error, which the load's error
+	// wraps. It sees each repository and request, redirects included, as an http or
+	// https URL, and each path on the host as a file URL. Set it when references
+	// come from people who should not reach all that this process can.
 	Allow func(u *url.URL) error
 	// Dial opens connections, in place of a [net.Dialer]. Loads that share a
 	// cache must reach the same server by the same name.
@@ -68,8 +68,8 @@ type Options struct {
 	Cache *Cache
 	// Timeout bounds the whole load. Zero means two minutes.
 	Timeout time.Duration
-	// MaxArchiveBytes bounds a packed chart. Zero means 320 MiB, which is
-	// more than any chart takes that Helm will unpack.
+	// MaxArchiveBytes bounds a packed chart. Zero means 320 MiB, which is enough for
+	// any chart that Helm will unpack.
 	MaxArchiveBytes int64
 	// MaxIndexBytes bounds an index.yaml or a list of tags. Zero means 100 MiB,
 	// as in Helm.
