@@ -45,10 +45,12 @@ func (v *view) read(ctx context.Context, refs []object.Ref) error {
 		return err
 	}
 	apis, wanted := v.apis(), make([]object.Ref, 0, len(refs))
+	asked := map[object.Ref]bool{} // an object is often both desired and in the inventory
 	for _, ref := range refs {
-		if _, seen := v.live[ref.Key]; seen {
+		if _, seen := v.live[ref.Key]; seen || asked[ref] {
 			continue
 		}
+		asked[ref] = true
 		switch served, err := apis.Address(ref); {
 		case err == nil:
 			wanted = append(wanted, served)
