@@ -54,6 +54,11 @@ func (in *input) content(ctx context.Context, env bundle.Environment) (bundle.Co
 	if err := in.checkChart(&warn); err != nil {
 		return bundle.Content{}, err
 	}
+	// A chart's first render parses its templates for the check of values and for
+	// the trial pass, and its crds/ for sealing. Each takes as long as the engine.
+	var background sync.WaitGroup
+	defer background.Wait()
+	background.Go(func() { _, _ = in.probe(ctx) }) // a failure is met again
 	if err := in.checkValues(ctx, &c); err != nil {
 		return bundle.Content{}, err
 	}
@@ -64,9 +69,7 @@ func (in *input) content(ctx context.Context, env bundle.Environment) (bundle.Co
 	if c.Chart, err = r.record(); err != nil {
 		return bundle.Content{}, err
 	}
-	var decoding sync.WaitGroup // crds/ can take as long to decode as the templates to run
-	decoding.Go(func() { r.decoder.check(r.crds) })
-	defer decoding.Wait()
+	background.Go(func() { r.decoder.check(r.crds) })
 	first, trial, err := r.executeTwice(ctx)
 	if err != nil {
 		return bundle.Content{}, err

@@ -26,13 +26,25 @@ type pass struct {
 	err error
 }
 
+// probe scans the chart's templates, and rewrites them if a trial pass is certain.
+func (in *input) probe(ctx context.Context) (*probe.Probe, error) {
+	type key struct{}
+	return helmchart.Memo(ctx, in.chart, key{}, func() (_ *probe.Probe, err error) {
+		defer recoverTo(&err)
+		p := probe.Scan(in.chart.Shared())
+		if p.Varies || p.Asks {
+			p.Rewrite(in.chart.Shared().Skeleton(), p.Asks)
+		}
+		return p, nil
+	})
+}
+
 // executeTwice returns the output, from a pass in which templates see exactly
 // what Helm shows them. A trial pass comes first: it keeps the render within the
 // limits, and finds the APIs that the chart asks about. It is returned if the
 // chart has functions that could make it differ.
 func (r *run) executeTwice(ctx context.Context) (map[string]string, *pass, error) {
-	type key struct{}
-	p, err := helmchart.Memo(ctx, r.chart, key{}, func() (*probe.Probe, error) { return probe.Scan(r.chart.Shared()), nil })
+	p, err := r.probe(ctx)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -23,8 +23,9 @@ var wire = envelope.Format{Kind: "bundle", Version: 1}
 // A Bundle is the complete desired state of one release. It is immutable, safe
 // for concurrent use, and prints without its content.
 type Bundle struct {
-	// payload is a function so that no reflective printer can reach the secrets in it.
+	// These are functions so that no reflective printer can reach the secrets in them.
 	payload func() []byte
+	content func() (Content, error)
 	digest  string
 	header  header
 }
@@ -63,8 +64,27 @@ func SealContext(ctx context.Context, c Content) (*Bundle, error) {
 func sealed(c Content, payload []byte) *Bundle {
 	return &Bundle{
 		payload: func() []byte { return payload },
+		content: copier(c),
 		digest:  envelope.Digest(payload),
 		header:  header{name: c.Name, namespace: c.Namespace, input: c.Input, engine: c.Engine, engineChosen: c.EngineChosen, delivery: c.Delivery.clone()},
+	}
+}
+
+// copier returns a function that copies c through JSON. The copies share the text
+// of the documents, which is nearly all of the content and cannot be changed.
+func copier(c Content) func() (Content, error) {
+	c.CRDs, c.Manifest, c.Hooks = slices.Clone(c.CRDs), slices.Clone(c.Manifest), slices.Clone(c.Hooks)
+	var texts []string
+	for _, doc := range c.documents() {
+		texts, doc.YAML = append(texts, doc.YAML), ""
+	}
+	rest, _ := json.Marshal(c) // the whole has been encoded
+	return func() (Content, error) {
+		c, err := unmarshalContent(rest)
+		for i, doc := range c.documents() {
+			doc.YAML = texts[i]
+		}
+		return c, err
 	}
 }
 
@@ -110,7 +130,7 @@ func (b *Bundle) Content() (Content, error) {
 	if err := b.check(); err != nil {
 		return Content{}, err
 	}
-	return unmarshalContent(b.payload())
+	return b.content()
 }
 
 // Delivery returns a copy of the hub's instruction, or nil if there is none.
@@ -178,11 +198,15 @@ func (c Content) validate(cache *yamldoc.Cache) error {
 	return errors.Join(errs...)
 }
 
-// documents returns the CRDs, the manifest and the hooks.
-func (c Content) documents() Manifest {
-	docs := slices.Concat(c.CRDs, c.Manifest)
-	for _, hook := range c.Hooks {
-		docs = append(docs, hook.Document)
+// documents points to the CRDs, the manifest and the hooks.
+func (c Content) documents() (docs []*Document) {
+	for _, list := range []Manifest{c.CRDs, c.Manifest} {
+		for i := range list {
+			docs = append(docs, &list[i])
+		}
+	}
+	for i := range c.Hooks {
+		docs = append(docs, &c.Hooks[i].Document)
 	}
 	return docs
 }
