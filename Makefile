@@ -73,7 +73,7 @@ race-build:
 	go list $(race_flags) -test -export $(race_all) $(race_some) >/dev/null
 
 # One package at a time, so that they do not disturb each other's figures.
-bench: assets
+bench: assets helm
 	@$(call each_module,$(go_test) -timeout 0 -p 1 -run '^$$' -bench '$(value BENCH)' -benchmem $(TESTFLAGS) $(PACKAGES))
 
 api:

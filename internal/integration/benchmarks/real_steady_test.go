@@ -10,8 +10,10 @@ import (
 	"github.com/fluxcd/pkg/ssa/jsondiff"
 	"github.com/fluxcd/pkg/ssa/normalize"
 	"github.com/fluxcd/pkg/ssa/utils"
+	"github.com/go-logr/logr"
 	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/safehelm/safehelm/deploy"
 	"github.com/safehelm/safehelm/deploy/helmstore"
@@ -127,6 +129,7 @@ func (r installed) fluxCheck(b *testing.B) func() {
 	objects, err := utils.ReadObjects(strings.NewReader(record.Manifest))
 	require.NoError(b, err)
 	require.NoError(b, normalize.UnstructuredList(objects))
+	log.SetLogger(logr.Discard())
 	flux, err := client.New(r.server.config, client.Options{})
 	require.NoError(b, err)
 	for _, obj := range objects {
