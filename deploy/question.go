@@ -19,7 +19,7 @@ import (
 	"github.com/safehelm/safehelm/safety"
 )
 
-// A question is a read, a dry run or a guard that a plan rested on, with the
+// A question is a read or a dry run that a plan rested on, with the
 // answer that it had. Asking changes nothing, and needs no part of the call.
 type question struct {
 	ask    func(context.Context) string
@@ -35,6 +35,22 @@ func sameAnswers(ctx context.Context, workers int, questions []question) bool {
 		}
 		return nil
 	})...) == nil
+}
+
+// An objection is a guard's answer to a plan. It names the guard by its place,
+// because the next call may bring other guards.
+type objection struct {
+	guard  int
+	plan   *safety.Plan
+	answer string
+}
+
+func guardAnswer(reason string, err error) string { return fmt.Sprintf("%q %v", reason, err) }
+
+func sameObjections(ctx context.Context, guards []Guard, objections []objection) bool {
+	return !slices.ContainsFunc(objections, func(o objection) bool {
+		return o.guard >= len(guards) || guardAnswer(guards[o.guard](ctx, o.plan)) != o.answer
+	})
 }
 
 // versionsOf sums up the answer to a read. Objects that are nil count for nothing.

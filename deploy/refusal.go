@@ -32,6 +32,7 @@ type refusal struct {
 	revisions      state.Revisions
 	served         *Discovery
 	questions      []question
+	objections     []objection
 }
 
 // A refusalKeeper spares an input that is called again, and is not cured, its render and its plan.
@@ -64,7 +65,7 @@ func (k *refusalKeeper) evaluate(ctx context.Context, release Release) (intent, 
 			err: p.secrets.redactError(refused), plan: clonePlan(in.plan), at: p.now(),
 			release: releaseText(release), input: inputText(ctx, *w.rendered),
 			stateVersion: k.journal.version, revisions: slices.Clone(p.history.revisions),
-			served: p.view.served, questions: w.questionsBehind(in.plan, p.view),
+			served: p.view.served, questions: w.questionsBehind(in.plan, p.view), objections: w.objections,
 		}
 	}
 	return in, err
@@ -81,15 +82,16 @@ func (k *refusalKeeper) stillHolds(ctx context.Context, last *refusal, release R
 		return false
 	}
 	input, err := p.renderer.prepare(ctx, k.journal.state, release.Source)
-	return err == nil && input.Fingerprint != nil && last.input == inputText(ctx, input) && sameAnswers(ctx, p.checker.workers, last.questions)
+	return err == nil && input.Fingerprint != nil && last.input == inputText(ctx, input) &&
+		sameAnswers(ctx, p.checker.workers, last.questions) && sameObjections(ctx, p.guards, last.objections)
 }
 
-// releaseText covers every field of a release that a plan reads, but its source.
+// releaseText covers every field of a release that a plan reads, but its source and its guards.
 // It is empty if they cannot be encoded.
 func releaseText(release Release) string {
 	text, _ := json.Marshal(struct {
 		Release
-		Source, Readiness struct{}
+		Source, Readiness, Guards struct{}
 	}{Release: release})
 	return string(text)
 }

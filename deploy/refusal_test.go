@@ -108,6 +108,20 @@ var cures = map[string]func(w *world) deploy.Release{
 		reason = ""
 		return release
 	},
+	"a release's guard is replaced": func(w *world) deploy.Release {
+		release := w.release(configMap("a", "1"))
+		release.Guards = []deploy.Guard{func(context.Context, *safety.Plan) (string, error) { return "", deploy.ErrDenied }}
+		w.refuseTwice(release, deploy.ErrDenied)
+		release.Guards = []deploy.Guard{func(context.Context, *safety.Plan) (string, error) { return "", nil }}
+		return release
+	},
+	"a guard is removed": func(w *world) deploy.Release {
+		release := w.release(configMap("a", "1"))
+		release.Guards = []deploy.Guard{func(context.Context, *safety.Plan) (string, error) { return "no", nil }}
+		w.refuseTwice(release, deploy.ErrHeld)
+		release.Guards = nil
+		return release
+	},
 	"another writer makes a revision": func(w *world) deploy.Release {
 		release := w.wiping()
 		w.refuseTwice(release, deploy.ErrHeld)
@@ -129,10 +143,17 @@ func TestARefusalIsRememberedUntilItIsCured(t *testing.T) {
 func TestARefusalEndsWhenItsKindIsServed(t *testing.T) {
 	w := inMemory(t)
 	release := w.release(widget("v1", "a", "{}"))
-	w.refuseTwice(release, deploy.ErrPreflight)
+	renders := &countRenders{Source: release.Source}
+	release.Source = renders
+	for range 2 {
+		_, err := w.Reconcile(w.ctx, release)
+		require.ErrorIs(t, err, deploy.ErrPreflight)
+		require.True(t, deploy.Retryable(err))
+	}
+	require.Equal(t, 1, renders.n)
 	w.create(widgets("v1"))
 	w.sleep(time.Second)
-	w.deploy(release)
+	w.reconcile(release)
 }
 
 func TestARefusalEndsWhenTheServerRelents(t *testing.T) {

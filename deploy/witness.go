@@ -20,7 +20,8 @@ type witness struct {
 	// reader is the one that the planner had.
 	reader Reader
 	// rendered is the input, if it has been rendered.
-	rendered *bundle.Input
+	rendered   *bundle.Input
+	objections []objection
 
 	mu sync.Mutex
 	// questions bear on any plan, and failedDryRuns only on one with problems.
@@ -41,13 +42,13 @@ func (w *witness) attach(p *planner, j *journal) (detach func()) {
 	p.view.reader, dryRun.cluster = witnessedReader{reader, w}, witnessedDryRuns{cluster, w}
 	p.guards = slices.Clone(p.guards)
 	for i, guard := range p.guards {
-		p.guards[i] = w.guard(guard)
+		p.guards[i] = w.guard(i, guard)
 	}
 	p.dryRunStore = w.dryRunStore(j)
 	return func() { p.view.reader, dryRun.cluster = reader, cluster }
 }
 
-// questionsBehind returns all whose answers could cure a refusal. The plan may be nil.
+// questionsBehind returns those whose answers could cure a refusal. The plan may be nil.
 func (w *witness) questionsBehind(plan *safety.Plan, v *view) []question {
 	questions := slices.Concat(w.questions, questionsOfView(v, w.reader, plan))
 	if plan != nil && len(plan.Problems) > 0 {
@@ -74,15 +75,11 @@ func (w *witness) source(source bundle.Source) bundle.Source {
 }
 
 // guard notes an objection. A guard that had none can cure nothing.
-func (w *witness) guard(guard Guard) Guard {
+func (w *witness) guard(index int, guard Guard) Guard {
 	return func(ctx context.Context, plan *safety.Plan) (string, error) {
 		reason, err := guard(ctx, plan)
 		if reason != "" || err != nil {
-			seen := clonePlan(plan)
-			w.note(&w.questions, question{answer: fmt.Sprintf("%q %v", reason, err), ask: func(ctx context.Context) string {
-				reason, err := guard(ctx, seen)
-				return fmt.Sprintf("%q %v", reason, err)
-			}})
+			w.objections = append(w.objections, objection{guard: index, plan: clonePlan(plan), answer: guardAnswer(reason, err)})
 		}
 		return reason, err
 	}

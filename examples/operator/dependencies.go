@@ -21,7 +21,9 @@ func afterDependencies(resources client.Reader, cr *api.ChartRelease, src bundle
 	return bundle.SourceFunc(func(ctx context.Context, req bundle.Request) (bundle.Input, error) {
 		input, err := src.Prepare(ctx, req)
 		render := input.Render
-		input.Fingerprint = nil // the result no longer depends on the input alone
+		if len(cr.Spec.DependsOn) > 0 {
+			input.Fingerprint = nil // the result no longer depends on the input alone
+		}
 		input.Render = func(ctx context.Context, env bundle.Environment) (*bundle.Bundle, error) {
 			if err := checkDependencies(ctx, resources, cr, nil); err != nil {
 				return nil, err
