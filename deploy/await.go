@@ -101,13 +101,13 @@ type awaitedAction struct {
 type awaitedKey struct{}
 
 // awaitedIn returns the operations of a release that the caller is waiting for, if any.
-func (d *Deployer) awaitedIn(ctx context.Context, id ID) []state.Identity {
+func awaitedIn(ctx context.Context, d *Deployer, id ID) []state.Identity {
 	if a, _ := ctx.Value(awaitedKey{}).(awaitedAction); a.by == d.origin && a.at == id.location() {
 		return a.operations
 	}
 	return nil
 }
 
-func (d *Deployer) awaiting(id ID, operations ...state.Identity) awaitedAction {
+func newAwaitedAction(d *Deployer, id ID, operations ...state.Identity) awaitedAction {
 	return awaitedAction{by: d.origin, at: id.location(), operations: operations}
 }

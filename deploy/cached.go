@@ -19,7 +19,7 @@ import (
 // answerFromCache answers a Reconcile, or a Maintain if release is nil, from
 // [Options.Cache]. It emits nothing unless it answers.
 func (d *Deployer) answerFromCache(ctx context.Context, id ID, release *Release) (_ Result, ok bool) {
-	c := d.newCached(ctx, id, release != nil)
+	c := newCached(ctx, d, id, release != nil)
 	if c == nil {
 		return Result{}, false
 	}
@@ -39,7 +39,7 @@ func (d *Deployer) answerFromCache(ctx context.Context, id ID, release *Release)
 	report := reporter{id: id, opts: &d.opts, secrets: c.view.secrets, state: memo.state, driftChecked: answer.found.byObject != nil}
 	report.result = Result{
 		Chart: memo.chartOf(memo.state), Message: memo.state.Op.Summary(), Drift: answer.drifted, Health: answer.health, RequeueAfter: answer.nextCorrection,
-		taken: release != nil, awaited: d.awaiting(id, memo.state.Op.Identity()),
+		taken: release != nil, awaited: newAwaitedAction(d, id, memo.state.Op.Identity()),
 	}
 	if answer.waiting != "" {
 		report.pending(answer.waiting, c.now)
@@ -53,7 +53,7 @@ func (d *Deployer) answerFromCache(ctx context.Context, id ID, release *Release)
 }
 
 // newCached returns nil if there is no cache, or this process has yet to see the release.
-func (d *Deployer) newCached(ctx context.Context, id ID, hasInput bool) *cached {
+func newCached(ctx context.Context, d *Deployer, id ID, hasInput bool) *cached {
 	if d.opts.Cache == nil {
 		return nil
 	}
@@ -63,10 +63,10 @@ func (d *Deployer) newCached(ctx context.Context, id ID, hasInput bool) *cached 
 	}
 	reader := &watchedReader{Reader: d.opts.Cache}
 	c := &cached{
-		id: id, memo: memo, store: d.store, reader: reader, view: newView(d.catalog(), reader, oneByOne(reader), new(secrets)),
-		caller: d.opts.caller(hasInput, d.awaitedIn(ctx, id)), checks: d.opts.Readiness, now: d.now(),
+		id: id, memo: memo, store: d.store, reader: reader, view: newView(newCatalog(d), reader, oneByOne(reader), new(secrets)),
+		caller: d.opts.caller(hasInput, awaitedIn(ctx, d, id)), checks: d.opts.Readiness, now: d.now(),
 	}
-	c.diagnoser = d.diagnoser(id, memo.state, &c.memo, c.view.secrets)
+	c.diagnoser = newDiagnoser(d, id, memo.state, &c.memo, c.view.secrets)
 	if store, ok := d.store.(CachingStore); ok {
 		c.store = store.WithReader(reader)
 	}

@@ -42,7 +42,7 @@ type call struct {
 
 // do runs work on a release, stores what it changed, and describes the outcome.
 func (d *Deployer) do(ctx context.Context, id ID, work func(*call) error) (Result, error) {
-	c := d.newCall(ctx, id)
+	c := newCall(ctx, d, id)
 	err := try(func() error { return work(c) })
 	// A result whose state could not be stored is reported as that failure.
 	if unstored := try(func() error { return c.journal.close(ctx) }); unstored != nil && (err == nil || errors.Is(err, ErrFailed)) {
@@ -54,8 +54,8 @@ func (d *Deployer) do(ctx context.Context, id ID, work func(*call) error) (Resul
 	result := &c.report.result
 	result.Chart = c.memo.chartOf(c.journal.state)
 	result.Written = c.journal.written.Load() || c.writer.written.Load()
-	if result.awaited = d.awaiting(id, c.journal.begun...); err == nil {
-		result.awaited = d.awaiting(id, c.journal.state.Op.Identity())
+	if result.awaited = newAwaitedAction(d, id, c.journal.begun...); err == nil {
+		result.awaited = newAwaitedAction(d, id, c.journal.state.Op.Identity())
 	}
 	return c.report.finish(err)
 }
@@ -65,14 +65,14 @@ func try(work func() error) (err error) {
 	return work()
 }
 
-func (d *Deployer) newCall(ctx context.Context, id ID) *call {
-	c := &call{id: id, opts: &d.opts, now: d.now, awaited: d.awaitedIn(ctx, id), memo: new(d.memos.get(id.location()))}
+func newCall(ctx context.Context, d *Deployer, id ID) *call {
+	c := &call{id: id, opts: &d.opts, now: d.now, awaited: awaitedIn(ctx, d, id), memo: new(d.memos.get(id.location()))}
 	secrets := new(secrets)
 	managers := fieldowners.Managers{Ours: d.opts.FieldManager, Listed: d.opts.EarlierManagers}
 
 	c.history = newHistory(d.store, id.location())
 	c.journal = &journal{store: d.store, history: c.history, memo: c.memo, now: d.now, lockTTL: d.opts.LockTTL, identity: d.opts.Identity, state: new(state.State)}
-	c.view = newView(d.catalog(), d.cluster, byLists(d.cluster, d.opts.Concurrency), secrets)
+	c.view = newView(newCatalog(d), d.cluster, byLists(d.cluster, d.opts.Concurrency), secrets)
 	c.rereader = &rereader{view: c.view, memo: c.memo, copies: d.copies, workers: d.opts.Concurrency}
 	c.manifests = &manifests{release: id.release(), history: c.history, view: c.view, secrets: secrets}
 	renders := func(ctx context.Context, key bundle.Key) ([]*unstructured.Unstructured, error) {
@@ -83,7 +83,7 @@ func (d *Deployer) newCall(ctx context.Context, id ID) *call {
 	c.report = &reporter{id: id, opts: &d.opts, state: c.journal.state, secrets: secrets}
 	logs, _ := d.cluster.(LogReader)
 	c.logs = &logReader{cluster: logs, view: c.view, secrets: secrets}
-	c.diagnoser = d.diagnoser(id, c.journal.state, c.memo, secrets)
+	c.diagnoser = newDiagnoser(d, id, c.journal.state, c.memo, secrets)
 	return c
 }
 

@@ -27,7 +27,7 @@ type catalog struct {
 	fresh bool
 }
 
-func (d *Deployer) catalog() catalog {
+func newCatalog(d *Deployer) catalog {
 	return catalog{cluster: d.cluster, now: d.now, asked: d.discovered}
 }
 

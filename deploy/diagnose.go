@@ -60,8 +60,8 @@ type diagnoser struct {
 	fresh         []bundle.Key
 }
 
-func (d *Deployer) diagnoser(id ID, s *state.State, memo *memo, secrets *secrets) *diagnoser {
-	view := newView(d.catalog(), d.cluster, oneByOne(d.cluster), secrets)
+func newDiagnoser(d *Deployer, id ID, s *state.State, memo *memo, secrets *secrets) *diagnoser {
+	view := newView(newCatalog(d), d.cluster, oneByOne(d.cluster), secrets)
 	logs, _ := d.cluster.(LogReader)
 	recall := func(ctx context.Context) error {
 		m := &manifests{history: newHistory(d.store, id.location())}

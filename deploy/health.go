@@ -112,7 +112,7 @@ func (d *Deployer) Health(ctx context.Context, id ID) (*Health, error) {
 
 // healthFromCache returns nil if the cache cannot tell.
 func (d *Deployer) healthFromCache(ctx context.Context, id ID) (found *Health) {
-	c := d.newCached(ctx, id, withoutInput)
+	c := newCached(ctx, d, id, withoutInput)
 	if c == nil || !c.memo.state.Exists() {
 		return nil
 	}

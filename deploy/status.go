@@ -108,7 +108,7 @@ func (d *Deployer) History(ctx context.Context, id ID, opts HistoryOptions) ([]*
 		if opts.Max > 0 {
 			revisions = revisions[max(len(revisions)-opts.Max, 0):]
 		}
-		records, err = d.readRecords(ctx, revisions)
+		records, err = readRecords(ctx, d.store, d.opts.Concurrency, revisions)
 		return err
 	})
 	return records, err
@@ -140,16 +140,16 @@ func (d *Deployer) List(ctx context.Context, opts ListOptions) ([]*Record, error
 				at[revision.Location], latest = len(latest), append(latest, revision)
 			}
 		}
-		records, err = d.readRecords(ctx, latest)
+		records, err = readRecords(ctx, d.store, d.opts.Concurrency, latest)
 		return err
 	})
 	return records, err
 }
 
-func (d *Deployer) readRecords(ctx context.Context, revisions []Revision) ([]*Record, error) {
+func readRecords(ctx context.Context, store RecordStore, workers int, revisions []Revision) ([]*Record, error) {
 	found := make([]*Record, len(revisions))
-	errs := each(ctx, d.opts.Concurrency, revisions, func(i int, revision Revision) (err error) {
-		found[i], err = d.store.Record(ctx, revision.Location, revision.Number)
+	errs := each(ctx, workers, revisions, func(i int, revision Revision) (err error) {
+		found[i], err = store.Record(ctx, revision.Location, revision.Number)
 		if apierrors.IsNotFound(err) {
 			return nil // it has just been trimmed
 		}
