@@ -32,10 +32,14 @@ func (p *planner) planDeletions(ctx context.Context, snap preflight.Snapshot, pl
 	if err := p.view.read(ctx, state.Refs(dropped.entries)); err != nil {
 		return err
 	}
-	if snap.Usage, err = p.usageAfter(ctx, snap, dropped); err != nil {
+	reader := newUsageReader(p.view, snap.Gate)
+	if snap.Usage, err = usageAfter(ctx, reader, snap, dropped); err != nil {
 		return err
 	}
 	deleted := snap.AddDeletions(plan, dropped.entries, dropped.staying)
+	if len(deleted) > 0 {
+		plan.Warnings = append(plan.Warnings, reader.warnings()...)
+	}
 	errs := each(ctx, p.checker.workers, deleted, func(_ int, live *unstructured.Unstructured) error { return p.checker.dryRun.delete(ctx, live) })
 	for i, err := range errs {
 		if apierror.Refused(err) {
@@ -47,8 +51,7 @@ func (p *planner) planDeletions(ctx context.Context, snap preflight.Snapshot, pl
 
 // usageAfter returns what will depend on the dropped objects once the action has
 // made its writes. It takes them in the order in which they would be deleted.
-func (p *planner) usageAfter(ctx context.Context, snap preflight.Snapshot, dropped deletions) (deletion.Usage, error) {
-	reader := newUsageReader(p.view, snap.Gate)
+func usageAfter(ctx context.Context, reader *usageReader, snap preflight.Snapshot, dropped deletions) (deletion.Usage, error) {
 	reader.orphans = dropped.propagation == metav1.DeletePropagationOrphan
 	if err := reader.readOwn(ctx, snap.State, dropped.entries); err != nil {
 		return nil, err
@@ -66,7 +69,7 @@ func (p *planner) usageAfter(ctx context.Context, snap preflight.Snapshot, dropp
 	}
 	usage, staying := deletion.Usage{}, snap.Live.UIDs(dropped.staying)
 	for _, e := range deletion.InOrder(dropped.entries, snap.State.Op.Engine) {
-		use, err := reader.of(ctx, deletion.OfEntry(e, snap.Live, staying))
+		use, err := reader.knownOf(ctx, deletion.OfEntry(e, snap.Live, staying))
 		if err != nil {
 			return nil, err
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -17,6 +18,7 @@ import (
 	"github.com/safehelm/safehelm/deploy/internal/deletion"
 	"github.com/safehelm/safehelm/deploy/internal/state"
 	"github.com/safehelm/safehelm/internal/apierror"
+	"github.com/safehelm/safehelm/internal/errkind"
 	"github.com/safehelm/safehelm/internal/kindorder"
 	"github.com/safehelm/safehelm/internal/object"
 	"github.com/safehelm/safehelm/render/bundle"
@@ -44,6 +46,11 @@ type usageReader struct {
 	users   map[bundle.Key][]*unstructured.Unstructured
 	indexed map[string]bool
 	owners  map[types.UID]*unstructured.Unstructured
+
+	// forbidden are the kinds that the account may not list. unconverted has the
+	// error of each whose conversion webhook is down.
+	forbidden   map[string]bool
+	unconverted map[schema.GroupKind]error
 }
 
 func newUsageReader(v *view, gate safety.Gate) *usageReader {
@@ -51,6 +58,7 @@ func newUsageReader(v *view, gate safety.Gate) *usageReader {
 		view: v, gate: gate, going: map[types.UID]bool{}, replaced: map[types.UID]bool{},
 		protected: map[string][]*unstructured.Unstructured{}, users: map[bundle.Key][]*unstructured.Unstructured{},
 		indexed: map[string]bool{}, owners: map[types.UID]*unstructured.Unstructured{},
+		forbidden: map[string]bool{}, unconverted: map[schema.GroupKind]error{},
 	}
 }
 
@@ -75,11 +83,23 @@ func (u *usageReader) readOwn(ctx context.Context, s *state.State, leaving []*st
 
 // of returns what depends on an object, and from then on counts it as going if
 // the gate lets it. It asks nothing about one that the gate keeps anyway.
-func (u *usageReader) of(ctx context.Context, d safety.Deletion) (use deletion.Use, err error) {
+func (u *usageReader) of(ctx context.Context, d safety.Deletion) (deletion.Use, error) {
+	use, err := u.knownOf(ctx, d)
+	if op, _ := u.gate.Judge(use.Describe(d)); err == nil && op == safety.OpDelete && !object.Terminating(d.Live) {
+		if err = u.doubt(); err != nil {
+			delete(u.going, d.Live.GetUID())
+		}
+	}
+	return use, err
+}
+
+// knownOf is [usageReader.of] for a plan. It passes over a kind whose conversion
+// webhook is down, since the plan may be the one that repairs it.
+func (u *usageReader) knownOf(ctx context.Context, d safety.Deletion) (use deletion.Use, err error) {
 	if op, _ := u.gate.Judge(d); op != safety.OpDelete || object.Terminating(d.Live) {
 		return use, nil
 	}
-	if use.Owns, err = u.protectedDependent(ctx, d.Live); err != nil {
+	if use.Owns, err = u.knownDependent(ctx, d.Live); err != nil {
 		return use, err
 	}
 	if op, _ := u.gate.Judge(use.Describe(d)); op == safety.OpDelete {
@@ -133,6 +153,37 @@ func (u *usageReader) user(ctx context.Context, key bundle.Key) (*unstructured.U
 // protectedDependent returns an object that the gate protects and that garbage
 // collection would take with owner, or zero.
 func (u *usageReader) protectedDependent(ctx context.Context, owner *unstructured.Unstructured) (bundle.Key, error) {
+	key, err := u.knownDependent(ctx, owner)
+	if err == nil && key == (bundle.Key{}) {
+		err = u.doubt()
+	}
+	return key, err
+}
+
+// doubt refuses a deletion while the objects of a protected kind cannot be converted, and so not listed.
+func (u *usageReader) doubt() error {
+	if len(u.unconverted) == 0 {
+		return nil
+	}
+	kind := slices.MinFunc(slices.Collect(maps.Keys(u.unconverted)), compareKinds)
+	return errkind.Errorf(apierror.ErrRefused, "no %s can be listed to see what owns it: %v", kind.Kind, u.unconverted[kind])
+}
+
+// warnings says what a plan that deletes something could not find out.
+func (u *usageReader) warnings() (lines []string) {
+	if len(u.forbidden) > 0 {
+		lines = append(lines, "what it deletes may be in use, since the account may not list these kinds: "+strings.Join(slices.Sorted(maps.Keys(u.forbidden)), ", "))
+	}
+	if err := u.doubt(); err != nil {
+		lines = append(lines, fmt.Sprintf("nothing is deleted for as long as %v", err))
+	}
+	return lines
+}
+
+func compareKinds(a, b schema.GroupKind) int { return cmp.Compare(a.String(), b.String()) }
+
+// knownDependent is [usageReader.protectedDependent] among the objects that can be listed.
+func (u *usageReader) knownDependent(ctx context.Context, owner *unstructured.Unstructured) (bundle.Key, error) {
 	if u.orphans {
 		return bundle.Key{}, nil
 	}
@@ -148,8 +199,8 @@ func (u *usageReader) protectedDependent(ctx context.Context, owner *unstructure
 	return bundle.Key{}, nil
 }
 
-// list returns the objects of some kinds. A kind that the account may not list
-// has none, and neither has one whose CRD has just been deleted.
+// list returns the objects of some kinds, and notes the kinds that cannot be
+// listed. One whose CRD has just been deleted has none.
 func (u *usageReader) list(ctx context.Context, kinds []schema.GroupKind, query Query) (all []*unstructured.Unstructured, _ error) {
 	for _, kind := range kinds {
 		var objects []*unstructured.Unstructured
@@ -158,7 +209,12 @@ func (u *usageReader) list(ctx context.Context, kinds []schema.GroupKind, query 
 			query.Kind = served.GroupVersionKind()
 			objects, err = u.view.reader.List(ctx, query)
 		}
-		if err != nil && !apierrors.IsForbidden(err) && !meta.IsNoMatchError(err) {
+		switch {
+		case apierrors.IsForbidden(err):
+			u.forbidden[kind.Kind] = true
+		case apierror.ConversionFailed(err, kind):
+			u.unconverted[kind] = err
+		case err != nil && !meta.IsNoMatchError(err):
 			return nil, fmt.Errorf("listing each %s to see what is in use: %w", kind.Kind, err)
 		}
 		all = append(all, objects...)
@@ -178,7 +234,7 @@ func (u *usageReader) protectedIn(ctx context.Context, namespace string) ([]*uns
 			kinds = append(kinds, kind)
 		}
 	}
-	slices.SortFunc(kinds, func(a, b schema.GroupKind) int { return cmp.Compare(a.String(), b.String()) })
+	slices.SortFunc(kinds, compareKinds)
 	all, err := u.list(ctx, kinds, Query{Namespace: namespace, MetadataOnly: true})
 	if err != nil {
 		return nil, err

@@ -262,3 +262,34 @@ func TestAnObjectInUseThatSomeoneDeletesIsForgotten(t *testing.T) {
 	w.reconcile(release)
 	require.Empty(t, w.retained())
 }
+
+func TestAPlanWarnsOfUsersThatItMayNotList(t *testing.T) {
+	w := inMemory(t)
+	w.forbidLists("batch")
+	w.deploy(w.release(append(configMaps(3, "1"), secret("auth", "{password: only-copy}"))...))
+	require.Empty(t, w.deploy(w.release(append(configMaps(3, "2"), secret("auth", "{password: only-copy}"))...)).Plan.Warnings)
+	require.Equal(t, []string{"what it deletes may be in use, since the account may not list these kinds: CronJob, Job"},
+		w.deploy(w.release(configMaps(3, "2")...)).Plan.Warnings)
+}
+
+func TestARetainedKindThatCannotBeConvertedOnlyDelaysDeletions(t *testing.T) {
+	w := inMemory(t)
+	version := func(docs ...string) deploy.Release {
+		return under(safety.Policy{Retain: []string{"Widget"}}, w.release(append(docs, widgets("v1"), deployment("web", "a"))...))
+	}
+	w.deploy(version(configMap("a", "1"), configMap("owner", "1"), configMap("free", "1")))
+	w.create(w.ownedBy("ConfigMap/owner", widget("v1", "db", "{}")))
+	repair := w.memory.Inject(deploytest.Fault{
+		Match: func(c deploytest.Call) bool { return c.Verb == deploytest.List && c.Ref.Kind == "Widget" },
+		Err:   apierrors.NewInternalError(errors.New(w.expand("conversion webhook for NS.example/v1, Kind=Widget failed: connection refused"))),
+	})
+	release := version(configMap("a", "2"))
+	require.Contains(t, strings.Join(w.deploy(release).Plan.Warnings, "\n"), "nothing is deleted for as long as no Widget can be listed")
+	require.Equal(t, "2", w.field("ConfigMap/a", "data.key"))
+	w.has("ConfigMap/owner", "ConfigMap/free")
+
+	repair()
+	w.reconcile(release)
+	w.has("ConfigMap/owner")
+	w.lacks("ConfigMap/free")
+}
