@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/safehelm/safehelm/deploy/internal/deletion"
 	"github.com/safehelm/safehelm/deploy/internal/state"
 	"github.com/safehelm/safehelm/internal/helmmeta"
@@ -41,10 +43,13 @@ func (p *pruner) enlistClaims(ctx context.Context, gate safety.Gate) (safety.Gat
 		if err != nil {
 			return gate, fmt.Errorf("listing the claims of %s: %w", e.Key, err)
 		}
+		claims = slices.DeleteFunc(claims, func(claim *unstructured.Unstructured) bool { return !deletion.IsClaimOf(set.Object, claim) })
+		// A StatefulSet that deletes its own claims would take the kept one too.
+		if op, _ := gate.Judge(deletion.Of(e.Key, set.Object, e)); op != safety.OpDelete && slices.ContainsFunc(claims, helmmeta.Keep) {
+			continue
+		}
 		for _, claim := range claims {
-			if deletion.IsClaimOf(set.Object, claim) {
-				found = append(found, state.Entry{Ref: object.RefOf(claim), UID: claim.GetUID()})
-			}
+			found = append(found, state.Entry{Ref: object.RefOf(claim), UID: claim.GetUID()})
 		}
 		gate = with
 	}
@@ -80,7 +85,7 @@ func hookEntries(ctx context.Context, m *manifests, s *state.State) (entries []*
 		case s.Entry(ref.Key) != nil, slices.ContainsFunc(entries, func(e *state.Entry) bool { return e.Key == ref.Key }):
 		case read.Err != nil:
 			entries = append(entries, &state.Entry{Ref: ref})
-		case read.Object != nil && helmmeta.Annotation(read.Object, helmmeta.HookAnnotation) != "":
+		case read.Object != nil && deletion.MayBeHookOf(m.release, read.Object):
 			entries = append(entries, &state.Entry{Ref: ref, UID: read.Object.GetUID()})
 		}
 	}

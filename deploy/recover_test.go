@@ -210,6 +210,30 @@ func TestClaimsShareTheFateOfTheirStatefulSet(t *testing.T) {
 	}
 }
 
+func TestAKeptClaimKeepsTheStatefulSetThatWouldDeleteIt(t *testing.T) {
+	w := withControllersInMemory(t)
+	w.deploy(w.release(statefulSet("db", "a", claimTemplate("{}"), "spec: {persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}}")))
+	w.edit("PersistentVolumeClaim/data-db-0", "kubectl", "metadata: {annotations: {helm.sh/resource-policy: keep}}")
+	require.Equal(t, []string{"retain StatefulSet/db"}, changes(w.uninstall(thoroughly).Plan))
+	w.has("StatefulSet/db", "PersistentVolumeClaim/data-db-0")
+}
+
+func TestAnUninstallLeavesAnotherReleasesHook(t *testing.T) {
+	w := inMemory(t)
+	first, shared := w.id, hook("pre-install", secret("db", "{password: only-copy}"))
+	w.deploy(w.release(shared, configMap("a", "1")))
+	w.id.Name = "other"
+	w.deploy(under(safety.Policy{TakeOwnership: true}, w.release(shared, configMap("b", "1"))))
+
+	second := w.id
+	w.id = first
+	require.Equal(t, []string{"delete ConfigMap/a"}, changes(w.uninstall(thoroughly).Plan))
+	w.has("Secret/db")
+	w.id = second
+	w.uninstall(thoroughly)
+	w.lacks("Secret/db")
+}
+
 func TestCrashesDuringRecovery(t *testing.T) {
 	t.Run("from a timeout", func(t *testing.T) {
 		crashAtEveryWrite(t, func(w *world) (func() error, func()) {

@@ -81,3 +81,9 @@ func (l Leftover) canUpdate() bool {
 	secretType := func(obj *unstructured.Unstructured) string { return cmp.Or(object.Text(obj.Object, "type"), "Opaque") }
 	return !object.Immutable(l.Request.Live) && secretType(l.Request.Live) == secretType(l.Request.Body)
 }
+
+// MayBeHookOf reports whether a live object is a hook that is not marked as another release's.
+func MayBeHookOf(release desired.Release, live *unstructured.Unstructured) bool {
+	marked := helmmeta.Annotation(live, state.HookOwnerAnnotation)
+	return helmmeta.Annotation(live, helmmeta.HookAnnotation) != "" && (marked == "" || marked == release.Owner())
+}
