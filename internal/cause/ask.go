@@ -31,8 +31,8 @@ func hasWord(text string, words ...string) bool {
 
 // asks reports whether an edit that causes a loss also asks for it.
 func (e edit) asks(loss risk.Loss) bool {
-	// An empty credential is what an unset variable in a pipeline looks like.
-	if e.gone() || e.now.value == "" && loss.Kind == safety.RiskCredential {
+	// An empty credential or claim is what an unset variable in a pipeline looks like.
+	if e.gone() || e.now.value == "" && (loss.Kind == safety.RiskCredential || loss.Kind == safety.RiskStorage) {
 		return false
 	}
 	return e.switchesOff() || e.speaksOf(loss)

@@ -21,6 +21,7 @@ func TestWhatAsks(t *testing.T) {
 		{storage, "/disableCache", false, true, true},
 		{storage, "/readers/replicaCount", 2.0, int64(0), true},
 		{storage, "/persistence/claim/name", "a", "b", true},
+		{storage, "/persistence/existingClaim", "data", "", false},
 		{storage, "/database/type", "internal", "external", true},
 		{storage, "/backend/type", "sqlite-pvc", "memory", true},
 		{storage, "/extraVolumes", []any{"a", "b"}, []any{}, true},

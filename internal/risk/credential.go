@@ -184,7 +184,7 @@ func isPlainPassword(name, value string) bool {
 }
 
 // replacedVariables finds the credentials that pods come to read from another
-// place, and with another value.
+// place and with another value, and the plain passwords that they lose.
 func replacedVariables(c Change) (losses []Loss) {
 	for key, live := range c.Live.sorted() {
 		if c.Planned[key] == nil || c.Planned[key] == live || runsOnce(key) {
@@ -197,10 +197,28 @@ func replacedVariables(c Change) (losses []Loss) {
 				loss := lossf(safety.RiskCredential, key, at[1], "gets another value for %s", at[1])
 				loss.Value = old.value
 				losses = append(losses, loss)
+			} else if old.from == "" && lacksVariable(c.Planned[key], at[0], at[1]) {
+				loss := lossf(safety.RiskCredential, key, at[1], "loses the value of %s", at[1])
+				loss.Value, loss.Routine = old.value, true
+				losses = append(losses, loss)
 			}
 		}
 	}
 	return losses
+}
+
+// lacksVariable reports whether a workload has a container in which a variable is
+// certainly empty or unset. One that is not listed may come from envFrom.
+func lacksVariable(obj *unstructured.Unstructured, containerName, name string) bool {
+	return slices.ContainsFunc(object.Items(workload.PodSpec(obj), "containers"), func(container map[string]any) bool {
+		lacks := len(object.Items(container, "envFrom")) == 0
+		for _, env := range object.Items(container, "env") {
+			if env["name"] == name {
+				lacks = object.Text(env, "value") == "" && env["valueFrom"] == nil
+			}
+		}
+		return lacks && container["name"] == containerName
+	})
 }
 
 // unreadSecrets finds the Secrets from outside the release that a workload stops reading.

@@ -84,6 +84,7 @@ func TestStorage(t *testing.T) {
 	)
 	mounted, backup := web(claim("data"), mount), runs("CronJob", "backup", "", claim("data"), mount)
 	db := func(name, spec string) string { return runs("StatefulSet", name, spec, "", mount) }
+	onHost := func(path string) string { return "volumes: [{name: v, hostPath: {path: " + path + "}}]" }
 	custom := func(spec string) string { return manifest("example.com/v1", "Store", "s", "spec: {"+spec+"}") }
 	cases{
 		"to an emptyDir":       {mounted, web("volumes: [{name: v, emptyDir: {}}]", mount), stops},
@@ -93,6 +94,10 @@ func TestStorage(t *testing.T) {
 		"another mount path":   {mounted, web(claim("data"), "volumeMounts: [{name: v, mountPath: /srv}]"), ""},
 		"another sub-path":     {mounted, web(claim("data"), "volumeMounts: [{name: v, subPath: a}]"), "Deployment web mounts another folder of claim data"},
 		"an NFS export":        {web("volumes: [{name: v, nfs: {server: nas, path: /a}}]", ""), web("", ""), "Deployment web stops mounting NFS export nas:/a"},
+		"a host folder":        {web(onHost("/srv/db"), mount), web("", ""), "Deployment web stops mounting host folder /srv/db (routine)"},
+		"the system's folder":  {web(onHost("/var/run"), mount), web("", ""), ""},
+		"one that is read":     {web(onHost("/srv/db"), "volumeMounts: [{name: v, readOnly: true}]"), web("", ""), ""},
+		"a node agent's":       {runs("DaemonSet", "d", "", onHost("/srv/db"), mount), runs("DaemonSet", "d", "", "", ""), ""},
 		"dropped":              {mounted + backup, backup, "Deployment web is dropped, and nothing takes over its claim data"},
 		"renamed, same claim":  {mounted, runs("StatefulSet", "new", "", claim("data"), mount), ""},
 		"the backup goes":      {mounted + backup, mounted, ""},
@@ -115,6 +120,7 @@ func TestCredentials(t *testing.T) {
 		return "env: [{name: DB, valueFrom: {secretKeyRef: {name: " + name + ", key: " + entry + "}}}]"
 	}
 	worker := runs("Deployment", "worker", "", "", reads("mine", "k"))
+	plain := web("", "env: [{name: DB_PASSWORD, value: a}]")
 	certificate := manifest("cert-manager.io/v1", "Certificate", "c", "spec: {secretName: mine}")
 	cases{
 		"replaced":             {secret("s", "password: a"), secret("s", "password: b"), "Secret s has its password replaced"},
@@ -132,6 +138,10 @@ func TestCredentials(t *testing.T) {
 		"read from elsewhere": {secret("s", "old-password: a") + web("", reads("s", "old-password")),
 			secret("s", "old-password: a, password: b") + web("", reads("s", "password")), "Deployment web gets another value for DB"},
 		"a plain password":     {web("", "env: [{name: DB_PASSWORD, value: a}]"), web("", "env: [{name: DB_PASSWORD, value: b}]"), "Deployment web gets another value for DB_PASSWORD"},
+		"a plain one emptied":  {plain, web("", `env: [{name: DB_PASSWORD, value: ""}]`), "Deployment web loses the value of DB_PASSWORD (routine)"},
+		"a plain one dropped":  {plain, web("", ""), "Deployment web loses the value of DB_PASSWORD (routine)"},
+		"now from a Secret":    {plain, web("", "env: [{name: DB_PASSWORD, valueFrom: {secretKeyRef: {name: mine, key: k}}}]"), ""},
+		"perhaps from envFrom": {plain, web("", "envFrom: [{secretRef: {name: mine}}]"), ""},
 		"a Secret's name":      {web("", "env: [{name: TLS_SECRET, value: a}]"), web("", "env: [{name: TLS_SECRET, value: b}]"), ""},
 		"the user's Secret":    {web("", reads("mine", "k")), web("", ""), "Deployment web stops reading Secret mine"},
 		"as a volume instead":  {web("", reads("mine", "k")), web("volumes: [{name: v, secret: {secretName: mine}}]", ""), ""},

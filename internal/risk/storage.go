@@ -16,11 +16,29 @@ import (
 
 // A volume is lasting storage that a workload's pods have.
 type volume struct {
-	// name is a claim's, the pattern of a StatefulSet's claims, or an NFS export.
+	// name is a claim's, the pattern of a StatefulSet's claims, an NFS export or a folder of the node.
 	name string
 	noun string
 	// folders are the sub-paths that containers mount, with "" for the whole volume.
 	folders []string
+}
+
+const hostFolder = "host folder"
+
+// holdsData reports whether a hostPath volume is a folder that a workload may
+// keep its data in. A DaemonSet's are the node's own, as are the system's.
+func holdsData(obj *unstructured.Unstructured, v map[string]any) bool {
+	path := object.Text(v, "hostPath", "path")
+	ofSystem := slices.ContainsFunc(strings.Fields("/dev /etc /lib /proc /run /sys /tmp /usr /var/log /var/run"), func(root string) bool {
+		return strings.HasPrefix(path+"/", root+"/")
+	})
+	written := slices.ContainsFunc(object.Items(workload.PodSpec(obj), "containers"), func(container map[string]any) bool {
+		return slices.ContainsFunc(object.Items(container, "volumeMounts"), func(mount map[string]any) bool {
+			return object.Text(mount, "name") == object.Text(v, "name") && mount["readOnly"] != true
+		})
+	})
+	return path != "" && written && !ofSystem && obj.GetKind() != "DaemonSet" &&
+		slices.Contains([]string{"", "Directory", "DirectoryOrCreate"}, object.Text(v, "hostPath", "type"))
 }
 
 func volumesOf(obj *unstructured.Unstructured) (volumes []volume) {
@@ -38,6 +56,8 @@ func volumesOf(obj *unstructured.Unstructured) (volumes []volume) {
 			volumes = append(volumes, volume{claim, "claim", mounted})
 		} else if server := object.Text(v, "nfs", "server"); server != "" {
 			volumes = append(volumes, volume{server + ":" + object.Text(v, "nfs", "path"), "NFS export", mounted})
+		} else if holdsData(obj, v) {
+			volumes = append(volumes, volume{object.Text(v, "hostPath", "path"), hostFolder, mounted})
 		}
 	}
 	if spec != nil {
@@ -64,7 +84,8 @@ func unmountedStorage(c Change) (losses []Loss) {
 		for _, v := range volumesOf(live) {
 			if loss, lost := c.unmounted(key, v); lost {
 				// A CronJob, such as a backup, keeps no state that the release runs on.
-				loss.Routine = key.Kind == "CronJob"
+				// A host folder that the chart itself chose is seldom the user's data.
+				loss.Routine = key.Kind == "CronJob" || v.noun == hostFolder
 				losses = append(losses, loss)
 			}
 		}
