@@ -3,6 +3,7 @@ package benchmarks
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -29,7 +30,6 @@ var neighbours = []string{
 }
 
 // otherReleases returns the objects of n releases, labelled as Helm labels them.
-// It leaves out webhooks and aggregated APIs, which no pod would answer.
 func otherReleases(b *testing.B, n int) (objects []*unstructured.Unstructured) {
 	seen := map[bundle.Key]bool{}
 	for i := range n {
@@ -39,8 +39,8 @@ func otherReleases(b *testing.B, n int) (objects []*unstructured.Unstructured) {
 			require.NoError(b, err)
 			for _, obj := range decoded {
 				key := bundle.KeyOf(obj)
-				if !seen[key] && !slices.Contains([]string{"admissionregistration.k8s.io", "apiregistration.k8s.io"}, key.Group) {
-					require.NoError(b, helmmeta.Own(obj, name, "default"))
+				if !seen[key] && needsNoPod(key.Group) {
+					own(b, obj, name)
 					obj.SetNamespace("default")
 					seen[key], objects = true, append(objects, obj)
 				}
@@ -48,6 +48,19 @@ func otherReleases(b *testing.B, n int) (objects []*unstructured.Unstructured) {
 		}
 	}
 	return objects
+}
+
+// needsNoPod is false for webhooks, aggregated APIs and custom resources, whose CRD may name a webhook.
+func needsNoPod(group string) bool {
+	builtIn := !strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io")
+	return builtIn && !slices.Contains([]string{"admissionregistration.k8s.io", "apiregistration.k8s.io"}, group)
+}
+
+// own marks a rendered object, whose labels or annotations may be null, as a release's.
+func own(b *testing.B, obj *unstructured.Unstructured, release string) {
+	obj.SetLabels(obj.GetLabels())
+	obj.SetAnnotations(obj.GetAnnotations())
+	require.NoError(b, helmmeta.Own(obj, release, "default"))
 }
 
 func manifestOf(b *testing.B, c corpus.Chart, name string) bundle.Manifest {

@@ -18,7 +18,6 @@ import (
 	"github.com/safehelm/safehelm/deploy"
 	"github.com/safehelm/safehelm/deploy/helmstore"
 	"github.com/safehelm/safehelm/deploy/kube"
-	"github.com/safehelm/safehelm/internal/helmmeta"
 	"github.com/safehelm/safehelm/internal/testenv"
 	"github.com/safehelm/safehelm/render/chart"
 )
@@ -138,7 +137,7 @@ func (r installed) fluxCheck(b *testing.B) func() {
 		if namespaced && obj.GetNamespace() == "" {
 			obj.SetNamespace("default")
 		}
-		require.NoError(b, helmmeta.Own(obj, r.name, "default"))
+		own(b, obj, r.name)
 	}
 	return func() {
 		_, err := jsondiff.UnstructuredList(b.Context(), flux, objects, jsondiff.FieldOwner("helm"), jsondiff.MaskSecrets(true), jsondiff.Rationalize(true))
