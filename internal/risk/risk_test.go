@@ -94,6 +94,7 @@ func TestStorage(t *testing.T) {
 		"another mount path":   {mounted, web(claim("data"), "volumeMounts: [{name: v, mountPath: /srv}]"), ""},
 		"another sub-path":     {mounted, web(claim("data"), "volumeMounts: [{name: v, subPath: a}]"), "Deployment web mounts another folder of claim data"},
 		"an NFS export":        {web("volumes: [{name: v, nfs: {server: nas, path: /a}}]", ""), web("", ""), "Deployment web stops mounting NFS export nas:/a"},
+		"a cloud disk":         {web("volumes: [{name: v, gcePersistentDisk: {pdName: db}}]", ""), web("", ""), "Deployment web stops mounting disk db"},
 		"a host folder":        {web(onHost("/srv/db"), mount), web("", ""), "Deployment web stops mounting host folder /srv/db (routine)"},
 		"the system's folder":  {web(onHost("/var/run"), mount), web("", ""), ""},
 		"one that is read":     {web(onHost("/srv/db"), "volumeMounts: [{name: v, readOnly: true}]"), web("", ""), ""},

@@ -16,7 +16,7 @@ import (
 
 // A volume is lasting storage that a workload's pods have.
 type volume struct {
-	// name is a claim's, the pattern of a StatefulSet's claims, an NFS export or a folder of the node.
+	// name is a claim's, the pattern of a StatefulSet's claims, an NFS export, a disk or a folder of the node.
 	name string
 	noun string
 	// folders are the sub-paths that containers mount, with "" for the whole volume.
@@ -41,6 +41,19 @@ func holdsData(obj *unstructured.Unstructured, v map[string]any) bool {
 		slices.Contains([]string{"", "Directory", "DirectoryOrCreate"}, object.Text(v, "hostPath", "type"))
 }
 
+// diskOf returns the name of a network disk or share that a volume mounts with no claim, or "".
+func diskOf(v map[string]any) string {
+	for source, field := range map[string]string{
+		"awsElasticBlockStore": "volumeID", "azureDisk": "diskName", "azureFile": "shareName", "cinder": "volumeID", "gcePersistentDisk": "pdName",
+		"glusterfs": "path", "iscsi": "iqn", "portworxVolume": "volumeID", "rbd": "image", "vsphereVolume": "volumePath",
+	} {
+		if name := object.Text(v, source, field); name != "" {
+			return name
+		}
+	}
+	return ""
+}
+
 func volumesOf(obj *unstructured.Unstructured) (volumes []volume) {
 	spec := workload.PodSpec(obj)
 	folders := map[string][]string{}
@@ -56,6 +69,8 @@ func volumesOf(obj *unstructured.Unstructured) (volumes []volume) {
 			volumes = append(volumes, volume{claim, "claim", mounted})
 		} else if server := object.Text(v, "nfs", "server"); server != "" {
 			volumes = append(volumes, volume{server + ":" + object.Text(v, "nfs", "path"), "NFS export", mounted})
+		} else if disk := diskOf(v); disk != "" {
+			volumes = append(volumes, volume{disk, "disk", mounted})
 		} else if holdsData(obj, v) {
 			volumes = append(volumes, volume{object.Text(v, "hostPath", "path"), hostFolder, mounted})
 		}
