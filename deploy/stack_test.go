@@ -179,6 +179,15 @@ func TestARolloutIsFinishedWhileTheStackIsRefused(t *testing.T) {
 	require.True(w, result.Written)
 }
 
+func TestAReleaseThatIsRefusedLateStopsThoseAfterIt(t *testing.T) {
+	w := inMemory(t)
+	bad := w.member("bad", nil, service("web", "{ports: [{port: 70000}]}"))
+	bad.Namespace, bad.Policy.CreateNamespace = "new", true
+	result := w.once(w.stack(bad, w.member("good", nil, configMap("a", "1"))).Reconcile, deploy.ErrPreflight)
+	require.Equal(w, []string{"bad Refused", "good Blocked"}, states(result))
+	w.lacks("ConfigMap/a")
+}
+
 func TestAnObjectCanMoveToALaterRelease(t *testing.T) {
 	w := inMemory(t)
 	w.awaitStack(w.stack(w.member("a", nil, configMap("a", "1"), configMap("moved", "1"))).Reconcile, nil)

@@ -89,7 +89,9 @@ func (c *call) run(ctx context.Context) (Result, error) {
 		case refused >= 0:
 			o.hold(Blocked, 0, "release %s cannot go ahead", c.graph.ids[refused])
 		case o.State == Planned && !hasWork(o.Result), c.mayBegin(ctx, i):
-			c.apply(ctx, i)
+			if c.apply(ctx, i); o.State == Refused {
+				refused = i // for something that could not be checked ahead
+			}
 			continue
 		}
 		c.finishRollout(ctx, i)

@@ -210,7 +210,8 @@ func (w *world) stateWritten(c *call, state *unstructured.Unstructured) {
 	w.writer, c.locked = c, true
 	switch {
 	case state == nil:
-		w.stored, w.sequences = settings{}, sequences{}
+		// A record that is left may still have the sequence, unless Helm has written it.
+		w.stored, w.sequences.taken = settings{}, 0
 		clear(w.recorded)
 		w.forgetInventory()
 		w.latest().resumable = false

@@ -93,6 +93,9 @@ func (w *stackWorld) fork() *stackWorld {
 func (w *stackWorld) String() string { return strings.Join(w.script, "\n") }
 
 func (w *stackWorld) ask(wish stackWish) {
+	if w.cluster.Object(deploytest.Ref("v1", "Namespace", "", namespace)) == nil {
+		wish.invalid = "" // no dry run can find it yet
+	}
 	var releases []stack.Release
 	for _, name := range stackNames {
 		if name != wish.absent {
