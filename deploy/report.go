@@ -93,7 +93,8 @@ func (d *Deployer) Report(ctx context.Context, id ID, last Result) (Report, erro
 	if err != nil {
 		return Report{}, err
 	}
-	if ready := meta.FindStatusCondition(last.Conditions, ConditionReady); ready != nil && ready.Reason != string(last.Phase) {
+	// A release of a stack that waits for another has not been refused.
+	if ready := meta.FindStatusCondition(last.Conditions, ConditionReady); ready != nil && ready.Reason != string(last.Phase) && ready.Reason != string(safety.Waiting) {
 		report.Error = last.Message
 	}
 	if last.Plan != nil {

@@ -150,6 +150,7 @@ func TestAReleaseWaitsForItsNeedsToBeHealthyNow(t *testing.T) {
 	result := w.once(s.Reconcile, nil)
 	require.Equal(w, []string{"db Done", "app Waiting"}, states(result))
 	require.Contains(w, result.Message, "to be healthy: Deployment shop/db")
+	require.Empty(w, w.report(result.Releases[1].Result).Error)
 	w.setOutcomes(nil)
 	require.Equal(w, safety.Deployed, w.awaitStack(s.Reconcile, nil).Phase)
 	require.Empty(w, w.writesOf(func() { require.Zero(w, w.once(s.Reconcile, nil).RequeueAfter) }))
