@@ -118,7 +118,7 @@ func groupQuestion(reader Reader, group listing, objects []*unstructured.Unstruc
 	query := group.query
 	query.Labels, query.MetadataOnly = sharedLabels(objects), !changesConstantly(query.Kind.Kind)
 	if len(group.refs) == 1 {
-		query.Fields = map[string]string{"metadata.name": group.refs[0].Name}
+		query.Fields = map[string]string{nameField: group.refs[0].Name}
 	}
 	return question{answer: versionsOf(nil, objects...), ask: func(ctx context.Context) string {
 		listed, err := listByKey(ctx, reader, query)

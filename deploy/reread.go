@@ -33,11 +33,15 @@ type listHints struct {
 }
 
 type listScope struct {
-	kind      schema.GroupVersionKind
-	namespace string
+	kind            schema.GroupVersionKind
+	namespace, name string
 }
 
-func (l listing) scope() listScope { return listScope{l.query.Kind, l.query.Namespace} }
+const nameField = "metadata.name"
+
+func (l listing) scope() listScope {
+	return listScope{l.query.Kind, l.query.Namespace, l.query.Fields[nameField]}
+}
 
 // A listHint says how to list some objects. The zero value says not to.
 type listHint struct {
@@ -107,7 +111,7 @@ func (r *rereader) list(ctx context.Context, g listing, hint listHint) (observed
 	}
 	query := g.query
 	query.Labels, query.MetadataOnly = hint.labels, 2*len(kept) > len(g.refs)
-	if !query.MetadataOnly && (len(g.refs) < listFrom || object.IsCRD(g.refs[0].Key)) {
+	if !query.MetadataOnly && len(g.refs) < listFrom {
 		return nil, nil // the copies have made room for others
 	}
 	listed, err := listByKey(ctx, r.view.reader, query)
@@ -136,13 +140,18 @@ func listByKey(ctx context.Context, reader Reader, query Query) (map[bundle.Key]
 	return byKey, nil
 }
 
-// byScope groups refs by kind and namespace.
+// byScope groups refs by kind and namespace. Each CRD is a group of its own: to
+// answer any list but one by name, a server may have to decode every CRD that it has.
 func byScope(refs []object.Ref) (groups []listing) {
 	index := map[listScope]int{}
 	for _, ref := range refs {
-		scope := listScope{ref.GroupVersionKind(), ref.Namespace}
+		group := listing{query: Query{Kind: ref.GroupVersionKind(), Namespace: ref.Namespace}}
+		if object.IsCRD(ref.Key) {
+			group.query.Fields = map[string]string{nameField: ref.Name}
+		}
+		scope := group.scope()
 		if _, ok := index[scope]; !ok {
-			index[scope], groups = len(groups), append(groups, listing{query: Query{Kind: scope.kind, Namespace: scope.namespace}})
+			index[scope], groups = len(groups), append(groups, group)
 		}
 		groups[index[scope]].refs = append(groups[index[scope]].refs, ref)
 	}
@@ -161,7 +170,7 @@ func present(live observed.Objects, refs []object.Ref) []*unstructured.Unstructu
 
 func hintFor(objects []*unstructured.Unstructured) listHint {
 	labels, large := sharedLabels(objects), worthCopying(objects)
-	if len(labels) == 0 || !large && (len(objects) < listFrom || object.IsCRD(bundle.KeyOf(objects[0]))) {
+	if len(labels) == 0 || !large && len(objects) < listFrom {
 		return listHint{}
 	}
 	return listHint{list: true, labels: labels, large: large}

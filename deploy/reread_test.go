@@ -17,6 +17,8 @@ import (
 type countObjects struct {
 	deploy.Cluster
 	n atomic.Int64
+	// listedCRDs is set by a list of CRDs that names none.
+	listedCRDs atomic.Bool
 }
 
 func (c *countObjects) Get(ctx context.Context, ref deploy.Ref) (*unstructured.Unstructured, error) {
@@ -28,6 +30,9 @@ func (c *countObjects) Get(ctx context.Context, ref deploy.Ref) (*unstructured.U
 
 func (c *countObjects) List(ctx context.Context, query deploy.Query) ([]*unstructured.Unstructured, error) {
 	objects, err := c.Cluster.List(ctx, query)
+	if query.Kind.Kind == "CustomResourceDefinition" && query.Fields["metadata.name"] == "" {
+		c.listedCRDs.Store(true)
+	}
 	if !query.MetadataOnly {
 		c.n.Add(int64(len(objects)))
 	}
@@ -97,18 +102,22 @@ func TestALargeObjectIsReadAgainOnlyWhenItHasChanged(t *testing.T) {
 	})
 }
 
-func TestCRDsAreNeverListedWhole(t *testing.T) {
-	w := inMemory(t)
-	var ours []string
-	for i := range 5 {
-		ours = append(ours, crd(fmt.Sprintf("ours%d.example", i), anySpec, "v1"))
-		w.create(with(crd(fmt.Sprintf("theirs%d.example", i), anySpec, "v1"), "metadata: {labels: {app.kubernetes.io/managed-by: Helm}}"))
-	}
-	release := w.release(ours...)
-	w.deploy(release)
-	check := w.countingObjects(release)
-	for range 2 {
-		sent, _ := check()
-		require.LessOrEqual(t, sent, len(ours))
-	}
+func TestCRDsAreReadByName(t *testing.T) {
+	everywhere(t, func(w *world) {
+		large := "{type: object, description: " + strings.Repeat("x", 100<<10) + "}"
+		var docs []string
+		for i, schema := range []string{anySpec, large, large, large, large} {
+			docs = append(docs, crd(fmt.Sprintf("g%d.NS.example", i), schema, "v1"))
+		}
+		release := w.release(docs...)
+		w.deploy(release)
+		check := w.countingObjects(release)
+		check()
+		require.Equal(w, requests{reads: 2 + 5}, w.requestsOf(func() {
+			sent, drifted := check()
+			require.Equal(w, 1, sent, "only the small one")
+			require.Empty(w, drifted)
+		}))
+		require.False(w, w.cluster.(*countObjects).listedCRDs.Load())
+	})
 }
