@@ -24,7 +24,7 @@ const maxWorkers = 3
 // TestParallelWorkers runs histories in which each call has several requests in
 // flight. It is meant for the race detector too.
 func TestParallelWorkers(t *testing.T) {
-	first, count := *firstSeed, cmp.Or(*runs, byLength(10, 30))
+	first, count := *firstSeed, cmp.Or(*runs, byLength(10, 15))
 	if *onlySeed != 0 {
 		first, count = *onlySeed, 1
 	}

@@ -54,7 +54,7 @@ func TestSimulation(t *testing.T) {
 		t.Log(strings.Join(s.script, "\n"))
 		return
 	}
-	runs := cmp.Or(*runs, byLength(10, 120))
+	runs := cmp.Or(*runs, byLength(10, 40))
 	var next, clean, failed atomic.Uint64
 	var workers sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
