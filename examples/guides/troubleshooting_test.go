@@ -70,7 +70,7 @@ func Example_busy() {
 	fmt.Println(must(deployer.Apply(ctx, notes(""))).Message)
 	// Output:
 	// true
-	// release shop/notes: busy: operator-0 holds its lock, which expires in 1m0s; wait: if that writer has died, the lock is free then
+	// release shop/notes: busy: operator-0 holds its lock, which expires in 1m0s; wait and try again: the lock is released when that writer finishes, or expires if it has stopped
 	// revision 1 is deployed
 }
 

@@ -44,7 +44,7 @@ func (l Lock) Check(holder string, now time.Time) error {
 	if left <= 0 || l.Holder == holder {
 		return nil
 	}
-	who, wayOut := "another writer", "wait: if that writer has died, the lock is free then"
+	who, wayOut := "another writer", "wait and try again: the lock is released when that writer finishes, or expires if it has stopped"
 	if l.By != "" {
 		who = printable.Line(l.By)
 	}
