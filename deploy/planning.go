@@ -48,9 +48,11 @@ func (d *Deployer) Planner() *Planner { return &Planner{deployer: d} }
 // render sees their APIs and objects, and what cannot be checked without them
 // is marked as unchecked.
 //
-// A plan cannot hold [Release.Readiness]: apply it with [Deployer.WithReadiness].
+// [Release.Guards] judge the plan now, and their holds are saved with it. A file
+// cannot store them or [Release.Readiness], so apply it with
+// [Deployer.WithGuards] and [Deployer.WithReadiness].
 func (p *Planner) Reconcile(ctx context.Context, release Release, needs ...ID) (*SavedPlan, Result, error) {
-	return p.save(ctx, release.ID(), needs, func(c *call, f *planFile) (reviewed.Render, error) {
+	return p.save(ctx, p.deployer.WithGuards(release.Guards...), release.ID(), needs, func(c *call, f *planFile) (reviewed.Render, error) {
 		f.Orders.orders = release.orders()
 		release.Source = f.record(release.Source, c.view.earlier)
 		_, in, err := c.evaluate(ctx, release)
@@ -75,7 +77,7 @@ func (p *Planner) Reconcile(ctx context.Context, release Release, needs ...ID) (
 
 // Rollback plans a new rollback.
 func (p *Planner) Rollback(ctx context.Context, id ID, opts RollbackOptions) (*SavedPlan, Result, error) {
-	return p.save(ctx, id, nil, func(c *call, f *planFile) (reviewed.Render, error) {
+	return p.save(ctx, p.deployer, id, nil, func(c *call, f *planFile) (reviewed.Render, error) {
 		opts.DryRun = true
 		err := c.rollback(ctx, opts)
 		f.Orders.orders = orders{Settings: c.journal.state.Settings, Approval: opts.Approval, Steps: opts.Steps}
@@ -89,7 +91,7 @@ func (p *Planner) Rollback(ctx context.Context, id ID, opts RollbackOptions) (*S
 // this Planner has already planned. An object that only those releases use does
 // not count as in use.
 func (p *Planner) Uninstall(ctx context.Context, id ID, opts UninstallOptions, after ...ID) (*SavedPlan, Result, error) {
-	return p.save(ctx, id, after, func(c *call, f *planFile) (reviewed.Render, error) {
+	return p.save(ctx, p.deployer, id, after, func(c *call, f *planFile) (reviewed.Render, error) {
 		if err := c.open(ctx, withoutInput); err != nil {
 			return reviewed.Render{}, err
 		}
@@ -103,11 +105,11 @@ func (p *Planner) Receive(ctx context.Context, id ID, b *bundle.Bundle, needs ..
 	if delivery := b.Delivery(); delivery == nil || !delivery.Remove {
 		release, err := unpack(ctx, id, b)
 		if err != nil {
-			return p.save(ctx, id, needs, func(*call, *planFile) (reviewed.Render, error) { return reviewed.Render{}, err })
+			return p.save(ctx, p.deployer, id, needs, func(*call, *planFile) (reviewed.Render, error) { return reviewed.Render{}, err })
 		}
 		return p.Reconcile(ctx, release, needs...)
 	}
-	return p.save(ctx, id, needs, func(c *call, f *planFile) (reviewed.Render, error) {
+	return p.save(ctx, p.deployer, id, needs, func(c *call, f *planFile) (reviewed.Render, error) {
 		opts, err := c.openForRemoval(ctx, b)
 		if err != nil {
 			return reviewed.Render{}, err
@@ -117,10 +119,12 @@ func (p *Planner) Receive(ctx context.Context, id ID, b *bundle.Bundle, needs ..
 	})
 }
 
-// save runs plan, which puts a plan in the call's result and its request in the
-// file, and adds what binds the two to the release as it is.
-func (p *Planner) save(ctx context.Context, id ID, needs []ID, plan func(*call, *planFile) (reviewed.Render, error)) (saved *SavedPlan, _ Result, _ error) {
-	result, err := p.deployer.do(ctx, id, func(c *call) (err error) {
+// A planFunc puts a plan in the call's result, and its request in the file.
+type planFunc func(*call, *planFile) (reviewed.Render, error)
+
+// save runs plan, and binds the file to the release as it is.
+func (p *Planner) save(ctx context.Context, d *Deployer, id ID, needs []ID, plan planFunc) (saved *SavedPlan, _ Result, _ error) {
+	result, err := d.do(ctx, id, func(c *call) (err error) {
 		if c.view.earlier, err = p.workOf(needs); err != nil {
 			return err
 		}

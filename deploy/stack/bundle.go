@@ -104,6 +104,9 @@ func (s *Stack) PackRemoval(sequence int64) (*Bundle, error) {
 	}
 	b, errs := &Bundle{s.graph, make([]*bundle.Bundle, len(s.releases))}, make([]error, len(s.releases))
 	for i, r := range s.releases {
+		if len(r.Guards) > 0 {
+			return nil, invalid(fmt.Errorf("release %s has guards, which a bundle cannot hold: give them to the agent's Deployer", r.ID()))
+		}
 		o := r.Removal
 		b.bundles[i], errs[i] = deploy.PackRemoval(r.ID(), deploy.RemovalOptions{
 			Sequence: sequence, Approval: o.Approval, RetryToken: o.RetryToken, Steps: o.Steps,
@@ -218,19 +221,19 @@ func (b *Bundle) Receive(ctx context.Context, d *deploy.Deployer) (Result, error
 
 func (b *Bundle) call(d *deploy.Deployer) *call {
 	if b.check() != nil {
-		return newCall(d, graph{}, deploying, nil)
+		return newCall(graph{}, deploying, nil)
 	}
 	g, to, planner := b.graph, deploying, d.Planner()
 	if b.bundles[0].Delivery().Remove {
 		g, to = g.reversed(), removing
 	}
-	return newCall(d, g, to, func(i int) member {
+	return newCall(g, to, func(i int) member {
 		return member{
 			plan: func(ctx context.Context, needs []deploy.ID) (deploy.Result, error) {
 				return shown(planner.Receive(ctx, g.ids[i], b.bundles[i], needs...))
 			},
-			apply:  func(ctx context.Context) (deploy.Result, error) { return d.Receive(ctx, g.ids[i], b.bundles[i]) },
-			health: d.Health,
+			apply:    func(ctx context.Context) (deploy.Result, error) { return d.Receive(ctx, g.ids[i], b.bundles[i]) },
+			deployer: d,
 		}
 	})
 }

@@ -24,14 +24,14 @@ const healthPoll = 5 * time.Second
 
 // A member is how one release is planned and applied.
 type member struct {
-	plan   func(ctx context.Context, needs []deploy.ID) (deploy.Result, error)
-	apply  func(context.Context) (deploy.Result, error)
-	health func(context.Context, deploy.ID) (*deploy.Health, error)
+	plan  func(ctx context.Context, needs []deploy.ID) (deploy.Result, error)
+	apply func(context.Context) (deploy.Result, error)
+	// deployer has the release's own guards and readiness checks.
+	deployer *deploy.Deployer
 }
 
 // A call is one method call on a stack. Its slices go by the graph's indexes.
 type call struct {
-	deployer *deploy.Deployer
 	graph    graph
 	goal     goal
 	members  []member
@@ -40,8 +40,8 @@ type call struct {
 	unhealthy map[int]string
 }
 
-func newCall(d *deploy.Deployer, g graph, to goal, memberAt func(int) member) *call {
-	c := &call{deployer: d, graph: g, goal: to, outcomes: make([]Outcome, len(g.ids)), unhealthy: map[int]string{}}
+func newCall(g graph, to goal, memberAt func(int) member) *call {
+	c := &call{graph: g, goal: to, outcomes: make([]Outcome, len(g.ids)), unhealthy: map[int]string{}}
 	for i := range g.ids {
 		c.members = append(c.members, memberAt(i))
 	}
@@ -135,7 +135,7 @@ func (c *call) whyUnhealthy(ctx context.Context, i int) string {
 	result := c.outcomes[i].Result
 	health, err := result.Health, error(nil)
 	if health == nil {
-		health, err = c.members[i].health(ctx, c.graph.ids[i])
+		health, err = c.members[i].deployer.Health(ctx, c.graph.ids[i])
 	}
 	switch {
 	case err != nil:
@@ -172,7 +172,7 @@ func (c *call) finishRollout(ctx context.Context, i int) {
 	if before.Phase == "" || before.Phase.AtRest() || (before.Action == safety.Uninstall) != (c.goal == removing) || errors.Is(o.Err, deploy.ErrBusy) {
 		return
 	}
-	result, err := c.deployer.Maintain(ctx, o.ID)
+	result, err := c.members[i].deployer.Maintain(ctx, o.ID)
 	if err != nil {
 		o.Result.Warnings = append(o.Result.Warnings, result.Message)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/safehelm/safehelm/deploy"
 	"github.com/safehelm/safehelm/internal/errkind"
+	"github.com/safehelm/safehelm/safety"
 )
 
 // A Release is one member of a [Stack].
@@ -17,6 +18,11 @@ type Release struct {
 	// Removal is how [Stack.Uninstall] removes it. DryRun on any release makes
 	// that whole call a dry run.
 	Removal deploy.UninstallOptions
+}
+
+// deployer returns d with the release's own checks, for the calls that take only an ID.
+func (r Release) deployer(d *deploy.Deployer) *deploy.Deployer {
+	return d.WithReadiness(r.Readiness).WithGuards(r.Guards...)
 }
 
 // A Stack is a set of releases with dependencies. It is safe for concurrent
@@ -64,14 +70,15 @@ func (s *Stack) Reconcile(ctx context.Context, d *deploy.Deployer) (Result, erro
 // plans all before it removes any, and like [Stack.Reconcile] does not wait.
 // It reads no source.
 func (s *Stack) Uninstall(ctx context.Context, d *deploy.Deployer) (Result, error) {
-	planner := d.Planner()
-	c := newCall(d, s.graph.reversed(), removing, func(i int) member {
-		id, opts := s.releases[i].ID(), s.releases[i].Removal
+	planner := d.WithGuards(s.guards()...).Planner()
+	c := newCall(s.graph.reversed(), removing, func(i int) member {
+		id, opts, own := s.releases[i].ID(), s.releases[i].Removal, s.releases[i].deployer(d)
 		return member{
 			plan: func(ctx context.Context, after []deploy.ID) (deploy.Result, error) {
 				return shown(planner.Uninstall(ctx, id, opts, after...))
 			},
-			apply: func(ctx context.Context) (deploy.Result, error) { return d.Uninstall(ctx, id, opts) },
+			apply:    func(ctx context.Context) (deploy.Result, error) { return own.Uninstall(ctx, id, opts) },
+			deployer: own,
 		}
 	})
 	if s.isDryRun() {
@@ -80,21 +87,36 @@ func (s *Stack) Uninstall(ctx context.Context, d *deploy.Deployer) (Result, erro
 	return c.run(ctx)
 }
 
+// guards returns every release's guards, each limited to that release's plans.
+func (s *Stack) guards() (guards []deploy.Guard) {
+	for _, r := range s.releases {
+		for _, guard := range r.Guards {
+			guards = append(guards, func(ctx context.Context, plan *safety.Plan) (string, error) {
+				if plan.Name != r.Name || plan.Namespace != r.Namespace {
+					return "", nil
+				}
+				return guard(ctx, plan)
+			})
+		}
+	}
+	return guards
+}
+
 func (s *Stack) isDryRun() bool {
 	return slices.ContainsFunc(s.releases, func(r Release) bool { return r.Removal.DryRun })
 }
 
 func (s *Stack) rollout(d *deploy.Deployer) *call {
 	planner := d.Planner()
-	return newCall(d, s.graph, deploying, func(i int) member {
+	return newCall(s.graph, deploying, func(i int) member {
 		release := s.releases[i].Release
 		release.Source = readOnce(release.Source)
 		return member{
 			plan: func(ctx context.Context, needs []deploy.ID) (deploy.Result, error) {
 				return shown(planner.Reconcile(ctx, release, needs...))
 			},
-			apply:  func(ctx context.Context) (deploy.Result, error) { return d.Reconcile(ctx, release) },
-			health: d.WithReadiness(release.Readiness).Health,
+			apply:    func(ctx context.Context) (deploy.Result, error) { return d.Reconcile(ctx, release) },
+			deployer: s.releases[i].deployer(d),
 		}
 	})
 }
