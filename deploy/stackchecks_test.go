@@ -66,3 +66,21 @@ func TestARefusedStackKeepsAReleasesReadinessChecks(t *testing.T) {
 	result := w.once(w.stack(db, w.member("bad", nil, "{{ fail }}")).Reconcile, deploy.ErrInvalid)
 	require.Equal(w, safety.Waiting, result.Releases[0].Result.Phase)
 }
+
+func TestAnUnhealthyNeedDoesNotHideABadRelease(t *testing.T) {
+	w := inMemory(t)
+	db := w.member("db", nil, deployment("db", "db"))
+	db.Policy.Default.NoWait = true
+	w.setOutcomes(outcomes{"db": pending})
+	w.once(w.stack(db).Reconcile, nil)
+	other := w.member("other", nil, configMap("other", "1"))
+
+	bad := w.stack(db, other, w.member("app", needs("db"), service("web", "{ports: [{port: 70000}]}")))
+	require.Empty(w, w.writesOf(func() {
+		w.once(bad.Plan, deploy.ErrPreflight)
+		require.Equal(w, []string{"db Blocked", "other Blocked", "app Refused"}, states(w.once(bad.Reconcile, deploy.ErrPreflight)))
+	}))
+
+	early := w.stack(db, other, w.member("app", needs("db"), widget("v1", "w", "{}")))
+	require.Equal(w, []string{"db Done", "other Done", "app Waiting"}, states(w.once(early.Reconcile, nil)))
+}

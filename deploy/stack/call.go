@@ -7,7 +7,10 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/safehelm/safehelm/deploy"
+	"github.com/safehelm/safehelm/internal/normalize"
 	"github.com/safehelm/safehelm/safety"
 )
 
@@ -68,6 +71,9 @@ func (c *call) dueToNeeds(ctx context.Context, i int, err error) bool {
 	if c.goal != deploying || !errors.Is(err, deploy.ErrPreflight) && !deploy.Retryable(err) || errors.Is(err, deploy.ErrSource) || errors.Is(err, deploy.ErrDenied) {
 		return false
 	}
+	if plan := c.outcomes[i].Result.Plan; plan != nil && slices.ContainsFunc(plan.Problems, isOwnFault) {
+		return false
+	}
 	return slices.ContainsFunc(c.graph.needs[i], func(need int) bool {
 		o := c.outcomes[need]
 		if o.Result.Plan == nil {
@@ -76,6 +82,14 @@ func (c *call) dueToNeeds(ctx context.Context, i int, err error) bool {
 		// What a release is about to do, or is doing, has been taken into account.
 		return !hasWork(o.Result) && o.Result.Phase.AtRest() && (o.Result.Phase != safety.Deployed || c.whyUnhealthy(ctx, need) != "")
 	})
+}
+
+// isOwnFault reports whether a problem would remain if every other release were working.
+func isOwnFault(p safety.Problem) bool {
+	if p.Reason == safety.ProblemInvalid { // a custom kind's schema may be yet to come
+		return normalize.BuiltIn(schema.GroupKind{Group: p.Object.Group, Kind: p.Object.Kind})
+	}
+	return p.Reason == safety.ProblemImmutable || p.Reason == safety.ProblemTooLarge || p.Reason == safety.ProblemStoredVersion
 }
 
 // run plans every release and then, if all have passed, applies those that can go.
