@@ -61,6 +61,26 @@ func TestASignedBundle(t *testing.T) {
 	s.run(exitDone, "apply web --bundle", out, "--verify-key", public)
 }
 
+func TestAStackFileIsReadAsItIsWritten(t *testing.T) {
+	for _, text := range []string{
+		"---\nreleases: [{name: no, namespace: 010, version: 1.10}]\n---\n",
+		"\ufeffreleases:\r\n- name: no\r\n  namespace: 010\r\n  version: 1.10",
+	} {
+		file, err := parseStack([]byte(text))
+		require.NoError(t, err)
+		assert.Equal(t, []stackEntry{{Name: "no", Namespace: "010", Version: "1.10"}}, file.Releases)
+	}
+	for text, want := range map[string]string{
+		"releases: [{name: a, need: [b]}]":                  "field need not found",
+		"releases: [{values: [a.yaml], Values: []}]":        "field Values not found",
+		"releases: [{chart: c, chart: d}]":                  "already defined",
+		"releases: [{name: a}]\n---\nreleases: [{name: b}]": "several YAML documents",
+	} {
+		_, err := parseStack([]byte(text))
+		assert.ErrorContains(t, err, want)
+	}
+}
+
 func TestAStackFile(t *testing.T) {
 	s, dir := newSite(t), t.TempDir()
 	write := func(name, text string) string {
@@ -75,7 +95,7 @@ func TestAStackFile(t *testing.T) {
 	write("typo.yaml", "typo: 1")
 	for text, want := range map[string]string{
 		"": "0 releases",
-		"releases: [{name: a, chart: c, need: [b]}]":                                  `unknown field "need"`,
+		"releases: [{name: a, chart: c, need: [b]}]":                                  "field need not found",
 		"releases: [{name: a}]":                                                       "has no chart",
 		"releases: [{name: a, chart: c, needs: [a]}]":                                 "a cycle",
 		"releases: [{name: a, chart: c}, {name: b, chart: c, values: [typo.yaml]}]\n": "typo.yaml:1",

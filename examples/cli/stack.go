@@ -1,17 +1,19 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/yaml"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/safehelm/safehelm/deploy"
 	"github.com/safehelm/safehelm/deploy/stack"
@@ -20,14 +22,38 @@ import (
 
 // A stackEntry is one release in the file of --stack.
 type stackEntry struct {
-	Name      string   `json:"name"`
-	Namespace string   `json:"namespace"`
-	Chart     string   `json:"chart"`
-	Repo      string   `json:"repo"`
-	Version   string   `json:"version"`
-	Values    []string `json:"values"`
-	Needs     []string `json:"needs"`
-	Approve   string   `json:"approve"`
+	Name      string   `yaml:"name"`
+	Namespace string   `yaml:"namespace"`
+	Chart     string   `yaml:"chart"`
+	Repo      string   `yaml:"repo"`
+	Version   string   `yaml:"version"`
+	Values    []string `yaml:"values"`
+	Needs     []string `yaml:"needs"`
+	Approve   string   `yaml:"approve"`
+}
+
+// A stackFile is the file of --stack.
+type stackFile struct {
+	Releases []stackEntry `yaml:"releases"`
+}
+
+// parseStack keeps each value as it is written, so version 1.10 is not read as 1.1.
+func parseStack(data []byte) (file stackFile, _ error) {
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	decoder.KnownFields(true)
+	for {
+		var document stackFile
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return file, nil
+		case err != nil:
+			return file, err
+		case len(file.Releases) == 0:
+			file = document
+		case len(document.Releases) > 0:
+			return file, errors.New("it has several YAML documents; put all releases in one list")
+		}
+	}
 }
 
 // readStack returns the file's releases with no source yet, and their entries with paths resolved.
@@ -36,10 +62,8 @@ func (a *app) readStack(path string) ([]stack.Release, []stackEntry, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	var file struct {
-		Releases []stackEntry `json:"releases"`
-	}
-	if err := yaml.UnmarshalStrict(data, &file); err != nil {
+	file, err := parseStack(data)
+	if err != nil {
 		return nil, nil, badInput{fmt.Errorf("%s: %w", path, err)}
 	}
 	beside := func(name string) string {
