@@ -45,6 +45,8 @@ func (j *journal) load(ctx context.Context) error {
 	case err != nil:
 		return fmt.Errorf("reading its state: %w", err)
 	case j.memo.has(blob):
+	case blob.ResourceVersion == "" && j.memo.state == nil:
+		return nil // there was none before either, so the drift that was found still holds
 	case blob.ResourceVersion == "":
 		*j.memo = memo{pending: j.memo.pending, refusal: j.memo.refusal} // with the state gone, drift has to be checked and stored afresh
 		return nil

@@ -228,6 +228,15 @@ func TestHistories(t *testing.T) {
 			require.Contains(s.t, s.live, bundle.Key{Kind: "ServiceAccount", Namespace: namespace, Name: "account"})
 			require.Contains(s.t, s.live, bundle.Key{Kind: claimKind, Namespace: namespace, Name: "scratch"})
 		},
+		"drift is told once for a release that has no state": func(s story) {
+			s.ends(apply(small, plain), safety.Deployed)
+			s.ends(request{verb: abandon, history: true}, "")
+			p := s.start("checking", nil)
+			for range 2 {
+				result, _ := p.do(request{verb: compare})
+				require.NotEmpty(s.t, result.Drift, "the owner references are gone")
+			}
+		},
 		"a stranger takes a name during Helm's uninstall": func(s story) {
 			helm{s.world}.installAndLeave(small, deploy.StatusUninstalling)
 			s.outside(func() {
