@@ -19,6 +19,8 @@ type review struct {
 	file  []byte
 	shown *safety.Plan
 	live  map[bundle.Key]*unstructured.Unstructured
+	// served is the version of Kubernetes and the API groups that did not answer.
+	served string
 	// stale is set once the plan has been refused as such.
 	stale bool
 }
@@ -41,7 +43,12 @@ func (w *world) review(r request) *review {
 	}
 	w.logf("a plan is saved: %s", saved.Plan().Summary())
 	w.checkShown(&call{orphans: strings.Fields(w.orphanedLogin())}, saved.Plan().Markdown())
-	return &review{file: must(saved.MarshalBinary()), shown: saved.Plan(), live: w.live}
+	return &review{file: must(saved.MarshalBinary()), shown: saved.Plan(), live: w.live, served: w.served()}
+}
+
+func (w *world) served() string {
+	discovery := must(w.cluster.Discover(w.ctx, deploy.DiscoverOptions{Fresh: true}))
+	return fmt.Sprint(discovery.Version, discovery.Unavailable)
 }
 
 // throughReview returns the request that applies the plan of a wish. Time passes
@@ -60,7 +67,7 @@ func (w *world) checkReview(c *call) {
 	if errors.Is(c.err, deploy.ErrStale) {
 		r.stale = true
 		// An API group that does not answer changes a plan, and no object.
-		if !c.overtaken && maps.Equal(c.found, r.live) && !hasUnknown(r.shown) && !hasUnknown(done) {
+		if !c.overtaken && maps.Equal(c.found, r.live) && w.served() == r.served && !hasUnknown(r.shown) && !hasUnknown(done) {
 			w.fail(freshPlanPasses, "%v", c.err)
 		}
 	} else if done != nil && c.completed() && (done.Revision != r.shown.Revision || !maps.Equal(effects(done), effects(r.shown))) {
