@@ -25,6 +25,7 @@ default: &steps
   timeout: 1m30s
   noWait: true
   noWaitForJobs: true
+  failFast: true
   noHooks: true
   earlyPostHooks: true
   crds: Upgrade

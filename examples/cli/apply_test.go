@@ -26,7 +26,7 @@ func TestPlanAndApply(t *testing.T) {
 	s.quiet(exitDone, applyWeb+"--dry-run")
 
 	o := s.run(exitDone, applyWeb+"--label team=shop --description first")
-	assert.Equal(t, "revision 1 is deployed\n", o.stdout)
+	assert.Equal(t, "revision 1 is deployed\n\nNOTES:\nThe password is (redacted).\n", o.stdout)
 	assert.Contains(t, o.stderr, "applied Deployment "+s.namespace+"/web")
 	assert.Equal(t, "shop", s.field("Deployment", "metadata", "labels", "team"))
 	s.quiet(exitDone, applyWeb+"--label team=shop --description first")
