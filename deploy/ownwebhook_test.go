@@ -29,7 +29,7 @@ func TestAFirstInstallWaitsForItsOwnWebhook(t *testing.T) {
 					h.await() // or the object could slip in before the server has taken the webhook up
 				}
 			}})
-			configuration := strings.NewReplacer(`- ""`, `- "*"`, "- services", "- services\n    - widgets").Replace(h.configuration)
+			configuration := strings.NewReplacer(`- ""`, "- \"\"\n    - NS.example", "- services", "- services\n    - widgets").Replace(h.configuration)
 			release := w.release(configuration, widgets("v1"), deployment("server", "a"), c.doc)
 
 			for calls, waits := 0, 0; waits < 3; calls++ {

@@ -166,7 +166,7 @@ func TestPullMode(t *testing.T) {
 	s.quiet(exitDone, "plan web --bundle "+empty+" --approve "+token)
 
 	removal := pack("removal", "--remove")
-	s.quiet(exitRefused, "plan web --bundle "+removal)
+	assert.Contains(t, s.quiet(exitDone, "plan web --bundle "+removal).stdout, "3 to delete")
 	s.run(exitDone, "apply web --bundle "+removal)
 	assert.Nil(t, s.get("Deployment", "web"))
 	s.quiet(exitRefused, receive+second)
