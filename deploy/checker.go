@@ -31,7 +31,9 @@ func (c *checker) checkObjects(ctx context.Context, snap preflight.Snapshot, rev
 		tooEarly := work.TooEarly(o, apis)
 		r := snap.Classify(c.request(rev, o), owned[o.Key], tooEarly)
 		switch results[i] = r; {
-		case r.Op == "" || r.Refusal != "" || tooEarly != "":
+		case r.Op == "" || r.Refusal != "":
+		case tooEarly != "":
+			err = work.ReadFailure(o, snap.Live[o.Key].Err)
 		case object.Terminating(r.Live):
 			err = c.checkSuccessor(ctx, r, work)
 		default:

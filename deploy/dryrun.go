@@ -49,11 +49,11 @@ func (d *dryRunner) write(ctx context.Context, req *apply.Request) error {
 }
 
 func (d *dryRunner) merge(ctx context.Context, req *apply.Request, obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	previous, err := d.renders.lastGood(ctx, req.Key)
+	renders, err := d.renders(ctx, req.Key)
 	if err != nil {
 		return nil, err
 	}
-	return d.cluster.Merge(ctx, d.managers.WithListedFields(previous, req.Live), req.ForMerge(obj), req.Live, d.options())
+	return d.cluster.Merge(ctx, d.managers.Previous(req.Live, renders), req.ForMerge(obj), req.Live, d.options())
 }
 
 func (d *dryRunner) create(ctx context.Context, obj *unstructured.Unstructured) error {

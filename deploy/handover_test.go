@@ -122,7 +122,9 @@ func TestWhatAKilledHelmLeftIsTakenOver(t *testing.T) {
 				}))
 				w.sleep(10 * time.Minute)
 			}
-			require.Equal(w, 3, w.reconcile(release).Revision)
+			result := w.reconcile(release)
+			require.Equal(w, 3, result.Revision)
+			require.Contains(w, result.Plan.String(), "- /spec/template/spec/containers/[name=app]/env/[name=b]", "what the unfinished revision added goes too")
 			w.deploy(release)
 			w.runs("c")
 			w.helmUpgrade(app("d"), nil)

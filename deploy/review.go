@@ -85,6 +85,9 @@ func (p *planner) review(ctx context.Context, gate safety.Gate, plan *safety.Pla
 	preflight.Redact(plan, p.secrets.all(), maxMessage)
 	changes := reviewed.ChangesOf(plan, p.release, p.view.live, render)
 	stakes = reviewed.Bind(plan, changes, p.history.revisions.Latest().UID, p.saved, stakes, approval)
+	if err := reviewed.Unverifiable(plan, p.view.live); err != nil {
+		return err
+	}
 	for _, guard := range p.guards {
 		switch reason, err := guard(ctx, plan); {
 		case errors.Is(err, ErrDenied):

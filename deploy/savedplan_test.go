@@ -2,6 +2,7 @@ package deploy_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"testing"
@@ -9,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/safehelm/safehelm/deploy"
+	"github.com/safehelm/safehelm/deploy/deploytest"
 	"github.com/safehelm/safehelm/drift"
 	"github.com/safehelm/safehelm/internal/envelope"
 	"github.com/safehelm/safehelm/render"
@@ -258,5 +260,29 @@ func TestPlansOfVersion1AreApplied(t *testing.T) {
 		} else {
 			require.Equal(w, want, w.field("ConfigMap/a", "data.key"))
 		}
+	}
+}
+
+func TestAnObjectThatCannotBeReadMakesNoPlanStale(t *testing.T) {
+	parallel(t)
+	for name, next := range map[string]string{"its CRD stays": widgets("v1"), "its CRD changes too": widgets("v1", "v2")} {
+		t.Run(name, func(t *testing.T) {
+			w := inMemory(t)
+			w.deploy(w.release(widgets("v1"), widget("v1", "a", "{size: 1}")))
+			release := w.release(next, widget("v1", "a", "{size: 2}"))
+			saved := w.save(release)
+
+			down := errors.New("etcd has no leader")
+			cure := w.memory.Inject(deploytest.Fault{Err: down, Match: func(c deploytest.Call) bool { return c.Ref.Kind == "Widget" }})
+			_, err := w.Plan(w.ctx, release)
+			require.ErrorIs(w, err, down, "it must not be planned as a new object")
+			_, err = w.ApplyPlan(w.ctx, saved, deploy.ApplyPlanOptions{})
+			require.ErrorIs(w, err, down)
+			require.NotErrorIs(w, err, deploy.ErrStale)
+
+			cure()
+			w.applyPlan(saved, "", nil)
+			require.EqualValues(w, 2, w.field("Widget/a", "spec.size"))
+		})
 	}
 }

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/safehelm/safehelm/internal/helmmeta"
 	"github.com/safehelm/safehelm/internal/object"
@@ -57,23 +58,33 @@ func (m Managers) Narrow(live *unstructured.Unstructured, renders []*unstructure
 	return narrowed
 }
 
-// WithListedFields adds to a render, which may be nil, what the listed managers
-// wrote. A three-way patch from the result shows which fields folding lets go.
-func (m Managers) WithListedFields(render, live *unstructured.Unstructured) *unstructured.Unstructured {
+// Previous returns the object from which a three-way patch must start to show
+// which fields folding lets go: the oldest render, what later ones have left on
+// live, and what the listed managers wrote. It is nil if there is none of these.
+func (m Managers) Previous(live *unstructured.Unstructured, renders []*unstructured.Unstructured) *unstructured.Unstructured {
+	folded, owned := m.ToFold(live), new(fieldpath.Set)
 	for _, e := range entriesOf(live) {
-		if e.ofSubresource() || !slices.Contains(m.Listed, e.manager()) {
-			continue
-		}
-		if set := decode(e["fieldsV1"]); !set.Empty() {
-			part := extract(live.Object, set)
-			if render != nil {
-				part = overlay(render.Object, part)
-			}
-			fields, _ := part.(map[string]any)
-			render = &unstructured.Unstructured{Object: fields}
+		switch {
+		case e.ofSubresource():
+		case slices.Contains(m.Listed, e.manager()):
+			owned = owned.Union(decode(e["fieldsV1"]))
+		case len(renders) > 1 && (m.applied(e) || slices.Contains(folded, e.manager())):
+			owned = owned.Union(within(decode(e["fieldsV1"]), renders))
 		}
 	}
-	return render
+	var oldest *unstructured.Unstructured
+	if len(renders) > 0 {
+		oldest = renders[0]
+	}
+	if owned.Empty() {
+		return oldest
+	}
+	part := extract(live.Object, owned)
+	if oldest != nil {
+		part = overlay(oldest.Object, part)
+	}
+	fields, _ := part.(map[string]any)
+	return &unstructured.Unstructured{Object: fields}
 }
 
 // SameApplied reports whether our apply owns the same fields of both objects.

@@ -50,9 +50,26 @@ func TestNarrowLeavesWhatTheChartRendered(t *testing.T) {
 	require.Equal(t, parse(t, live), before)
 }
 
-func TestWithListedFields(t *testing.T) {
-	got := fieldowners.Managers{Listed: []string{"argo"}}.WithListedFields(parse(t, "{kind: Service, spec: {selector: {app: web}}}"), parse(t, live))
-	require.Equal(t, parse(t, "{kind: Service, spec: {selector: {app: web}, type: NodePort, ports: [{port: 80, protocol: TCP, name: http}]}}"), got)
+func TestPrevious(t *testing.T) {
+	const good, failed = "{selector: {app: web}}", "{ports: [{port: 80}]}"
+	for name, c := range map[string]struct {
+		listed, renders []string
+		want            string
+	}{
+		"one render":       {nil, []string{good}, good},
+		"a later render":   {nil, []string{good, failed}, "{selector: {app: web}, ports: [{port: 80, protocol: TCP}]}"},
+		"a listed manager": {[]string{"argo"}, []string{good}, "{selector: {app: web}, type: NodePort, ports: [{port: 80, protocol: TCP, name: http}]}"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var renders []*unstructured.Unstructured
+			for _, spec := range c.renders {
+				renders = append(renders, parse(t, "{kind: Service, spec: "+spec+"}"))
+			}
+			got := fieldowners.Managers{Ours: "helm", Listed: c.listed}.Previous(parse(t, live), renders)
+			require.Equal(t, parse(t, "{kind: Service, spec: "+c.want+"}"), got)
+		})
+	}
+	require.Nil(t, fieldowners.Managers{Ours: "helm"}.Previous(parse(t, live), nil))
 }
 
 func TestWithServedVersions(t *testing.T) {

@@ -258,6 +258,9 @@ func (w *world) recordWritten(c *call, number int, old, record *unstructured.Uns
 		}
 		if number == w.latest().number {
 			w.revisions, w.good = nil, 0
+			for _, part := range objectParts {
+				w.note(part, func(f *facts) { f.deployed = false })
+			}
 		}
 		return
 	case old == nil:

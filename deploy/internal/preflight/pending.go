@@ -68,7 +68,7 @@ func (w *PendingWork) TooEarly(o *desired.Object, apis observed.APIs) string {
 	defined := slices.Contains(def.Versions, o.Version)
 	unserved := !defined && !apis.Serves(o.Ref)
 	switch {
-	case unserved && slices.ContainsFunc(w.revision.Objects, func(other *desired.Object) bool { return other.Key == apiServiceOf(o) }):
+	case unserved && w.suppliesAPIOf(o):
 		return "its API comes from this release"
 	case unserved: // a new namespace does not excuse that
 	case o.Namespace != "" && w.creates(bundle.Key{Kind: "Namespace", Name: o.Namespace}):
@@ -77,6 +77,21 @@ func (w *PendingWork) TooEarly(o *desired.Object, apis observed.APIs) string {
 		return "its CRD comes from this plan"
 	}
 	return w.earlier.tooEarly(o, unserved)
+}
+
+func (w *PendingWork) suppliesAPIOf(o *desired.Object) bool {
+	return slices.ContainsFunc(w.revision.Objects, func(other *desired.Object) bool { return other.Key == apiServiceOf(o) })
+}
+
+// ReadFailure returns the error of reading an object that is too early to check,
+// unless this action may be what makes it readable. Without that read, an object
+// that exists would be planned as new, with no diff and no check of its owner.
+func (w *PendingWork) ReadFailure(o *desired.Object, err error) error {
+	apiIsComing := w.suppliesAPIOf(o) || w.earlier.objects[apiServiceOf(o)].body != nil
+	if err == nil || apiIsComing || apierror.RefusedOrUnserved(err) || w.DeferralReason(o, err) != "" {
+		return nil
+	}
+	return err
 }
 
 // DeferralReason says why the server's refusal of an object will pass, or returns "".

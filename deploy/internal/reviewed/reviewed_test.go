@@ -1,12 +1,14 @@
 package reviewed
 
 import (
+	"errors"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/safehelm/safehelm/deploy/internal/decide"
 	"github.com/safehelm/safehelm/deploy/internal/desired"
+	"github.com/safehelm/safehelm/deploy/internal/observed"
 	"github.com/safehelm/safehelm/deploy/internal/state"
 	"github.com/safehelm/safehelm/drift"
 	"github.com/safehelm/safehelm/internal/errkind"
@@ -84,5 +86,21 @@ func TestNext(t *testing.T) {
 		if require.Equal(t, c.want, step, name); c.want == "" {
 			require.ErrorIs(t, err, errkind.ErrStale, name)
 		}
+	}
+}
+
+func TestUnverifiable(t *testing.T) {
+	down, read, unread := errors.New("down"), bundle.Key{Name: "read"}, bundle.Key{Name: "unread"}
+	live := observed.Objects{unread: {Err: down}}
+	for name, c := range map[string]struct {
+		problems []safety.Problem
+		want     error
+	}{
+		"no problem":               {nil, nil},
+		"only what was not read":   {[]safety.Problem{{Object: unread, Reason: safety.ProblemStale}}, down},
+		"a real difference too":    {[]safety.Problem{{Object: unread, Reason: safety.ProblemStale}, {Object: read, Reason: safety.ProblemStale}}, nil},
+		"a problem of other kinds": {[]safety.Problem{{Object: unread, Reason: safety.ProblemOwnership}}, nil},
+	} {
+		require.ErrorIs(t, Unverifiable(&safety.Plan{Problems: c.problems}, live), c.want, name)
 	}
 }

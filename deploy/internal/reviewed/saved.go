@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/safehelm/safehelm/deploy/internal/decide"
+	"github.com/safehelm/safehelm/deploy/internal/observed"
 	"github.com/safehelm/safehelm/deploy/internal/state"
 	"github.com/safehelm/safehelm/internal/errkind"
 	"github.com/safehelm/safehelm/safety"
@@ -84,6 +85,19 @@ func Bind(plan *safety.Plan, changes Changes, record types.UID, saved *Saved, st
 	}
 	plan.Problems = checkToken(plan, approval)
 	return stakes
+}
+
+// Unverifiable returns an error if all that makes a plan stale is objects that
+// could not be read. They may be as they were reviewed, so it is worth trying again.
+func Unverifiable(plan *safety.Plan, live observed.Objects) (err error) {
+	for _, p := range plan.Problems {
+		unread := live[p.Object].Err
+		if p.Reason != safety.ProblemStale || unread == nil {
+			return nil
+		}
+		err = fmt.Errorf("reading %s: %w", p.Object, unread)
+	}
+	return err
 }
 
 // Pass puts a plan to the gate, where its review token is as good as its approval token.
