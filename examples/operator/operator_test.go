@@ -265,7 +265,7 @@ func TestChartCredentialsAndHosts(t *testing.T) {
 	login := &corev1.Secret{ObjectMeta: w.named("login"), StringData: map[string]string{"user": "me", "password": password}}
 	w.create(login)
 	w.edit("spec: {chart: {secretName: login}}")
-	w.awaitEvent(`Warning .*Secret "login".*none of the keys username`)
+	w.awaitEvent(`Warning .*Secret login has none of the keys username`)
 
 	w.patch(login, "stringData: {username: me}")
 	w.await(1, "Deployed")

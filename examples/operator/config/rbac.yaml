@@ -29,6 +29,9 @@ rules:
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [list, watch]
+  - apiGroups: [""] # whether a whole plan fits
+    resources: [resourcequotas]
+    verbs: [list]
   - apiGroups: [apps, batch] # whether an object is in use, before it is deleted
     resources: [deployments, statefulsets, daemonsets, cronjobs, jobs]
     verbs: [list]
