@@ -6,7 +6,7 @@
 //
 //   - Tend in a controller. It is Reconcile, then Maintain if the input is bad
 //     or missing.
-//   - Apply in a CLI, a job or a test. It alone blocks until the rollout ends.
+//   - Apply in a CLI, a job or a test. It blocks until the rollout ends.
 //   - Reconcile to install, upgrade or check for drift, if you handle bad input
 //     yourself.
 //   - Maintain to finish a rollout or check for drift, when you have no chart
@@ -33,7 +33,7 @@
 //   - [github.com/safehelm/safehelm/render] renders a chart into a sealed bundle.
 //   - [github.com/safehelm/safehelm/drift] compares a desired object with a live one.
 //   - [github.com/safehelm/safehelm/safety] decides what happens next, and what may be deleted.
-//   - [github.com/safehelm/safehelm/deploy] acts on a cluster, and stores how far it has come.
+//   - [github.com/safehelm/safehelm/deploy] acts on a cluster, and stores its progress.
 //   - [github.com/safehelm/safehelm/deploy/stack] deploys releases that depend on each other.
 //   - [github.com/safehelm/safehelm/deploy/deploytest] is a cluster in memory, for unit tests.
 //

@@ -2,7 +2,7 @@ package deploy
 
 import "context"
 
-// AbandonOptions qualify [Deployer.Abandon].
+// AbandonOptions are the options of [Deployer.Abandon].
 type AbandonOptions struct {
 	// DeleteRecords deletes Helm's records too, so that the objects belong to
 	// no release. By default the release stays, for Helm or another Deployer.
@@ -21,13 +21,13 @@ func (c *call) abandon(ctx context.Context, opts AbandonOptions) error {
 	if err := c.open(ctx, withoutInput); err != nil {
 		return err
 	}
-	if err := c.pruner().disownAll(ctx); err != nil {
+	if err := c.pruner().removeAllOwners(ctx); err != nil {
 		return err
 	}
 	if err := c.ttls().restore(ctx, everyJob); err != nil {
 		return err
 	}
-	finish := c.records().handBack
+	finish := c.records().returnToHelm
 	if opts.DeleteRecords {
 		finish = c.records().deleteAll
 	}

@@ -12,9 +12,9 @@ import (
 	"github.com/safehelm/safehelm/safety"
 )
 
-// ApplyPlanOptions qualify [Deployer.ApplyPlan].
+// ApplyPlanOptions are the options of [Deployer.ApplyPlan].
 type ApplyPlanOptions struct {
-	_ [0]func() // not comparable, so that it can gain a list
+	_ [0]func() // not comparable, so that a slice field can be added later
 
 	// Approval is the plan's token. Only a held plan needs one.
 	Approval string
@@ -34,13 +34,13 @@ func (d *Deployer) ApplyPlan(ctx context.Context, plan *SavedPlan, opts ApplyPla
 		if err != nil {
 			return err
 		}
-		o := f.Orders.clone()
+		o := f.Options.clone()
 		o.Approval = cmp.Or(opts.Approval, o.Approval)
 		return f.apply(ctx, c, o)
 	})
 }
 
-func (f *planFile) apply(ctx context.Context, c *call, o orders) error {
+func (f *planFile) apply(ctx context.Context, c *call, o callOptions) error {
 	if err := c.open(ctx, f.Input != "" || f.Sequence > 0); err != nil {
 		return err
 	}
@@ -66,7 +66,7 @@ func (f *planFile) apply(ctx context.Context, c *call, o orders) error {
 		return c.advance(ctx, matcher)
 	}
 
-	p := c.planner(matcher) // it notes the stored settings
+	p := c.planner(matcher) // it copies the stored settings, before they are replaced
 	c.journal.configure(o.Settings)
 	p.saved = &f.Saved
 	if f.Plan.Action != safety.Rollback {
@@ -91,14 +91,14 @@ func reconcileSaved(ctx context.Context, c *call, p *planner, matcher *drift.Mat
 	case in.resumed != nil && hasWork:
 		in.resumed.Op.SavedPlan = p.saved.ID
 	}
-	return c.carryOut(ctx, matcher, in)
+	return c.applyIntent(ctx, matcher, in)
 }
 
 var errNoRender = errors.New("the plan has no render")
 
-// replay is the source of a saved plan.
+// replay is a [bundle.SourceFunc] that returns the saved plan's render.
 func (f *planFile) replay(context.Context, bundle.Request) (bundle.Input, error) {
-	// A plan that makes a revision has judged its engine already, with the chart at hand.
+	// A plan that makes a revision has already checked its engine, when it had the chart.
 	settled := f.Plan.Action != ""
 	render := func(context.Context, bundle.Environment) (*bundle.Bundle, error) {
 		if f.Content == nil {

@@ -19,9 +19,9 @@ import (
 type assessment struct {
 	// objects are those that exist, in install order.
 	objects           []*unstructured.Unstructured
-	waiting, failures holdups
-	// ended are the Jobs with a time to live that have completed or failed, and
-	// completed those whose completion the state has yet to note.
+	waiting, failures unreadyObjects
+	// ended are the Jobs with a TTL that have completed or failed. completed are those
+	// whose completion is not yet in the state.
 	ended     []bundle.Key
 	completed []*state.Entry
 }
@@ -46,9 +46,9 @@ func (checks readyChecks) assess(ctx context.Context, v *view, s *state.State) (
 		}
 		switch {
 		case err != nil:
-			a.failures = append(a.failures, holdup{e.Key, read.Object, err.Error()})
+			a.failures = append(a.failures, unreadyObject{e.Key, read.Object, err.Error()})
 		case waiting != "":
-			a.waiting = append(a.waiting, holdup{e.Key, read.Object, waiting})
+			a.waiting = append(a.waiting, unreadyObject{e.Key, read.Object, waiting})
 		case e.HasTTL && e.Finished != s.Op.Revision:
 			a.completed = append(a.completed, e)
 		}
@@ -68,7 +68,7 @@ func (checks readyChecks) judge(ctx context.Context, v *view, s *state.State, e 
 	// A claim that binds once a pod uses it is covered by the readiness of that pod's workload.
 	if name := readiness.PendingClass(live); name != "" {
 		class, err := v.readOne(ctx, object.Ref{Key: bundle.Key{Group: "storage.k8s.io", Kind: "StorageClass", Name: name}, Version: "v1"})
-		// An account with rights in one namespace cannot tell, and must not wait for ever.
+		// An account with rights in one namespace cannot read the class, and must not wait for ever.
 		if apierror.Refused(err) || readiness.BindsLate(class) {
 			return "", nil
 		}
@@ -78,8 +78,8 @@ func (checks readyChecks) judge(ctx context.Context, v *view, s *state.State, e 
 
 func (a assessment) hasEnded(key bundle.Key) bool { return slices.Contains(a.ended, key) }
 
-// obstacles returns the dropped workloads that hold a host port or a volume
-// which an unready one needs, and would otherwise wait for for ever.
+// obstacles returns the dropped workloads that hold a host port or a volume that
+// an unready workload needs. Unless they are pruned first, it never becomes ready.
 func (a assessment) obstacles(ctx context.Context, v *view, s *state.State) (obstacles []*unstructured.Unstructured, _ error) {
 	dropped := s.With(state.Dropped)
 	if len(dropped) == 0 || !slices.ContainsFunc(a.waiting.objects(), readiness.NeedsExclusive) {

@@ -58,7 +58,7 @@ func (d *Deployer) Await(ctx context.Context, call func(context.Context) (Result
 		}
 		if err != nil && ctx.Err() != nil && last.RequeueAfter > 0 {
 			last.Written = last.Written || result.Written
-			return last, gaveUp(ctx.Err(), last, lastErr)
+			return last, canceledError(ctx.Err(), last, lastErr)
 		}
 		result.Plan, result.Notes = cmp.Or(result.Plan, last.Plan), cmp.Or(result.Notes, last.Notes)
 		result.Warnings = slices.Concat(last.Warnings, slices.DeleteFunc(result.Warnings, func(w string) bool { return slices.Contains(last.Warnings, w) }))
@@ -72,14 +72,15 @@ func (d *Deployer) Await(ctx context.Context, call func(context.Context) (Result
 			return result, err
 		}
 		if slept := d.opts.Clock.Sleep(ctx, result.RequeueAfter); slept != nil {
-			return result, gaveUp(slept, result, err)
+			return result, canceledError(slept, result, err)
 		}
 		last, lastErr = result, err
 	}
 }
 
-// gaveUp says what a release was waiting for when its caller stopped.
-func gaveUp(cause error, result Result, last error) error {
+// canceledError returns the error of an Await whose context has ended. It says what the
+// release was waiting for.
+func canceledError(cause error, result Result, last error) error {
 	why := errors.New(result.Message)
 	if e, ok := errors.AsType[*Error](last); ok && errors.Is(e, ErrBusy) {
 		why = e.Err
@@ -87,11 +88,12 @@ func gaveUp(cause error, result Result, last error) error {
 	return &Error{Release: result.id, Retryable: true, Written: result.Written, Err: fmt.Errorf("%w: %w", cause, why)}
 }
 
-// awaitedAction identifies the operation that [Deployer.Await] waits for. It
-// travels in the context, so that it is checked against the very state that is then locked.
+// awaitedAction identifies the operation that [Deployer.Await] waits for. It is
+// passed in the context, so that the call can check it against the same state that
+// it then locks.
 type awaitedAction struct {
-	// by tells a release from its namesake in another cluster. It is weak so
-	// that no dump of a Result can reach the cluster's credentials.
+	// by distinguishes releases of the same name in different clusters. The pointer is
+	// weak so that printing a Result cannot reach the cluster's credentials.
 	by weak.Pointer[Deployer]
 	at Location
 	// operations is empty after a call that failed before it began any.

@@ -19,16 +19,16 @@ import (
 // answerFromCache answers a Reconcile, or a Maintain if release is nil, from
 // [Options.Cache]. It emits nothing unless it answers.
 func (d *Deployer) answerFromCache(ctx context.Context, id ID, release *Release) (_ Result, ok bool) {
-	c := newCached(ctx, d, id, release != nil)
+	c := newCachedCall(ctx, d, id, release != nil)
 	if c == nil {
 		return Result{}, false
 	}
 	memo := &c.memo
 	var answer cachedAnswer
-	// A panic, like any failure, is met again and reported by the call that follows.
+	// After a panic or any other failure, the uncached call repeats the work and reports it.
 	err := try(func() error {
 		if answer, ok = c.answer(ctx, release); ok && !c.reader.failed.Load() {
-			answer.health = c.healthChecker().inPassing(ctx, c.diagnoser)
+			answer.health = c.healthChecker().ifAlreadyRead(ctx, c.diagnoser)
 		}
 		return nil
 	})
@@ -52,8 +52,8 @@ func (d *Deployer) answerFromCache(ctx context.Context, id ID, release *Release)
 	return result, true
 }
 
-// newCached returns nil if there is no cache, or this process has yet to see the release.
-func newCached(ctx context.Context, d *Deployer, id ID, hasInput bool) *cached {
+// newCachedCall returns nil if there is no cache, or this process has not read the release yet.
+func newCachedCall(ctx context.Context, d *Deployer, id ID, hasInput bool) *cachedCall {
 	if d.opts.Cache == nil {
 		return nil
 	}
@@ -62,7 +62,7 @@ func newCached(ctx context.Context, d *Deployer, id ID, hasInput bool) *cached {
 		return nil
 	}
 	reader := &watchedReader{Reader: d.opts.Cache}
-	c := &cached{
+	c := &cachedCall{
 		id: id, memo: memo, store: d.store, reader: reader, view: newView(newCatalog(d), reader, oneByOne(reader), new(secrets)),
 		caller: d.opts.caller(hasInput, awaitedIn(ctx, d, id)), checks: d.opts.Readiness, now: d.now(),
 	}
@@ -73,12 +73,12 @@ func newCached(ctx context.Context, d *Deployer, id ID, hasInput bool) *cached {
 	return c
 }
 
-// cached answers the three calls that have nothing to write: the release is
-// deployed and unchanged, its objects are still not ready, or its next attempt
-// is not yet due. The cache may be stale, so anything else, and any failure,
-// leaves the call to the cluster. It has no means to write, and only its
+// A cachedCall answers from [Options.Cache] in the three cases that need no write:
+// the release is deployed and unchanged, its objects are still not ready, or its
+// next attempt is not yet due. The cache may be stale, so every other case, and
+// any failure, falls back to an ordinary call. It cannot write, and only its
 // diagnoser reads the cluster.
-type cached struct {
+type cachedCall struct {
 	id     ID
 	memo   memo
 	store  Store
@@ -100,10 +100,10 @@ type cachedAnswer struct {
 	nextCorrection time.Duration
 }
 
-func (c *cached) answer(ctx context.Context, release *Release) (_ cachedAnswer, ok bool) {
+func (c *cachedCall) answer(ctx context.Context, release *Release) (_ cachedAnswer, ok bool) {
 	s := c.memo.state
-	answer := map[safety.Phase]func(*cached, context.Context) (cachedAnswer, bool){
-		safety.Deployed: (*cached).deployed, safety.Waiting: (*cached).waiting, safety.Backoff: (*cached).backoff,
+	answer := map[safety.Phase]func(*cachedCall, context.Context) (cachedAnswer, bool){
+		safety.Deployed: (*cachedCall).deployed, safety.Waiting: (*cachedCall).waiting, safety.Backoff: (*cachedCall).backoff,
 	}[s.Op.Phase]
 	if answer == nil || s.Op.Action == safety.Uninstall || !c.stateIsCurrent(ctx) || release != nil && !c.hasInput(ctx, *release) {
 		return cachedAnswer{}, false
@@ -113,7 +113,7 @@ func (c *cached) answer(ctx context.Context, release *Release) (_ cachedAnswer, 
 
 // stateIsCurrent reports whether the cache shows the state that this process
 // last saw, and the records that go with it.
-func (c *cached) stateIsCurrent(ctx context.Context) bool {
+func (c *cachedCall) stateIsCurrent(ctx context.Context) bool {
 	s := c.memo.state
 	if s.Namespace != c.id.Namespace || s.Owner != c.caller.Owner || s.Next != nil || s.Op.HookCleanupDue != "" || c.view.discover(ctx) != nil {
 		return false
@@ -127,8 +127,8 @@ func (c *cached) stateIsCurrent(ctx context.Context) bool {
 		decide.Admit(s, decide.Ours, revisions.Latest(), c.caller, c.now) == nil
 }
 
-// hasInput reports whether the release asks for nothing that the state does not already have.
-func (c *cached) hasInput(ctx context.Context, release Release) bool {
+// hasInput reports whether the state already has the release's input, settings and tokens.
+func (c *cachedCall) hasInput(ctx context.Context, release Release) bool {
 	s := c.memo.state
 	if !s.Settings.Equal(release.settings()) {
 		return false
@@ -141,7 +141,7 @@ func (c *cached) hasInput(ctx context.Context, release Release) bool {
 	return err == nil && len(unprotected) == 0
 }
 
-func (c *cached) deployed(ctx context.Context) (answer cachedAnswer, ok bool) {
+func (c *cachedCall) deployed(ctx context.Context) (answer cachedAnswer, ok bool) {
 	s := c.memo.state
 	if due, err := dueForPruning(ctx, c.view, s); err != nil || len(due) > 0 {
 		return answer, false
@@ -150,8 +150,8 @@ func (c *cached) deployed(ctx context.Context) (answer cachedAnswer, ok bool) {
 	if !on {
 		return answer, true
 	}
-	found, doubtful, err := c.memo.drift.carryOver(ctx, c.view, s, check)
-	if err != nil || len(doubtful) > 0 {
+	found, toCompare, err := c.memo.drift.carryOver(ctx, c.view, s, check)
+	if err != nil || len(toCompare) > 0 {
 		return answer, false
 	}
 	answer.found, answer.drifted = found, found.drifted(s)
@@ -162,7 +162,7 @@ func (c *cached) deployed(ctx context.Context) (answer cachedAnswer, ok bool) {
 	return answer, len(due) == 0
 }
 
-func (c *cached) waiting(ctx context.Context) (_ cachedAnswer, ok bool) {
+func (c *cachedCall) waiting(ctx context.Context) (_ cachedAnswer, ok bool) {
 	s := c.memo.state
 	found, err := c.checks.assess(ctx, c.view, s)
 	ttlDue := slices.ContainsFunc(s.Withheld, func(w state.WithheldTTL) bool { return found.hasEnded(w.Key) })
@@ -174,23 +174,24 @@ func (c *cached) waiting(ctx context.Context) (_ cachedAnswer, ok bool) {
 		return cachedAnswer{}, false
 	}
 	if _, ok := c.unlessDue(waitingFor("")); !ok {
-		return cachedAnswer{}, false // spares a diagnosis that the call to the cluster would repeat
+		return cachedAnswer{}, false // the uncached call would repeat the diagnosis
 	}
 	return c.unlessDue(c.diagnoser.wait(ctx, found.waiting, found.objects))
 }
 
-func (c *cached) backoff(context.Context) (_ cachedAnswer, ok bool) {
+func (c *cachedCall) backoff(context.Context) (_ cachedAnswer, ok bool) {
 	return c.unlessDue(backingOff(&c.memo.state.Op))
 }
 
 // unlessDue answers that the release is waiting, unless a timeout or a retry is due.
-func (c *cached) unlessDue(pending outcome) (_ cachedAnswer, ok bool) {
+func (c *cachedCall) unlessDue(pending outcome) (_ cachedAnswer, ok bool) {
 	s := c.memo.state
 	return cachedAnswer{waiting: pending.Message}, s.After(pending.Observation, c.now) == s.Op.Progress
 }
 
-// A watchedReader notes whether a read has failed. Calls tolerate some errors
-// from the cluster, such as Forbidden, but from a cache they say nothing of the cluster.
+// A watchedReader records whether a read has failed. Calls tolerate some errors
+// from the cluster, such as Forbidden, but the same error from a cache says
+// nothing about the cluster.
 type watchedReader struct {
 	Reader
 	failed atomic.Bool

@@ -14,10 +14,10 @@ import (
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
-// A call is one method call on one release. It loads the release, and builds
-// the parts that do the work, each with only what it needs. None of them points
-// back to it. Its goroutine owns them all: workers only read, unless a type
-// says otherwise.
+// A call is one method call on one release. It loads the release and builds the
+// parts that do the work. Each part gets only what it needs, and none points back
+// to the call. The call's goroutine owns them all: workers only read, unless a
+// type says otherwise.
 type call struct {
 	id   ID
 	opts *Options
@@ -31,9 +31,9 @@ type call struct {
 	history   *history   // reads Helm's records
 	journal   *journal   // changes and stores the state
 	view      *view      // reads objects
-	rereader  *rereader  // reads those that an earlier call has read
+	rereader  *rereader  // reads objects that an earlier call has read, more cheaply
 	manifests *manifests // decodes revisions
-	dryRun    *dryRunner // asks what a write would do
+	dryRun    *dryRunner // makes dry runs
 	writer    *writer    // writes objects
 	report    *reporter  // builds the result, and emits events
 	logs      *logReader
@@ -44,7 +44,7 @@ type call struct {
 func (d *Deployer) do(ctx context.Context, id ID, work func(*call) error) (Result, error) {
 	c := newCall(ctx, d, id)
 	err := try(func() error { return work(c) })
-	// A result whose state could not be stored is reported as that failure.
+	// If the state could not be stored, the call reports that error instead of its result.
 	if unstored := try(func() error { return c.journal.close(ctx) }); unstored != nil && (err == nil || errors.Is(err, ErrFailed)) {
 		err = unstored
 		c.report.requeueByDefault(pollSoonest)

@@ -19,11 +19,11 @@ const discoveryAge = 10 * time.Minute
 type catalog struct {
 	cluster Discoverer
 	now     func() time.Time
-	// asked is when any call last asked the cluster afresh.
+	// asked is when any call last ran discovery without the client's cache.
 	asked *atomic.Pointer[time.Time]
 
 	served *Discovery
-	// fresh says that this call has asked, and no hook has run since.
+	// fresh says that this call has run discovery, and no hook has run since.
 	fresh bool
 }
 
@@ -40,7 +40,8 @@ func (c *catalog) discover(ctx context.Context) (err error) {
 	return err
 }
 
-// refresh asks the cluster again, once in a call. Call it before taking an API to be absent.
+// refresh runs discovery again, at most once in a call. Call it before concluding
+// that an API is absent.
 func (c *catalog) refresh(ctx context.Context) error {
 	if c.fresh {
 		return nil
@@ -58,7 +59,7 @@ func (c *catalog) rediscover(ctx context.Context) error {
 	return nil
 }
 
-// refreshFor makes sure that no ref is taken to be unserved on old information.
+// refreshFor calls refresh if the catalog lacks the API of any of refs.
 func (c *catalog) refreshFor(ctx context.Context, refs []object.Ref) error {
 	apis := c.apis()
 	if slices.ContainsFunc(refs, func(ref object.Ref) bool { return !apis.Serves(ref) }) {

@@ -35,7 +35,7 @@ func (c *checker) checkObjects(ctx context.Context, snap preflight.Snapshot, rev
 		case tooEarly != "":
 			err = work.ReadFailure(o, snap.Live[o.Key].Err)
 		case object.Terminating(r.Live):
-			err = c.checkSuccessor(ctx, r, work)
+			err = c.checkReplacement(ctx, r, work)
 		default:
 			err = c.checkWrite(ctx, snap, r, work)
 			if snap.Gate.Policy.RefuseUnknownFields && !rev.Old {
@@ -82,11 +82,12 @@ func (c *checker) checkWrite(ctx context.Context, snap preflight.Snapshot, r *pr
 	return nil
 }
 
-// checkSuccessor checks what it can of an object whose namesake is still being
-// deleted: the server validates a new object before it finds that the name is taken.
-func (c *checker) checkSuccessor(ctx context.Context, r *preflight.Result, work *preflight.PendingWork) error {
+// checkReplacement checks a new object while an old one of the same name is still
+// being deleted. That works because the server validates before it checks the
+// name.
+func (c *checker) checkReplacement(ctx context.Context, r *preflight.Result, work *preflight.PendingWork) error {
 	switch err := c.dryRun.create(ctx, r.Body); {
-	case err == nil, preflight.OnlyLeftoverInTheWay(err):
+	case err == nil, preflight.BlockedOnlyByLiveObject(err):
 	case apierrors.IsInvalid(err):
 		r.Refuse(preflight.ReasonFor(err), r.Explain(err))
 	case !apierror.Refused(err) && work.DeferralReason(&r.Object, err) == "":
@@ -96,7 +97,8 @@ func (c *checker) checkSuccessor(ctx context.Context, r *preflight.Result, work 
 }
 
 // checkHooks dry-runs the creation of some of an operation's hooks, in the order
-// in which they run. Those not in first run after the objects are applied.
+// in which they run. The hooks in first run before the objects are applied, and
+// the others after.
 func (c *checker) checkHooks(ctx context.Context, snap preflight.Snapshot, rev *desired.Revision, op *state.Operation, hooks, first []*desired.Hook, work *preflight.PendingWork) ([]preflight.HookResult, error) {
 	var named []object.Ref
 	for _, h := range hooks {
@@ -109,10 +111,10 @@ func (c *checker) checkHooks(ctx context.Context, snap preflight.Snapshot, rev *
 		return nil, err
 	}
 	owned, apis, usage := desired.Keys(rev.Objects), c.view.apis(), newUsageReader(c.view, snap.Gate)
-	leftovers := make([]deletion.Leftover, len(hooks))
+	existing := make([]deletion.ExistingHook, len(hooks))
 	for i, h := range hooks {
-		leftovers[i] = deletion.Leftover{Hook: h, Request: c.hookRequest(snap.State, rev, op, h.Object), Entry: snap.State.Entry(h.Key), InManifest: owned[h.Key]}
-		if err := c.readUse(ctx, &leftovers[i], usage); err != nil {
+		existing[i] = deletion.ExistingHook{Hook: h, Request: c.hookRequest(snap.State, rev, op, h.Object), Entry: snap.State.Entry(h.Key), InManifest: owned[h.Key]}
+		if err := c.readUse(ctx, &existing[i], usage); err != nil {
 			return nil, fmt.Errorf("checking hook %s: %w", h.Key, err)
 		}
 	}
@@ -122,7 +124,7 @@ func (c *checker) checkHooks(ctx context.Context, snap preflight.Snapshot, rev *
 			return nil
 		}
 		afterWork := !slices.Contains(first, h) || slices.ContainsFunc(hooks[:i], (*desired.Hook).RunsPods)
-		err = c.checkHook(ctx, snap, leftovers[i])
+		err = c.checkHook(ctx, snap, existing[i])
 		results[i], err = preflight.JudgeHook(h, work, afterWork, err)
 		if err == nil && snap.Gate.Policy.RefuseUnknownFields && !rev.Old {
 			err = c.checkHookFields(ctx, &results[i], work)
@@ -135,13 +137,13 @@ func (c *checker) checkHooks(ctx context.Context, snap preflight.Snapshot, rev *
 	return results, cmp.Or(errs...)
 }
 
-func (c *checker) checkHook(ctx context.Context, snap preflight.Snapshot, left deletion.Leftover) error {
-	h, req := left.Hook, left.Request
+func (c *checker) checkHook(ctx context.Context, snap preflight.Snapshot, hook deletion.ExistingHook) error {
+	h, req := hook.Hook, hook.Request
 	if err := snap.Live[h.Key].Err; err != nil {
 		return err
 	}
 	if req.Live != nil {
-		switch fate, err := left.Fate(snap.Gate); fate {
+		switch decision, err := hook.Decide(snap.Gate); decision {
 		case safety.OpDelete:
 			if err := c.dryRun.delete(ctx, req.Live); err != nil {
 				return err
@@ -153,15 +155,15 @@ func (c *checker) checkHook(ctx context.Context, snap preflight.Snapshot, left d
 		}
 	}
 	err := c.dryRun.create(ctx, h.Body)
-	if apierrors.IsAlreadyExists(err) || req.Live != nil && preflight.OnlyLeftoverInTheWay(err) {
+	if apierrors.IsAlreadyExists(err) || req.Live != nil && preflight.BlockedOnlyByLiveObject(err) {
 		return nil
 	}
 	return err
 }
 
 // checkHookFields looks for unknown fields in a hook that has passed so far. A
-// create drops them, so it takes an apply to find them. Any other refusal of
-// that apply, such as of a change to the hook's leftover, does not matter.
+// create silently drops them, so only an apply finds them. Any other refusal of
+// that apply, such as of a change to the existing hook, does not matter.
 func (c *checker) checkHookFields(ctx context.Context, r *preflight.HookResult, work *preflight.PendingWork) error {
 	if r.Unchecked != "" || r.Refusal != "" {
 		return nil
@@ -175,9 +177,9 @@ func (c *checker) checkHookFields(ctx context.Context, r *preflight.HookResult, 
 	return nil
 }
 
-// recheck makes the dry runs that an operation's plan had to put off and that
-// can now be made, so that a fault stops it before any more is written. The
-// hooks in first are yet to run before its objects are applied.
+// recheck makes the deferred dry runs of an operation that have become possible,
+// so that a problem stops it before more is written. The hooks in first have yet
+// to run before its objects are applied.
 func (c *checker) recheck(ctx context.Context, snap preflight.Snapshot, rev *desired.Revision, op *state.Operation, first []*desired.Hook) (preflight.Recheck, error) {
 	if len(op.Unchecked) == 0 {
 		return preflight.Recheck{}, nil

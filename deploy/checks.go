@@ -36,7 +36,7 @@ func (d *Deployer) WithReadiness(checks map[schema.GroupKind]ReadyCheck) *Deploy
 	return &derived
 }
 
-// readyChecks are the caller's, which replace the built-in one for their kinds.
+// readyChecks are the caller's checks, which replace the built-in one for their kinds.
 type readyChecks map[schema.GroupKind]ReadyCheck
 
 // of returns the check of a kind, or else that of its group, or nil.

@@ -46,26 +46,26 @@ type Writer interface {
 	Delete(ctx context.Context, ref Ref, opts DeleteOptions) error
 }
 
-// A Migrator brings objects that were written by client-side patches, as
-// Helm 3 writes them, under server-side apply. Both calls fail with a conflict
-// if the object has changed since live was read.
+// A Migrator moves objects from client-side patches, which Helm 3 uses, to
+// server-side apply. Both methods fail with a conflict if the object has changed
+// since live was read.
 type Migrator interface {
 	// Merge sends Helm 3's three-way patch: strategic for built-in kinds and
 	// a merge patch for the rest. Previous is the object as last rendered,
 	// or nil if that is unknown.
 	Merge(ctx context.Context, previous, desired, live *unstructured.Unstructured, opts WriteOptions) (*unstructured.Unstructured, error)
 	// Fold moves the fields that the named managers own, by update or by apply, into
-	// the apply entry of opts.Manager. It reads the managed fields from live, which
-	// the caller may have narrowed. Subresource entries stay. With nothing to move,
-	// it returns live and makes no request.
+	// the apply entry of opts.Manager. It reads the managed fields from live, from
+	// which the caller may have removed some. Subresource entries stay. With nothing
+	// to move, it returns live and makes no request.
 	Fold(ctx context.Context, live *unstructured.Unstructured, managers []string, opts WriteOptions) (*unstructured.Unstructured, error)
 }
 
-// A Discoverer tells what a cluster serves.
+// A Discoverer reports which APIs a cluster serves.
 type Discoverer interface {
-	// Discover may answer from a cache unless opts.Fresh is set. A group that
-	// does not answer is no error: it is listed in the result. Callers do not
-	// modify the result.
+	// Discover may answer from a cache unless opts.Fresh is set. A group that does not
+	// answer is not an error: it is listed in the result. Callers do not modify the
+	// result.
 	Discover(ctx context.Context, opts DiscoverOptions) (*Discovery, error)
 }
 
@@ -87,16 +87,16 @@ type LogQuery struct {
 	Previous bool
 }
 
-// A Ref is an object's identity and the version in which to address it.
+// A Ref is an object's key and the API version in which to request it.
 type Ref struct {
 	bundle.Key
 	Version string `json:"version"`
 }
 
-// RefOf returns the address of obj.
+// RefOf returns the Ref of obj.
 func RefOf(obj *unstructured.Unstructured) Ref { return Ref(object.RefOf(obj)) }
 
-// GroupVersionKind returns the type that r addresses.
+// GroupVersionKind returns the object's group, version and kind.
 func (r Ref) GroupVersionKind() schema.GroupVersionKind { return object.Ref(r).GroupVersionKind() }
 
 // A Query selects objects of one kind.
@@ -114,7 +114,7 @@ type Query struct {
 	MetadataOnly bool
 }
 
-// WriteOptions qualify a write.
+// WriteOptions are the options of a write.
 type WriteOptions struct {
 	// Manager is the field manager.
 	Manager string
@@ -122,7 +122,7 @@ type WriteOptions struct {
 	DryRun bool
 }
 
-// DeleteOptions qualify a deletion.
+// DeleteOptions are the options of a deletion.
 type DeleteOptions struct {
 	// UID and ResourceVersion, where set, are preconditions.
 	UID             types.UID
@@ -132,7 +132,7 @@ type DeleteOptions struct {
 	DryRun      bool
 }
 
-// DiscoverOptions qualify discovery.
+// DiscoverOptions are the options of [Discoverer.Discover].
 type DiscoverOptions struct {
 	Fresh bool
 }

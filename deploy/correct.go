@@ -26,8 +26,9 @@ type corrector struct {
 	now       func() time.Time
 }
 
-// dueCorrections returns the drift that is to be corrected now. It gives the rest
-// a reason if their correction is put off, and returns when the first of those is due.
+// dueCorrections returns the drift to correct now. If a correction is backing off,
+// it sets that drift's Reason, and next is the time until the first such
+// correction is due.
 func dueCorrections(s *state.State, drifted []Drift, check driftCheck, now time.Time) (due []*Drift, next time.Duration) {
 	for i := range drifted {
 		d := &drifted[i]
@@ -56,7 +57,7 @@ func managersOf(d Drift) string {
 	return cmp.Or(strings.Join(slices.Compact(names), " or "), "something")
 }
 
-// correct undoes drift in install order, and notes in each what came of it.
+// correct undoes drift in install order, and records the outcome in each Drift.
 func (c *corrector) correct(ctx context.Context, due []*Drift, check driftCheck) error {
 	if len(due) == 0 {
 		return nil

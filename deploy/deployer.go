@@ -28,9 +28,9 @@ type Deployer struct {
 
 	memos  memos
 	copies *copies
-	// discovered is when the cluster was last asked afresh what it serves.
+	// discovered is when discovery last ran without the client's cache.
 	discovered *atomic.Pointer[time.Time]
-	// origin is the Deployer that [New] returned, which this one is or is derived from.
+	// origin is the Deployer that [New] returned. WithGuards and WithReadiness make copies of it.
 	origin weak.Pointer[Deployer]
 }
 
@@ -44,8 +44,8 @@ type Options struct {
 	Guards []Guard
 	// RiskRules find the risks in changes to the kinds that they list.
 	RiskRules map[schema.GroupKind]safety.RiskRule
-	// Readiness replaces the built-in check for the kinds that it lists, in
-	// rollouts and in health. A key with no Kind stands for the rest of its group.
+	// Readiness replaces the built-in check for the kinds that it lists, in rollouts
+	// and in health. A key with no Kind applies to the other kinds of its group.
 	Readiness map[schema.GroupKind]ReadyCheck
 
 	// Observer receives each [Event], on the goroutine and with the context of the
@@ -69,8 +69,8 @@ type Options struct {
 	// LockTTL is how long a release stays locked after its writer has died.
 	// It must exceed the clock skew between writers. The default is a minute.
 	LockTTL time.Duration
-	// TakeOverAfter is the age at which a revision that Helm left pending is
-	// taken to be abandoned. The default is 10 minutes.
+	// TakeOverAfter is the age at which a revision that Helm left pending is treated
+	// as abandoned. The default is 10 minutes.
 	TakeOverAfter time.Duration
 
 	// FieldManager defaults to "helm", which keeps the Helm CLIs free of conflicts.

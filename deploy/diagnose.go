@@ -29,7 +29,7 @@ const (
 
 // An explanation is the cause of an object not being ready, with no secret in its text.
 type explanation struct {
-	// Cause keeps no object, since it is remembered between calls.
+	// Cause has no pointers to objects, since it is kept between calls.
 	diagnosis.Cause
 	log string
 
@@ -39,12 +39,12 @@ type explanation struct {
 	since, found time.Time
 }
 
-// explanations are those of a release's objects.
+// explanations has the explanation of each unready object of a release.
 type explanations map[bundle.Key]explanation
 
 // A diagnoser reads the pods, claims and events that say why objects are not
 // ready. It asks the cluster and never the cache, which would have to hold every
-// pod. Causes only add to a report, so a failure to read is no error.
+// pod. Causes only add detail to a message, so a failed read is ignored.
 type diagnoser struct {
 	logs *logReader
 	// recallSecrets adds the release's earlier Secrets to those that are redacted, since an old log can hold them.
@@ -54,8 +54,9 @@ type diagnoser struct {
 	memo  *memo
 	now   func() time.Time
 
-	// earlier are the causes that the call before left. Those of this call
-	// replace them in the memo, and fresh are the ones that it found itself.
+	// earlier has the causes from the previous call. kept has those that this call has
+	// used, which replace them in the memo. fresh lists the objects that this call has
+	// diagnosed itself.
 	earlier, kept explanations
 	fresh         []bundle.Key
 }
@@ -78,7 +79,8 @@ func newDiagnoser(d *Deployer, id ID, s *state.State, memo *memo, secrets *secre
 	}
 }
 
-// recent returns the causes of some objects, as this process last found them if that was not long ago.
+// recent returns the causes of some objects, and reuses those that this process
+// found recently.
 func (d *diagnoser) recent(ctx context.Context, objects []*unstructured.Unstructured) explanations {
 	now := d.now()
 	if op := &d.state.Op; !op.Phase.AtRest() && now.Sub(op.Since) < diagnoseSoonest {
@@ -91,7 +93,7 @@ func (d *diagnoser) recent(ctx context.Context, objects []*unstructured.Unstruct
 	})
 }
 
-// current returns the causes of some objects, as they are in this call.
+// current returns the causes of some objects, and reuses none from an earlier call.
 func (d *diagnoser) current(ctx context.Context, objects []*unstructured.Unstructured) explanations {
 	return d.find(ctx, objects, func(explanation) bool { return false })
 }
@@ -151,7 +153,8 @@ func (d *diagnoser) diagnose(ctx context.Context, live *unstructured.Unstructure
 	return c
 }
 
-// quote redacts a cause, and adds what its container wrote if every Secret that this may hold is known.
+// quote redacts a cause. It adds the container's output and log only if it could
+// read every Secret that they may contain.
 func (d *diagnoser) quote(ctx context.Context, c diagnosis.Cause) (_ diagnosis.Cause, log string) {
 	if (c.Output != "" || c.Log.Container != "") && d.logs.readSecretsOf(ctx, c.Pod) && d.recallSecrets(ctx) == nil {
 		if c.Output != "" {
@@ -164,5 +167,5 @@ func (d *diagnoser) quote(ctx context.Context, c diagnosis.Cause) (_ diagnosis.C
 	clean := func(text string) string {
 		return printable.Clip(strings.Join(strings.Fields(d.logs.secrets.redact(text)), " "), maxCause)
 	}
-	return diagnosis.Cause{Reason: clean(c.Reason), Message: clean(c.Message), Outlook: c.Outlook, At: c.At}, log
+	return diagnosis.Cause{Reason: clean(c.Reason), Message: clean(c.Message), Class: c.Class, At: c.At}, log
 }

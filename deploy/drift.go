@@ -21,7 +21,8 @@ type Drift struct {
 	Diff drift.Diff `json:"diff,omitempty"`
 	// Additions are what others have added by hand.
 	Additions drift.Diff `json:"additions,omitempty"`
-	// Corrected says that this call undid the Diff, and AdditionsRemoved the Additions.
+	// Corrected says that this call undid the Diff. AdditionsRemoved says that it
+	// removed the Additions.
 	Corrected        bool `json:"corrected,omitempty"`
 	AdditionsRemoved bool `json:"additionsRemoved,omitempty"`
 	// Unknown says that the object could not be compared.
@@ -30,7 +31,7 @@ type Drift struct {
 	Reason string `json:"reason,omitempty"`
 }
 
-// Remains reports whether the object is known to differ still.
+// Remains reports whether the object is known to still differ.
 func (d Drift) Remains() bool {
 	return len(d.Diff) > 0 && !d.Corrected || len(d.Additions) > 0 && !d.AdditionsRemoved
 }
@@ -64,9 +65,9 @@ func (d Drift) String() string {
 	return line
 }
 
-// DriftOptions qualify [Deployer.Drift].
+// DriftOptions are the options of [Deployer.Drift].
 type DriftOptions struct {
-	// Exclusions hold for this call, besides the release's own.
+	// Exclusions apply to this call, in addition to the release's own.
 	Exclusions []drift.Exclusion
 	// Correct undoes the drift at once, even if another writer keeps changing the
 	// object and correction has backed off.

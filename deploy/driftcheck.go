@@ -27,14 +27,14 @@ func (c *driftChecker) check(ctx context.Context, check driftCheck) error {
 	if err := c.rereader.read(ctx, s); err != nil {
 		return err
 	}
-	found, doubtful, err := c.memo.drift.carryOver(ctx, c.inspector.view, s, check)
+	found, toCompare, err := c.memo.drift.carryOver(ctx, c.inspector.view, s, check)
 	if err != nil {
 		return err
 	}
-	if err := c.compare(ctx, doubtful, found, check); err != nil {
+	if err := c.compare(ctx, toCompare, found, check); err != nil {
 		return err
 	}
-	for _, e := range doubtful {
+	for _, e := range toCompare {
 		if d := found.byObject[e.Key].drift; d != nil && !d.Unknown {
 			c.report.emit(ctx, EventDriftFound, e.Key, d.String())
 		}
@@ -53,7 +53,7 @@ func (c *driftChecker) check(ctx context.Context, check driftCheck) error {
 	return err
 }
 
-// compare adds the findings on entries to found.
+// compare compares entries with the manifest, and adds the results to found.
 func (c *driftChecker) compare(ctx context.Context, entries []*state.Entry, found driftFindings, check driftCheck) error {
 	if len(entries) == 0 {
 		return nil
@@ -105,8 +105,8 @@ func (c *driftChecker) compare(ctx context.Context, entries []*state.Entry, foun
 	return nil
 }
 
-// keepVerdict notes that an object is as desired. That causes a write of the
-// state only if the verdict took a dry run, which other processes are then spared.
+// keepVerdict records that an object is as desired. The state is written for this
+// only if the verdict took a dry run, so that other processes need not repeat it.
 func (c *driftChecker) keepVerdict(e *state.Entry, req *apply.Request) {
 	verdict, record := req.Verdict(req.Live), c.journal.hint
 	if req.Sent() && verdict != e.Verdict {

@@ -15,9 +15,9 @@ import (
 	"github.com/safehelm/safehelm/safety"
 )
 
-// A driver carries out the current operation. The state machine of package
-// safety names each phase, the phase's code says what came of its work, and only
-// the driver feeds that back to the machine.
+// A driver runs the current operation. The state machine of package safety names
+// each phase, the phase's code returns an outcome, and only the driver passes that
+// back to the machine.
 type driver struct {
 	journal   *journal
 	history   *history
@@ -35,7 +35,7 @@ type driver struct {
 	ttls    *ttlKeeper
 }
 
-// An outcome is what came of a phase's work.
+// An outcome is the result of a phase's work.
 type outcome struct {
 	safety.Observation
 	// failedHook is the event at which a hook has failed, if one has.
@@ -75,7 +75,7 @@ func (d *driver) drive(ctx context.Context) error {
 			return d.interrupted(err)
 		}
 		if op.Phase.AtRest() {
-			return d.rest(ctx)
+			return d.finishAtRest(ctx)
 		}
 
 		phase := op.Phase
@@ -90,7 +90,7 @@ func (d *driver) drive(ctx context.Context) error {
 			if ctx.Err() != nil || errors.Is(err, ErrBusy) || !classOf(err).retryable {
 				return d.interrupted(err)
 			}
-			// The timeout runs on an error too, so that one which lasts ends the attempt.
+			// An error counts against the timeout, so that a persistent one ends the attempt.
 			out = waitingFor("%v", err)
 		}
 		if err := d.step(ctx, out); err != nil {
@@ -188,7 +188,7 @@ func (d *driver) begin(ctx context.Context, p *proposal) error {
 	return nil
 }
 
-// createNamespaces also checks what could not be checked without them.
+// createNamespaces creates the missing namespaces, and then dry-runs the objects in them.
 func (d *driver) createNamespaces(ctx context.Context, p *proposal) error {
 	if len(p.namespaces) == 0 {
 		return nil
@@ -235,7 +235,7 @@ func rollbackRefused(err error) (outcome, error) {
 	return outcome{}, fmt.Errorf("rolling back: %w", err)
 }
 
-// pause ends a call that has work pending, perhaps because of err.
+// pause ends a call that leaves work pending. If the work failed, err is why.
 func (d *driver) pause(ctx context.Context, message string, err error) error {
 	d.report.pending(message, d.now())
 	if err != nil {
@@ -251,8 +251,8 @@ func (d *driver) interrupted(err error) error {
 	return err
 }
 
-// rest ends a call that has brought the release to rest, or found it so.
-func (d *driver) rest(ctx context.Context) error {
+// finishAtRest ends a call when the release is at rest.
+func (d *driver) finishAtRest(ctx context.Context) error {
 	op := &d.journal.state.Op
 	if op.Phase != safety.Uninstalled {
 		if err := d.journal.flush(ctx); err != nil {

@@ -30,9 +30,9 @@ func (d *dryRunner) apply(ctx context.Context, req *apply.Request) error {
 	})
 }
 
-// write asks what [writer.apply] would do. Until an earlier tool's fields are
-// folded, which is a write, an apply would keep them all, so Helm 3's patch
-// stands in for it.
+// write dry-runs [writer.apply]. Until an earlier tool's fields have been folded
+// into ours, which is a real write, an apply would keep them all. Helm 3's
+// three-way patch is dry-run instead in that case.
 func (d *dryRunner) write(ctx context.Context, req *apply.Request) error {
 	return send(ctx, d.view, req, func(ctx context.Context, req *apply.Request, obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 		if req.CanMerge() && (len(d.managers.ToFold(req.Live)) > 0 || fieldowners.WithServedVersions(req.Live, d.view.apis().Serves) != nil) {
@@ -61,8 +61,8 @@ func (d *dryRunner) create(ctx context.Context, obj *unstructured.Unstructured) 
 	return err
 }
 
-// delete returns the server's refusal to delete an object, or nil. Any other
-// failure is left for the real deletion to meet.
+// delete returns the server's refusal to delete an object, or nil. Other errors
+// are ignored, since the real deletion will report them.
 func (d *dryRunner) delete(ctx context.Context, live *unstructured.Unstructured) error {
 	if err := d.cluster.Delete(ctx, RefOf(live), DeleteOptions{DryRun: true}); apierror.Refused(err) && !apierrors.IsNotFound(err) {
 		return err

@@ -17,9 +17,9 @@ import (
 )
 
 // A revision can begin while a hook of an earlier one, such as a migration, is
-// still running. Its own hooks would replace that one, take away its account or
-// race it, so they wait. The wait ends with the timeout, or a hook that hangs
-// would block the very input that mends it.
+// still running. The new hooks could replace that hook, delete its service account
+// or race with it, so they wait. The wait ends at the timeout, or a hung hook
+// would block the input that fixes it.
 
 // planEarlierHooks finds the hooks that op has to wait for, and says in the plan what becomes of each.
 func (p *planner) planEarlierHooks(ctx context.Context, s *state.State, op *state.Operation, prop *proposal) error {
@@ -42,18 +42,18 @@ func (p *planner) planEarlierHooks(ctx context.Context, s *state.State, op *stat
 		}
 		seen[ref.Key] = true
 		replaced := slices.ContainsFunc(hooks, func(h *desired.Hook) bool { return h.Key == ref.Key })
-		var fate string
-		switch working := atWork(ctx, p.view.reader, live); {
+		var warning string
+		switch working := hookRunning(ctx, p.view.reader, live); {
 		case working && replaced:
-			fate, op.EarlierHooks = "is still running; it is awaited, and killed if it outlasts the timeout", append(op.EarlierHooks, ref)
+			warning, op.EarlierHooks = "is still running; it is awaited, and killed if it outlasts the timeout", append(op.EarlierHooks, ref)
 		case working:
-			fate, op.EarlierHooks = "is still running; the new hooks wait for it until the timeout", append(op.EarlierHooks, ref)
+			warning, op.EarlierHooks = "is still running; the new hooks wait for it until the timeout", append(op.EarlierHooks, ref)
 		case replaced:
-			fate = "has not finished, and is replaced since none of its containers is running"
+			warning = "has not finished, and is replaced since none of its containers is running"
 		default:
 			continue
 		}
-		prop.plan.Warnings = append(prop.plan.Warnings, fmt.Sprintf("hook %s %s", ref.Key, fate))
+		prop.plan.Warnings = append(prop.plan.Warnings, fmt.Sprintf("hook %s %s", ref.Key, warning))
 	}
 	return nil
 }
@@ -71,7 +71,7 @@ func (p *planner) mayBeRunning(ctx context.Context, s *state.State, hooks []*des
 		return refs, nil
 	}
 	current, err := p.manifests.current(ctx, s)
-	if errors.Is(err, ErrUnreadable) { // it must not stand in the way of a new revision
+	if errors.Is(err, ErrUnreadable) { // a damaged record must not block a new revision
 		return refs, nil
 	} else if err != nil {
 		return nil, err
@@ -79,15 +79,16 @@ func (p *planner) mayBeRunning(ctx context.Context, s *state.State, hooks []*des
 	return append(refs, s.Op.UnfinishedHooks(current.Hooks)...), nil
 }
 
-func atWork(ctx context.Context, reader Reader, hook *unstructured.Unstructured) bool {
+func hookRunning(ctx context.Context, reader Reader, hook *unstructured.Unstructured) bool {
 	var pods []*unstructured.Unstructured
 	if object.IsJob(bundle.KeyOf(hook)) {
 		pods, _ = listSelected(ctx, reader, "Pod", hook) // without them, the Job's status decides
 	}
-	return readiness.AtWork(hook, pods)
+	return readiness.HookRunning(hook, pods)
 }
 
-// awaitEarlier has advanced once the hooks that the plan found running have ended, or its time is up.
+// awaitEarlier waits for the earlier hooks that the plan found running. It returns
+// advanced once they have ended or the timeout has passed.
 func (r *hookRunner) awaitEarlier(ctx context.Context) (outcome, error) {
 	s := r.journal.state
 	for _, ref := range s.Op.EarlierHooks {
@@ -105,6 +106,6 @@ func (r *hookRunner) awaitEarlier(ctx context.Context) (outcome, error) {
 	}
 	r.inspector.view.invalidate() // they may have changed anything
 	r.journal.update(func(s *state.State) { s.Op.EarlierHooks = nil })
-	// If this were lost, the next call would take our own run for the earlier one.
+	// Store this now, or the next call could mistake our own hook for the earlier one.
 	return advanced, r.journal.save(ctx)
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
-// renderedOf returns what a record tells of its render. Only Helm 4 stores an apply method.
+// renderedOf returns the engine and chart of a record. Only Helm 4 stores an apply method.
 func renderedOf(record *Record) state.Rendered {
 	rendered := state.Rendered{ChartVersion: record.Chart.Version, ChartInfo: state.InfoOf(record.Chart)}
 	if record.ApplyMethod != "" {
@@ -24,8 +24,8 @@ func renderedOf(record *Record) state.Rendered {
 }
 
 // engineOf returns the engine that rendered a record's manifest. A rollback
-// renders nothing, yet either Helm marks its record as its own, so the revision
-// that it restored decides, while that can be read.
+// renders nothing, but each Helm marks the rollback's record as its own. So the
+// engine is that of the restored revision, if that can still be read.
 func (h *history) engineOf(ctx context.Context, record *Record) (string, error) {
 	target := record.RollbackRevision
 	if target == 0 {
@@ -50,11 +50,11 @@ func applyMethodOf(content bundle.Content) string {
 	return ""
 }
 
-// engineHolds returns the reason to hold a render by an engine that only stands
-// in for the release's own. There is none if the stand-in can be shown to render
-// the latest revision as it is.
+// engineHolds returns a reason to hold the plan if the release's own engine was
+// not supplied. There is none if the engine that was used reproduces the latest
+// revision.
 func (p *planner) engineHolds(ctx context.Context, s *state.State, input bundle.Input, content bundle.Content) ([]string, error) {
-	if !decide.StandsIn(s, content.Engine, content.EngineChosen) {
+	if !decide.IsFallbackEngine(s, content.Engine, content.EngineChosen) {
 		return nil, nil
 	}
 	record, err := p.history.record(ctx, s.Op.Revision)

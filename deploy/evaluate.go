@@ -14,12 +14,12 @@ import (
 	"github.com/safehelm/safehelm/safety"
 )
 
-// An intent is what a caller's input asks of a release. With neither a proposal
-// nor a resumed state, the release goes on as it is.
+// An intent is what a caller's input requires of a release. If it has neither a
+// proposal nor a resumed state, the release continues unchanged.
 type intent struct {
 	// proposal is set if the input needs a new revision.
 	proposal *proposal
-	// resumed is the state to go on from, if the input changes it without one.
+	// resumed is the new state, if the input changes the state without making a revision.
 	resumed *state.State
 	// plan is set if anything had to be reviewed. It may have problems or holds.
 	plan *safety.Plan

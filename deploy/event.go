@@ -16,8 +16,8 @@ type EventType string
 const (
 	EventPlanned        EventType = "Planned" // a plan has passed, and its action begins
 	EventRisk           EventType = "Risk"    // one of that plan's risks, before any object is written
-	EventWarning        EventType = "Warning" // one of its warnings, likewise
-	EventAdopted        EventType = "Adopted" // another tool's revision is as desired
+	EventWarning        EventType = "Warning" // one of that plan's warnings, before any object is written
+	EventAdopted        EventType = "Adopted" // another tool's revision matches the input, and is adopted
 	EventPhaseChanged   EventType = "PhaseChanged"
 	EventWaiting        EventType = "Waiting" // once for each call that ends with work pending
 	EventAttemptFailed  EventType = "AttemptFailed"
@@ -33,7 +33,7 @@ const (
 
 // An Event is one step of progress. It holds no secret.
 type Event struct {
-	_ [0]func() // not comparable, so that it can gain a list
+	_ [0]func() // not comparable, so that a slice field can be added later
 
 	Type     EventType
 	Release  ID

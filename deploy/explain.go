@@ -12,26 +12,26 @@ import (
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
-// A holdup is an object that is not ready, or has failed.
-type holdup struct {
+// An unreadyObject is an object that is not ready, or has failed.
+type unreadyObject struct {
 	key bundle.Key
 	// live is nil if the object is gone.
 	live    *unstructured.Unstructured
 	message string
 }
 
-type holdups []holdup
+type unreadyObjects []unreadyObject
 
-func (all holdups) objects() (objects []*unstructured.Unstructured) {
+func (all unreadyObjects) objects() (objects []*unstructured.Unstructured) {
 	for _, h := range all {
 		objects = append(objects, h.live)
 	}
 	return objects
 }
 
-// explain lists the holdups with their causes. Faults come first, since the list
+// explain lists the objects with their causes. Faults come first, since the list
 // may be cut short, and the end of one log comes last.
-func (all holdups) explain(found explanations) string {
+func (all unreadyObjects) explain(found explanations) string {
 	var faults, delays []string
 	var log string
 	for _, h := range all {
@@ -59,20 +59,20 @@ func (all holdups) explain(found explanations) string {
 const maxPrefix = 200
 
 // fail returns the failure of some objects.
-func (d *diagnoser) fail(ctx context.Context, failures holdups) outcome {
+func (d *diagnoser) fail(ctx context.Context, failures unreadyObjects) outcome {
 	return failed("%s", failures.explain(d.current(ctx, failures.objects())))
 }
 
 // wait returns the outcome of waiting for some of a rollout's objects, which are
 // in install order. It is a failure if the steps say to fail fast, and waiting cannot help.
-func (d *diagnoser) wait(ctx context.Context, unready holdups, objects []*unstructured.Unstructured) outcome {
+func (d *diagnoser) wait(ctx context.Context, unready unreadyObjects, objects []*unstructured.Unstructured) outcome {
 	s, failFast := d.state, d.state.Steps().FailFast
 	timedOut := s.After(waitingFor("").Observation, d.now()) != s.Op.Progress
 	var found explanations
 	if !timedOut {
 		found = d.recent(ctx, unready.objects())
 	}
-	// No attempt ends on a remembered cause.
+	// Read the causes again before failing an attempt, since a cached one may be out of date.
 	if timedOut || failFast && len(unready.incurable(found, objects)) > 0 {
 		found = d.current(ctx, unready.objects())
 		if incurable := unready.incurable(found, objects); failFast && len(incurable) > 0 {
@@ -82,21 +82,21 @@ func (d *diagnoser) wait(ctx context.Context, unready holdups, objects []*unstru
 	return waitingFor("%s", unready.explain(found))
 }
 
-func (all holdups) incurable(found explanations, objects []*unstructured.Unstructured) holdups {
+func (all unreadyObjects) incurable(found explanations, objects []*unstructured.Unstructured) unreadyObjects {
 	members := make([]diagnosis.Member, len(objects))
 	for i, live := range objects {
 		key := bundle.KeyOf(live)
-		unready := slices.ContainsFunc(all, func(h holdup) bool { return h.key == key })
+		unready := slices.ContainsFunc(all, func(h unreadyObject) bool { return h.key == key })
 		members[i] = diagnosis.Member{Live: live, Unready: unready, Cause: found[key].Cause}
 	}
 	keys := diagnosis.Incurable(members)
-	return slices.DeleteFunc(slices.Clone(all), func(h holdup) bool { return !slices.Contains(keys, h.key) })
+	return slices.DeleteFunc(slices.Clone(all), func(h unreadyObject) bool { return !slices.Contains(keys, h.key) })
 }
 
-// waitForHook is wait for a hook, which runs alone. Only one whose pod cannot
-// start fails fast, so no migration is given up halfway.
+// waitForHook is [diagnoser.wait] for a hook. A hook fails fast only if its pod
+// cannot start, so that a migration is never abandoned halfway.
 func (d *diagnoser) waitForHook(ctx context.Context, live *unstructured.Unstructured, waiting string) outcome {
-	out := d.wait(ctx, holdups{{bundle.KeyOf(live), live, waiting}}, []*unstructured.Unstructured{live})
+	out := d.wait(ctx, unreadyObjects{{bundle.KeyOf(live), live, waiting}}, []*unstructured.Unstructured{live})
 	out.Message = "hook " + out.Message
 	return out
 }

@@ -24,7 +24,7 @@ func TestEveryFieldOfVersion1IsKept(t *testing.T) {
 		"state": func(data []byte) (any, error) {
 			return state.Decode(envelope.Format{Kind: "state", Version: 1}.Wrap(data))
 		},
-		"settings": func(data []byte) (o any, err error) { o = new(orders); return o, json.Unmarshal(data, o) },
+		"settings": func(data []byte) (o any, err error) { o = new(callOptions); return o, json.Unmarshal(data, o) },
 		"report":   func(data []byte) (r any, err error) { r = new(Report); return r, json.Unmarshal(data, r) },
 	} {
 		t.Run(name, func(t *testing.T) {

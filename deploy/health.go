@@ -42,7 +42,7 @@ type Health struct {
 
 // ObjectHealth is the health of one object.
 type ObjectHealth struct {
-	_ [0]func() // not comparable, so that it can gain a list
+	_ [0]func() // not comparable, so that a slice field can be added later
 
 	Object bundle.Key   `json:"object"`
 	Status HealthStatus `json:"status"`
@@ -112,17 +112,17 @@ func (d *Deployer) Health(ctx context.Context, id ID) (*Health, error) {
 
 // healthFromCache returns nil if the cache cannot tell.
 func (d *Deployer) healthFromCache(ctx context.Context, id ID) (found *Health) {
-	c := newCached(ctx, d, id, withoutInput)
+	c := newCachedCall(ctx, d, id, withoutInput)
 	if c == nil || !c.memo.state.Exists() {
 		return nil
 	}
-	// A panic, like any failure, is met again and reported by the call that follows.
+	// After a panic or any other failure, the uncached call repeats the work and reports it.
 	_ = try(func() error {
 		entries := c.memo.state.With(state.Current)
 		if !c.stateIsCurrent(ctx) || c.view.read(ctx, state.Refs(entries)) != nil || c.reader.failed.Load() {
 			return nil //nolint:nilerr // the cluster is asked instead
 		}
-		// The cache may have yet to hear of a new object, or hold only those with Helm's label.
+		// An object may be missing only from the cache: it may be new, or lack Helm's label.
 		if !slices.ContainsFunc(entries, func(e *state.Entry) bool { return c.view.live[e.Key].Object == nil && !e.HasTTL }) {
 			found = c.healthChecker().check(ctx, c.diagnoser.recent)
 			d.memos.put(id.location(), c.memo)
@@ -134,7 +134,7 @@ func (d *Deployer) healthFromCache(ctx context.Context, id ID) (found *Health) {
 
 // withHealth adds the health to a result of [Deployer.Tend] that has none yet.
 func (d *Deployer) withHealth(ctx context.Context, release Release, result Result) Result {
-	// Such a policy asks that reconciles read no object.
+	// With drift checks off, a reconcile must read no object from the cluster.
 	costly := release.Policy.Drift == safety.DriftOff && d.opts.Cache == nil
 	if result.Health != nil || costly || result.Revision == 0 || result.Action == safety.Uninstall {
 		return result

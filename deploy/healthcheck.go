@@ -24,7 +24,7 @@ func (c *call) healthChecker() healthChecker {
 	return healthChecker{state: c.journal.state, view: c.view, checks: c.opts.Readiness}
 }
 
-func (c *cached) healthChecker() healthChecker {
+func (c *cachedCall) healthChecker() healthChecker {
 	return healthChecker{state: c.memo.state, view: c.view, checks: c.checks}
 }
 
@@ -32,9 +32,10 @@ var healthStatuses = [...]HealthStatus{
 	health.Healthy: Healthy, health.Progressing: Progressing, health.Unknown: HealthUnknown, health.Unhealthy: Unhealthy,
 }
 
-// inPassing returns the health of a release that is deployed or awaited, if the
-// call has read its objects anyway. In other phases it may have deleted some since.
-func (h healthChecker) inPassing(ctx context.Context, diagnoser *diagnoser) *Health {
+// ifAlreadyRead returns the release's health if the call has already read its
+// objects, and otherwise nil. It does so only when deployed or waiting, because in
+// other phases the call may have deleted objects since it read them.
+func (h healthChecker) ifAlreadyRead(ctx context.Context, diagnoser *diagnoser) *Health {
 	unread := func(e *state.Entry) bool {
 		_, read := h.view.live[e.Key]
 		return !read
@@ -77,7 +78,7 @@ func (h healthChecker) judge(ctx context.Context, e *state.Entry) (v health.Verd
 	case check == nil:
 		return health.Of(read.Object, !h.state.Op.Phase.AtRest())
 	default:
-		// A check that panics must not keep a deployed release from being looked after.
+		// A check that panics must not fail the reconcile of a deployed release.
 		read.Err = try(func() error { v = health.OfCheck(check(ctx, read.Object)); return nil })
 	}
 	if read.Err != nil {

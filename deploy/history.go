@@ -37,7 +37,7 @@ func (h *history) load(ctx context.Context) (err error) {
 	return err
 }
 
-// recheck fails unless the revisions are, by some measure, the same as when they were read.
+// recheck lists the revisions again, and fails with ErrBusy unless same accepts the change.
 func (h *history) recheck(ctx context.Context, same func(then, now state.Revisions) bool) error {
 	now, err := listRevisions(ctx, h.store, h.at)
 	if err == nil && !same(h.revisions, now) {
@@ -46,7 +46,7 @@ func (h *history) recheck(ctx context.Context, same func(then, now state.Revisio
 	return err
 }
 
-// sameLatest lets older records change, and the latest one's status.
+// sameLatest reports whether the latest record is the same one. Its status may differ.
 func sameLatest(then, now state.Revisions) bool {
 	return then.Latest().Number == now.Latest().Number && then.Latest().UID == now.Latest().UID
 }
@@ -67,8 +67,8 @@ func (h *history) record(ctx context.Context, number int) (*Record, error) {
 	return record, nil
 }
 
-// recordsFrom returns the records from a revision on. It skips one that cannot
-// be decoded, which must not stand in the way of a new one.
+// recordsFrom returns the records from a revision on. It skips one that cannot be
+// decoded, so that a damaged record does not block a new revision.
 func (h *history) recordsFrom(ctx context.Context, first int) (records []*Record, _ error) {
 	for _, revision := range h.revisions {
 		if revision.Number < first {
@@ -83,7 +83,7 @@ func (h *history) recordsFrom(ctx context.Context, first int) (records []*Record
 	return records, nil
 }
 
-// noteWritten takes in a record that this call has created or updated.
+// noteWritten remembers a record that this call has created or updated.
 func (h *history) noteWritten(record *Record) {
 	if i := h.revisions.Index(record.Number); i >= 0 {
 		h.revisions[i] = revisionOf(record.Revision)

@@ -9,8 +9,9 @@ import (
 	"github.com/safehelm/safehelm/safety"
 )
 
-// inherit gives a new record what Helm carries over: the labels of the latest
-// revision in an upgrade, and those and the apply method of the target in a rollback.
+// inherit copies to a new record what Helm carries over. An upgrade takes the
+// labels of the latest revision, and a rollback takes the labels and apply method
+// of its target.
 func (h *history) inherit(ctx context.Context, record *Record, op *state.Operation) error {
 	from := &Record{}
 	if op.Action != safety.Install {
@@ -18,7 +19,7 @@ func (h *history) inherit(ctx context.Context, record *Record, op *state.Operati
 		if op.Action == safety.Rollback {
 			number = op.Target
 		}
-		// A record that cannot be read must not stand in the way of a new one.
+		// A damaged record must not block a new revision.
 		if earlier, err := h.record(ctx, number); err == nil {
 			from = earlier
 		} else if !errors.Is(err, ErrUnreadable) {

@@ -68,16 +68,16 @@ func (in *inspector) hookRequest(s *state.State, rev *desired.Revision, op *stat
 	return req
 }
 
-// readUse fills in what depends on a hook's leftover, if there is one.
-func (in *inspector) readUse(ctx context.Context, left *deletion.Leftover, usage *usageReader) (err error) {
-	if left.Request.Live == nil {
+// readUse finds what uses an existing hook object, if there is one.
+func (in *inspector) readUse(ctx context.Context, hook *deletion.ExistingHook, usage *usageReader) (err error) {
+	if hook.Request.Live == nil {
 		return nil
 	}
-	if left.Use, err = usage.ofHook(ctx, left.Request.Live); err != nil || left.Use.By == nil {
+	if hook.Use, err = usage.ofHook(ctx, hook.Request.Live); err != nil || hook.Use.By == nil {
 		return err
 	}
-	renders, err := in.dryRun.renders(ctx, left.Request.Key)
-	left.Recorded = len(renders) > 0
+	renders, err := in.dryRun.renders(ctx, hook.Request.Key)
+	hook.Recorded = len(renders) > 0
 	return err
 }
 

@@ -14,9 +14,9 @@ import (
 	"github.com/safehelm/safehelm/internal/errkind"
 )
 
-// A journal owns a release's state for the length of a call: every change to it
-// is made through the journal, and only the journal stores it. Nothing is
-// stored until the lock is taken, so a call that is refused leaves no trace.
+// A journal owns a release's state during a call: every change is made through the
+// journal, and only the journal stores it. Nothing is stored until the lock is
+// taken, so a refused call writes nothing.
 type journal struct {
 	store   Store
 	history *history
@@ -26,16 +26,18 @@ type journal struct {
 	// identity is the name under which the lock is held.
 	identity string
 
-	// state is for reading. The pointer stays the same throughout the call.
+	// state must be changed only through update or hint. The pointer stays the same
+	// throughout the call.
 	state *state.State
-	// version is the stored state's, and is empty if there is none.
+	// version is the resource version of the stored state, or empty if there is none.
 	version string
 	// unsaved is set from an update until it is stored.
 	unsaved bool
 	lease   lease
 	written atomic.Bool
-	// begun are the operations that the release may have, once the call has
-	// tried to store a new one: the one before, and the new one.
+	// begun is set once the call has tried to store a new operation. It has the old
+	// operation and the new one, since a write that failed may still have taken
+	// effect.
 	begun []state.Identity
 }
 
@@ -46,7 +48,7 @@ func (j *journal) load(ctx context.Context) error {
 		return fmt.Errorf("reading its state: %w", err)
 	case j.memo.has(blob):
 	case blob.ResourceVersion == "" && j.memo.state == nil:
-		return nil // there was none before either, so the drift that was found still holds
+		return nil // the last call found no state either, so its drift findings are still valid
 	case blob.ResourceVersion == "":
 		*j.memo = memo{pending: j.memo.pending, refusal: j.memo.refusal} // with the state gone, drift has to be checked and stored afresh
 		return nil
@@ -68,8 +70,8 @@ func (j *journal) update(change func(*state.State)) {
 	j.unsaved = true
 }
 
-// hint makes a change that may be lost: a later call can work it out again. It
-// is stored with the next write, and causes none.
+// hint makes a change that may be lost, because a later call can derive it again.
+// It is stored with the next write, but does not cause one.
 func (j *journal) hint(change func(*state.State)) { change(j.state) }
 
 func (j *journal) configure(settings state.Settings) {
@@ -92,8 +94,9 @@ func (j *journal) flush(ctx context.Context) error {
 	return j.renewLock(ctx)
 }
 
-// beginRevision stores a new revision. The state goes first, as Next, and takes
-// effect when the record exists. From then on any process can carry it out.
+// beginRevision stores a new revision. The new state is stored first, in Next, and
+// takes effect once the record exists. From then on any process can continue the
+// rollout.
 func (j *journal) beginRevision(ctx context.Context, record *Record, next *state.State) error {
 	j.state.Next = next
 	if err := j.save(ctx); err != nil {
@@ -137,8 +140,9 @@ func (j *journal) dryRun(ctx context.Context, record *Record, next *state.State)
 	return []error{recordErr, stateErr}
 }
 
-// keepOnlyReceipt ends a release that came from a hub, whose agent must go on
-// refusing the bundles from before the removal.
+// keepOnlyReceipt clears the state of an uninstalled release, apart from its
+// receipt. The agent needs that to go on refusing bundles that are older than the
+// removal.
 func (j *journal) keepOnlyReceipt(ctx context.Context) error {
 	j.hint(func(s *state.State) {
 		s.Inventory, s.Settings, s.Tokens = state.Inventory{}, state.Settings{}, state.Tokens{}
@@ -151,7 +155,7 @@ func (j *journal) keepOnlyReceipt(ctx context.Context) error {
 	return j.flush(ctx)
 }
 
-// deleteState ends the release, and the lock with it.
+// deleteState deletes the stored state, and with it the lock.
 func (j *journal) deleteState(ctx context.Context) error {
 	if j.version == "" {
 		return nil

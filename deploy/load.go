@@ -21,8 +21,8 @@ func (c *call) load(ctx context.Context) error {
 	if err := c.view.discover(ctx); err != nil {
 		return err
 	}
-	// The state is read first: it is the lock, so a writer who gets in after
-	// this read makes our first write fail.
+	// Read the state before the records. It holds the lock, so any writer that starts
+	// after this read makes our first write fail.
 	if err := c.journal.load(ctx); err != nil {
 		return err
 	}
@@ -42,8 +42,8 @@ func (c *call) load(ctx context.Context) error {
 	return nil
 }
 
-// bind derives the state of the latest record from the stored state. Every call
-// derives the same, so the result need not be stored.
+// bind makes the state describe the latest record. Every call derives the same
+// result, so it need not be stored.
 func (c *call) bind(ctx context.Context) error {
 	s, latest := c.journal.state, c.history.revisions.Latest()
 	var record *state.Record
@@ -69,7 +69,7 @@ func (c *call) bind(ctx context.Context) error {
 		if s.TakeOver(c.history.revisions, *record); c.class == decide.ForeignPending {
 			c.journal.limitPendingSince(latest)
 		}
-		if err := c.recallReceipt(ctx); err != nil {
+		if err := c.recoverReceipt(ctx); err != nil {
 			return err
 		}
 		return c.importInventory(ctx)
@@ -83,21 +83,22 @@ func (c *call) bind(ctx context.Context) error {
 	return nil
 }
 
-// recallReceipt finds the newest receipt of a hub's release whose state is lost.
-// After Helm's rollback, that is not the latest record's.
-func (c *call) recallReceipt(ctx context.Context) error {
+// recoverReceipt recovers the receipt from the records if the state is lost. It
+// reads them all, because after a Helm rollback the latest record has an old
+// receipt.
+func (c *call) recoverReceipt(ctx context.Context) error {
 	s := c.journal.state
 	if c.journal.version != "" || s.Sequence == 0 {
 		return nil
 	}
 	records, err := c.history.recordsFrom(ctx, 0)
 	for _, record := range records {
-		s.Recall(state.ReceiptIn(record.Labels))
+		s.MergeReceipt(state.ReceiptIn(record.Labels))
 	}
 	return err
 }
 
-// importInventory lists the objects of revisions that another tool wrote.
+// importInventory fills the inventory from revisions that another tool wrote.
 func (c *call) importInventory(ctx context.Context) error {
 	s := c.journal.state
 	if !s.Exists() || s.Namespace != c.id.Namespace {
@@ -112,7 +113,7 @@ func (c *call) importInventory(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("revision %d: %w", record.Number, err)
 		}
-		if s.Enlist(rev.Objects); revision.Number == s.Good {
+		if s.SetCurrent(rev.Objects); revision.Number == s.Good {
 			s.Confirm()
 		}
 	}

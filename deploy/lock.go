@@ -16,15 +16,15 @@ import (
 	"github.com/safehelm/safehelm/internal/errkind"
 )
 
-// A lease is a call's side of the [state.Lock]. Workers renew it, so its mutex
-// guards all that storing the state touches.
+// A lease is one call's hold on the [state.Lock]. Workers renew it too, so its
+// mutex guards everything that storing the state touches.
 type lease struct {
 	sync.Mutex
 	holder  string
 	renewAt time.Time
-	// unsure is set while the last write of the state has had no answer.
+	// unsure is set while it is unknown whether the last write of the state succeeded.
 	unsure bool
-	// lost is why the call may write no more.
+	// lost, if not nil, is why the call must stop writing.
 	lost error
 }
 
@@ -34,7 +34,7 @@ func (l *lease) taken() bool { return !l.renewAt.IsZero() }
 // that write, the next writer would wait for the lock to expire.
 const unlockTimeout = 5 * time.Second
 
-// renewLock comes before every write. It takes the lock, or renews it if that is due.
+// renewLock takes the lock, or renews it if that is due. Call it before every write.
 func (j *journal) renewLock(ctx context.Context) error {
 	j.lease.Lock()
 	defer j.lease.Unlock()
@@ -44,7 +44,8 @@ func (j *journal) renewLock(ctx context.Context) error {
 	return j.storeLocked(ctx)
 }
 
-// save stores the state now, for what must be recorded before it is acted on.
+// save stores the state now. Use it for a change that must be durable before the
+// call acts on it.
 func (j *journal) save(ctx context.Context) error {
 	j.lease.Lock()
 	defer j.lease.Unlock()
@@ -82,10 +83,10 @@ func (j *journal) storeLocked(ctx context.Context) error {
 	return nil
 }
 
-// checkForHelm gives up the right to write if Helm, which ignores the lock, has
+// checkForHelm stops the call from writing if Helm, which ignores the lock, has
 // written since the revisions were read. It runs when the lock is taken, and
-// before deletions: "helm rollback" does not even wait for a pending revision,
-// and its own may need what is about to go.
+// before deletions: "helm rollback" does not wait for a pending revision, and may
+// need the objects that are about to be deleted.
 func (j *journal) checkForHelm(ctx context.Context) error {
 	if j.lease.lost == nil && j.lease.taken() {
 		j.lease.lost = j.history.recheck(ctx, slices.Equal)
@@ -143,7 +144,7 @@ func (j *journal) putState(ctx context.Context, lock state.Lock) error {
 	return fmt.Errorf("storing its state: %w", err)
 }
 
-// recoverVersion finds out what came of a write whose answer was lost.
+// recoverVersion finds out whether a write of the state succeeded, after its reply was lost.
 func (j *journal) recoverVersion(ctx context.Context) error {
 	blob, err := j.store.State(ctx, j.history.at)
 	if err != nil {

@@ -19,8 +19,8 @@ const (
 	logBytes = 1024
 )
 
-// A logReader quotes what pods have written. Logs only add to a report, so a
-// failure to read them is no error.
+// A logReader reads pods' logs for messages. Logs only add detail, so a failed
+// read is ignored.
 type logReader struct {
 	// cluster is nil if it cannot read logs.
 	cluster LogReader
@@ -28,7 +28,7 @@ type logReader struct {
 	secrets *secrets
 }
 
-// endOfHookLog quotes the latest pod of a hook, or returns "".
+// endOfHookLog returns the end of the log of a hook's latest pod, or "".
 func (l *logReader) endOfHookLog(ctx context.Context, hook *unstructured.Unstructured) string {
 	if l.cluster == nil {
 		return ""
@@ -44,7 +44,7 @@ func (l *logReader) endOfHookLog(ctx context.Context, hook *unstructured.Unstruc
 	return quoteLog(l.end(ctx, pod, all...))
 }
 
-// quoteLog introduces the end of a log, if there is one.
+// quoteLog adds a heading to the end of a log, unless that is empty.
 func quoteLog(log string) string {
 	if log == "" {
 		return ""
@@ -64,7 +64,7 @@ func (l *logReader) end(ctx context.Context, pod *unstructured.Unstructured, wan
 			logs = append(logs, strings.TrimSpace(log))
 		}
 	}
-	// Redaction comes before the cut, which could leave part of a secret unrecognised.
+	// Redact before truncating, which could otherwise leave part of a secret unrecognised.
 	log := l.secrets.redact(strings.Join(logs, "\n"))
 	return strings.ToValidUTF8(log[max(len(log)-logBytes, 0):], "")
 }

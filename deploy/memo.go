@@ -22,9 +22,10 @@ type memo struct {
 	drift        driftFindings
 	explanations explanations
 	lists        listHints
-	// lock and pending time another writer's lock, and Helm's pending revision.
-	lock, pending sighting
-	// lastHolder is that of this Deployer's last lock, whose call has returned.
+	// lock and pending measure the age of another writer's lock, and of Helm's pending revision.
+	lock, pending firstSeen
+	// lastHolder is the holder ID of this Deployer's last lock. That call has
+	// returned, so the lock is dead.
 	lastHolder string
 	// refusal is the answer to the last input, if that was held or refused.
 	refusal *refusal

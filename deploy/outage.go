@@ -9,8 +9,8 @@ import (
 	"github.com/safehelm/safehelm/safety"
 )
 
-// An outage is a run of calls that [Deployer.Await] has lost to an API server
-// that is down, as it is while it restarts.
+// An outage tracks consecutive calls of [Deployer.Await] that failed because the
+// API server was down, as during a restart.
 type outage struct {
 	// timeout is the release's, or the default until that is known. It is zero
 	// until some server has answered, so that a wrong address fails at once.
@@ -18,8 +18,8 @@ type outage struct {
 	since   time.Time
 }
 
-// retryAfter takes in the outcome of a call. It returns when to call again if
-// the server is down and the timeout has not passed, and otherwise zero.
+// retryAfter records the outcome of a call. It returns when to call again if the
+// server is down and the timeout has not passed, and otherwise zero.
 func (o *outage) retryAfter(result Result, err error, now time.Time) time.Duration {
 	loaded := result.timeout > 0
 	if loaded {
@@ -27,7 +27,8 @@ func (o *outage) retryAfter(result Result, err error, now time.Time) time.Durati
 	} else if o.timeout == 0 && apierrors.IsServiceUnavailable(err) {
 		o.timeout = safety.DefaultTimeout
 	}
-	// Once the release has been read, it is rather some aggregated API or webhook that is unavailable.
+	// If the release could be read, a 503 comes from an aggregated API or a webhook,
+	// not the server.
 	down := apierror.Unreachable(err) || !loaded && apierror.Unavailable(err)
 	if !down || !Retryable(err) || classOf(err).reason != ReasonError {
 		o.since = time.Time{}

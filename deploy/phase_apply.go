@@ -45,7 +45,7 @@ func runSnapshot(in *inspector, s *state.State) preflight.Snapshot {
 	return preflight.Snapshot{Release: in.release, State: s, Live: in.view.live, Gate: deletion.RunGate(in.release, s)}
 }
 
-// prepare puts in place what everything else needs: namespaces, and CRDs that are served.
+// prepare applies namespaces and CRDs, and waits until the CRDs are served.
 func (a *applier) prepare(ctx context.Context) (outcome, error) {
 	s := a.journal.state
 	rev, err := a.readRevision(ctx)
@@ -79,8 +79,9 @@ func (a *applier) apply(ctx context.Context) (outcome, error) {
 	return a.applyAll(ctx, rev, rev.Objects)
 }
 
-// noteFailuresBeforeRetry keeps the failures of earlier attempts from ending
-// one that the caller has asked for, probably after removing their cause.
+// noteFailuresBeforeRetry marks the objects' present failures as old after a retry
+// token, so that they do not fail the new attempt. The caller has probably removed
+// their cause.
 func (a *applier) noteFailuresBeforeRetry() {
 	if op := &a.journal.state.Op; op.Attempt == 1 || op.Failures > 0 {
 		return
@@ -134,7 +135,7 @@ func (a *applier) awaitCRDs(ctx context.Context, rev *desired.Revision, objects 
 	if err := v.rediscover(ctx); err != nil {
 		return outcome{}, err
 	}
-	// A CRD that is excluded, or was there before, may never serve what the chart's does.
+	// A CRD that is excluded, or that already existed, may never serve the chart's versions.
 	if waiting := readiness.Unserved(rev, objects, v.apis()); len(waiting) > 0 && a.now().Sub(a.journal.state.Op.Since) < pollLatest {
 		return waitingFor("%s", printable.List(waiting)), nil
 	}
@@ -180,8 +181,8 @@ func (a *applier) applyAll(ctx context.Context, rev *desired.Revision, objects [
 	return done, nil
 }
 
-// recordLateAdoptions stores which objects someone has created since the plan.
-// Once they are adopted, nothing else would keep a clean-up from deleting them.
+// recordLateAdoptions stores which objects someone else has created since the plan
+// was made. After they are adopted, only this keeps a clean-up from deleting them.
 func (a *applier) recordLateAdoptions(ctx context.Context, batch []*desired.Object) error {
 	s, found := a.journal.state, false
 	if !s.Settings.Policy.TakeOwnership {
@@ -219,14 +220,15 @@ func (a *applier) applyBatch(ctx context.Context, rev *desired.Revision, batch [
 	for i, req := range requests {
 		if errs[i] == nil {
 			a.recordApplied(ctx, req)
-		} else { // a fold or a deletion may have been made all the same
+		} else { // the object may have been folded or deleted before the failure
 			v.set(req.Key, observed.ReadResult{Object: req.Live, Err: v.live[req.Key].Err})
 		}
 	}
 	return requests, errs
 }
 
-// applyOne runs on a worker. It leaves no answer if there was nothing to write.
+// applyOne applies one object, on a worker. It leaves req.Answer nil if there was
+// nothing to write.
 func (a *applier) applyOne(ctx context.Context, req *apply.Request) error {
 	s := a.journal.state
 	if err := a.checker.view.live[req.Key].Err; err != nil {
@@ -277,7 +279,7 @@ func (a *applier) recreate(ctx context.Context, req *apply.Request) error {
 	return a.write(ctx, req)
 }
 
-// write applies an object. A Job that is awaited gets no time to live yet.
+// write applies an object. A Job that will be awaited is written without its TTL.
 func (a *applier) write(ctx context.Context, req *apply.Request) error {
 	s := a.journal.state
 	return send(ctx, a.checker.view, req, func(ctx context.Context, req *apply.Request, obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {

@@ -40,20 +40,20 @@ func (p *pruner) prune(ctx context.Context, entries []*state.Entry) error {
 		return nil
 	}
 	s := p.journal.state
-	namesakes := deletion.Namesakes(s, entries)
-	if err := p.view.read(ctx, state.Refs(slices.Concat(namesakes, entries))); err != nil {
+	sameNamed := deletion.SameNamed(s, entries)
+	if err := p.view.read(ctx, state.Refs(slices.Concat(sameNamed, entries))); err != nil {
 		return err
 	}
 	if !s.Op.Pruned && !s.Op.Phase.AtRest() {
 		p.journal.hint(func(s *state.State) { s.Op.Pruned = true })
-		// It decides whether a failure may be cleaned up, so it is stored first.
+		// Pruned decides whether a failure may be cleaned up, so store it before deleting.
 		if s.Steps().OnFailure != "" {
 			if err := p.journal.save(ctx); err != nil {
 				return err
 			}
 		}
 	}
-	result, err := p.deleteEntries(ctx, entries, deletion.Staying(s, entries, namesakes, p.view.live))
+	result, err := p.deleteEntries(ctx, entries, deletion.Staying(s, entries, sameNamed, p.view.live))
 	for i, e := range result.stuck {
 		if p.report.warnf("%s", result.reasons[i]); e.Standing != state.Overdue && result.transient == nil {
 			p.journal.update(func(*state.State) { e.Standing = state.Overdue })
@@ -88,7 +88,7 @@ func dueForPruning(ctx context.Context, v *view, s *state.State) (due []*state.E
 	return due, nil
 }
 
-// pruneEarly removes those dropped objects that stand in the way of the current ones.
+// pruneEarly removes the dropped objects among obstacles, which block the current objects.
 func (p *pruner) pruneEarly(ctx context.Context, obstacles []*unstructured.Unstructured) error {
 	return p.prune(ctx, slices.DeleteFunc(p.journal.state.With(state.Dropped, state.Overdue), func(e *state.Entry) bool {
 		return !slices.ContainsFunc(obstacles, func(live *unstructured.Unstructured) bool { return bundle.KeyOf(live) == e.Key })
@@ -162,13 +162,13 @@ func (p *pruner) forget(entries []*state.Entry) {
 	}
 }
 
-// A deleteResult is what became of the entries that went through the gate, apart from the retained ones.
+// A deleteResult sorts the entries that went through the gate, apart from the retained ones.
 type deleteResult struct {
-	// gone do not exist, or are someone else's.
+	// gone are the entries that do not exist, or belong to someone else.
 	gone []*state.Entry
-	// deleted may still have finalizers to run.
+	// deleted are the entries that were deleted. They may still have finalizers to run.
 	deleted []*state.Entry
-	// stuck could not be read or deleted, each for its reason.
+	// stuck are the entries that could not be read or deleted, and reasons has a line for each.
 	stuck   []*state.Entry
 	reasons []string
 	// transient is the first failure that a retry may cure.
@@ -187,24 +187,25 @@ func (p *pruner) deleteEntries(ctx context.Context, entries []*state.Entry, stay
 		}
 	}
 	gate, propagation := deletion.RunGate(p.release, p.journal.state), p.journal.state.Propagation()
-	// Workloads go before what they use, so they are listed only once their fate is known.
+	// Workloads are deleted before the objects that they use, so a deleted workload no
+	// longer counts as a user.
 	usage := newUsageReader(p.view, gate)
 	usage.orphans = propagation == metav1.DeletePropagationOrphan
 	if err := usage.readOwn(ctx, p.journal.state, entries); err != nil {
 		return result, err
 	}
 	for _, batch := range byKind(deletion.InOrder(entries, p.journal.state.Op.Engine)) {
-		fates := make([]fate, len(batch))
+		results := make([]gateResult, len(batch))
 		for i, e := range batch {
-			fates[i].use, fates[i].unknown = usage.of(ctx, deletion.OfEntry(e, p.view.live, staying))
+			results[i].use, results[i].unknown = usage.of(ctx, deletion.OfEntry(e, p.view.live, staying))
 		}
 		errs := each(ctx, p.workers, batch, func(i int, e *state.Entry) (err error) {
-			f, read := &fates[i], p.view.live[e.Key]
+			f, read := &results[i], p.view.live[e.Key]
 			if read.Object == nil || f.unknown != nil {
 				return cmp.Or(read.Err, f.unknown)
 			}
 			if f.op, f.reason, err = p.writer.delete(ctx, gate, f.use.Describe(deletion.OfEntry(e, p.view.live, staying)), propagation); f.op == safety.OpRetain {
-				return p.writer.disown(ctx, read.Object, e.Owners)
+				return p.writer.removeOwners(ctx, read.Object, e.Owners)
 			}
 			return err
 		})
@@ -212,7 +213,7 @@ func (p *pruner) deleteEntries(ctx context.Context, entries []*state.Entry, stay
 			if live := p.view.live[e.Key].Object; live != nil && errs[i] != nil {
 				delete(usage.going, live.GetUID())
 			}
-			p.record(ctx, &result, e, fates[i], errs[i])
+			p.record(ctx, &result, e, results[i], errs[i])
 		}
 		if err := p.journal.lease.lost; err != nil {
 			return result, err
@@ -221,9 +222,9 @@ func (p *pruner) deleteEntries(ctx context.Context, entries []*state.Entry, stay
 	return result, ctx.Err()
 }
 
-// A fate is what the gate has made of an object.
-type fate struct {
-	// use is what depends on the object, and unknown why that could not be found out.
+// A gateResult is the gate's decision on one object.
+type gateResult struct {
+	// use is what depends on the object. unknown is the error if that could not be found out.
 	use     deletion.Use
 	unknown error
 
@@ -231,7 +232,7 @@ type fate struct {
 	reason string
 }
 
-func (p *pruner) record(ctx context.Context, result *deleteResult, e *state.Entry, f fate, err error) {
+func (p *pruner) record(ctx context.Context, result *deleteResult, e *state.Entry, f gateResult, err error) {
 	switch op := f.op; {
 	case err != nil:
 		result.stuck, result.reasons = append(result.stuck, e), append(result.reasons, fmt.Sprintf("%s cannot be removed: %v", e.Key, err))
@@ -256,8 +257,8 @@ func (p *pruner) record(ctx context.Context, result *deleteResult, e *state.Entr
 	}
 }
 
-// disownAll strips the owner references that the release gave its objects.
-func (p *pruner) disownAll(ctx context.Context) error {
+// removeAllOwners strips the owner references that the release gave its objects.
+func (p *pruner) removeAllOwners(ctx context.Context) error {
 	entries := slices.DeleteFunc(p.journal.state.With(state.Current, state.Dropped, state.Overdue), func(e *state.Entry) bool { return len(e.Owners) == 0 })
 	if err := p.view.read(ctx, state.Refs(entries)); err != nil {
 		return err
@@ -265,7 +266,7 @@ func (p *pruner) disownAll(ctx context.Context) error {
 	return cmp.Or(each(ctx, p.workers, entries, func(_ int, e *state.Entry) error {
 		read := p.view.live[e.Key]
 		if read.Object != nil && state.OtherOwner(p.release, read.Object, e) == "" {
-			read.Err = p.writer.disown(ctx, read.Object, e.Owners)
+			read.Err = p.writer.removeOwners(ctx, read.Object, e.Owners)
 		}
 		if read.Err != nil {
 			return fmt.Errorf("removing the owner of %s: %w", e.Key, read.Err)

@@ -38,7 +38,7 @@ type hookRunner struct {
 	now       func() time.Time
 }
 
-// run takes the hooks of an event one step further.
+// run advances the hooks of an event by one step.
 func (r *hookRunner) run(ctx context.Context, event bundle.HookEvent) (outcome, error) {
 	s := r.journal.state
 	if desired.Skipped(event, s.Steps()) {
@@ -65,7 +65,7 @@ func (r *hookRunner) run(ctx context.Context, event bundle.HookEvent) (outcome, 
 	return out, err
 }
 
-// interpret tells the errors that fail a hook from those that may pass.
+// interpret decides whether an error fails the hook, or may go away.
 func (r *hookRunner) interpret(rev *desired.Revision, h *desired.Hook, err error) (outcome, error) {
 	s := r.journal.state
 	work := runSnapshot(r.inspector, s).PendingWork(rev, nil)
@@ -79,7 +79,7 @@ func (r *hookRunner) interpret(rev *desired.Revision, h *desired.Hook, err error
 	return outcome{}, fmt.Errorf("hook %s: %w", h.ShownKey(), err)
 }
 
-// runOne starts a hook, or looks at it again. It has advanced if the hook has succeeded.
+// runOne starts a hook, or checks on it. It returns advanced if the hook has succeeded.
 func (r *hookRunner) runOne(ctx context.Context, rev *desired.Revision, h *desired.Hook, event bundle.HookEvent) (outcome, error) {
 	id := state.HookID(h, event)
 	live, err := r.findRun(ctx, h, id)
@@ -100,7 +100,8 @@ func (r *hookRunner) runOne(ctx context.Context, rev *desired.Revision, h *desir
 	return r.observe(ctx, h, id, live)
 }
 
-// findRun returns the object of a run that this attempt has started or goes on with, or nil.
+// findRun returns the hook's object if this attempt has started it or is still
+// waiting for it, and otherwise nil.
 func (r *hookRunner) findRun(ctx context.Context, h *desired.Hook, id string) (*unstructured.Unstructured, error) {
 	op := &r.journal.state.Op
 	for i, ref := range op.HookAddresses(h, id) {
@@ -123,7 +124,7 @@ func (r *hookRunner) findRun(ctx context.Context, h *desired.Hook, id string) (*
 	return nil, nil
 }
 
-// start creates a hook's object, in place of any leftover.
+// start creates a hook's object, or replaces or updates an existing one.
 func (r *hookRunner) start(ctx context.Context, rev *desired.Revision, h *desired.Hook, ref object.Ref, stamp string) (*unstructured.Unstructured, error) {
 	s, release := r.journal.state, r.inspector.release
 	run := desired.Object{Ref: ref, Document: h.Document, Body: state.WithoutTTL(h.Body).DeepCopy()}
@@ -137,21 +138,22 @@ func (r *hookRunner) start(ctx context.Context, rev *desired.Revision, h *desire
 	if inManifest {
 		_ = helmmeta.Own(run.Body, release.Name, release.Namespace) // labels that are not a map fail the write
 	} else if deletion.Protected(ref.GroupKind(), s.Settings.Policy) {
-		// An uninstall does not see hooks, so nothing would take the owner off before it is deleted.
+		// An uninstall ignores hooks, so it would not remove the owner reference before
+		// the owner is deleted.
 		run.Body.SetOwnerReferences(nil)
 	}
 	if req := r.inspector.hookRequest(s, rev, &s.Op, &run); req.Live != nil {
-		left := deletion.Leftover{Hook: h, Request: req, Entry: s.Entry(ref.Key), InManifest: inManifest}
+		hook := deletion.ExistingHook{Hook: h, Request: req, Entry: s.Entry(ref.Key), InManifest: inManifest}
 		gate := deletion.RunGate(release, s)
-		if err := r.inspector.readUse(ctx, &left, newUsageReader(r.inspector.view, gate)); err != nil {
+		if err := r.inspector.readUse(ctx, &hook, newUsageReader(r.inspector.view, gate)); err != nil {
 			return nil, err
 		}
-		switch fate, err := left.Fate(gate); {
-		case fate == safety.OpDelete:
-			if err := r.removeLeftover(ctx, req.Live); err != nil {
+		switch decision, err := hook.Decide(gate); {
+		case decision == safety.OpDelete:
+			if err := r.deleteExisting(ctx, req.Live); err != nil {
 				return nil, err
 			}
-		case fate == safety.OpRetain && (!inManifest || s.Op.Phase == safety.PreHooks):
+		case decision == safety.OpRetain && (!inManifest || s.Op.Phase == safety.PreHooks):
 			err := r.writer.apply(ctx, req)
 			return req.Answer, err
 		default: // once the manifest is applied, a hook does not overwrite the manifest's object
@@ -166,7 +168,7 @@ func inManifest(s *state.State, key bundle.Key) bool {
 	return s.CurrentEntry(key) != nil && s.Op.Action != safety.Uninstall
 }
 
-func (r *hookRunner) removeLeftover(ctx context.Context, old *unstructured.Unstructured) error {
+func (r *hookRunner) deleteExisting(ctx context.Context, old *unstructured.Unstructured) error {
 	if _, _, err := r.delete(ctx, deletion.OfHook(old, r.journal.state.Entry(bundle.KeyOf(old)))); err != nil {
 		return err
 	}
@@ -210,7 +212,7 @@ func (r *hookRunner) observe(ctx context.Context, h *desired.Hook, id string, li
 		log = r.logs.endOfHookLog(ctx, live)
 	}
 	r.report.emit(ctx, EventHookSucceeded, key, r.report.secrets.message(log))
-	if h.RunsPods() { // its work must never be done twice
+	if h.RunsPods() { // store the success at once, so that the hook never runs twice
 		return advanced, r.journal.save(ctx)
 	}
 	return advanced, nil
@@ -221,8 +223,9 @@ func (r *hookRunner) noteFailure(ctx context.Context, id string, key bundle.Key,
 	r.report.emit(ctx, EventHookFailed, key, r.report.secrets.message(out.Message))
 }
 
-// cleanUpFailure ends the event whose hook has failed, if one has. An error that
-// lasts is given up on, so that it cannot stand in the way of a retry or a rollback.
+// cleanUpFailure applies the hooks' delete policies after a hook has failed. It
+// gives up on a persistent error, which would otherwise block a retry or a
+// rollback.
 func (r *hookRunner) cleanUpFailure(ctx context.Context) error {
 	s := r.journal.state
 	event := s.Op.HookCleanupDue
@@ -243,7 +246,8 @@ func (r *hookRunner) cleanUpFailure(ctx context.Context) error {
 	return nil
 }
 
-// cleanUp ends an event: it applies the delete policies, and gives Jobs their time to live.
+// cleanUp runs after an event's hooks. It applies their delete policies, and sets
+// the TTL of Jobs.
 func (r *hookRunner) cleanUp(ctx context.Context, rev *desired.Revision, event bundle.HookEvent, afterFailure bool) error {
 	s := r.journal.state
 	usage := newUsageReader(r.inspector.view, deletion.RunGate(r.inspector.release, s))
@@ -253,10 +257,11 @@ func (r *hookRunner) cleanUp(ctx context.Context, rev *desired.Revision, event b
 	for _, h := range slices.Backward(rev.HooksAt(event, s.Steps())) {
 		id := state.HookID(h, event)
 		run, known := s.Op.Hooks[id]
-		// A hook that did no work is forgotten, since the retry may need it again: a ServiceAccount, say.
+		// Forget the success of a hook without pods, such as a ServiceAccount, so that a
+		// retry creates it again.
 		forget := afterFailure && !h.RunsPods()
 		if forget && !known {
-			run.Phase = state.HookSucceeded // an earlier call may have got as far as forgetting it
+			run.Phase = state.HookSucceeded // an earlier call may have forgotten it, and stopped before deleting it
 		}
 		if !run.DueForDeletion(h) {
 			continue
@@ -300,7 +305,7 @@ func (r *hookRunner) deleteRuns(ctx context.Context, h *desired.Hook, id string,
 			r.report.emit(ctx, EventObjectDeleted, ref.Key, "")
 		case op == safety.OpRetain && use != deletion.Use{}:
 			r.report.warnf("hook %s is retained: %s", ref.Key, reason)
-			if err := r.writer.disown(ctx, live, ownerUIDs(h.Body)); err != nil {
+			if err := r.writer.removeOwners(ctx, live, ownerUIDs(h.Body)); err != nil {
 				return err
 			}
 		}

@@ -12,8 +12,8 @@ import (
 	"github.com/safehelm/safehelm/internal/printable"
 )
 
-// A waiter does the work of the phase Waiting. It goes by the inventory, so a
-// call that only waits reads no record.
+// A waiter does the work of the phase Waiting. It uses the inventory, so a call
+// that only waits reads no record.
 type waiter struct {
 	journal   *journal
 	manifests *manifests

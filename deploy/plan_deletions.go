@@ -20,14 +20,15 @@ import (
 // deletions are the objects that an action drops.
 type deletions struct {
 	entries []*state.Entry
-	// staying are the objects that the action keeps, and written its results for them.
+	// staying are the objects that the action keeps, and written are their preflight results.
 	staying     map[bundle.Key]bool
 	written     []*preflight.Result
 	propagation metav1.DeletionPropagation
 }
 
-// planDeletions adds what the gate would make of dropped objects. A deletion
-// that the server would refuse is only a warning: the rest can go ahead.
+// planDeletions adds the gate's decision on each dropped object to the plan. A
+// deletion that the server would refuse is only a warning, since the rest can go
+// ahead.
 func (p *planner) planDeletions(ctx context.Context, snap preflight.Snapshot, plan *safety.Plan, dropped deletions) (err error) {
 	if err := p.view.read(ctx, state.Refs(dropped.entries)); err != nil {
 		return err

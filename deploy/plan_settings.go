@@ -18,9 +18,9 @@ import (
 	"github.com/safehelm/safehelm/safety"
 )
 
-// planSettings adds a plan to an intent that makes no revision, if the caller's
-// settings would have the release delete retained objects, or write fields that it has
-// been leaving alone. Such a plan passes the guards and the gate like any other.
+// planSettings handles input that makes no revision. It adds a plan if the new
+// settings would delete retained objects, or write fields that the old settings
+// left alone. That plan passes the guards and the gate like any other.
 func (p *planner) planSettings(ctx context.Context, s *state.State, in intent, unprotected []bundle.Key, approval string) (_ intent, err error) {
 	var writes []*preflight.Result
 	if decide.WritesMore(p.stored, s) {
@@ -62,7 +62,7 @@ func (p *planner) newWrites(ctx context.Context, s *state.State) (writes []*pref
 		return nil, err
 	}
 	for i, now := range after {
-		// An object that cannot be compared for now might be corrected later, unseen.
+		// Fail if an object cannot be compared now, or it could be corrected later without review.
 		if err := cmp.Or(p.view.live[now.Key].Err, now.err); err != nil && !apierror.Refused(err) && p.checker.comparable(now.Request, entries[i]) == nil {
 			return nil, fmt.Errorf("comparing %s: %w", now.Key, err)
 		}

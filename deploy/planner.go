@@ -38,17 +38,18 @@ type planner struct {
 	dryRunStore func(context.Context, *Record, *state.State) []error
 	guards      []Guard
 	now         func() time.Time
-	// saved, if set, is the plan that this one must turn out to be.
+	// saved, if set, is the reviewed plan that the new plan must match.
 	saved *reviewed.Saved
 }
 
-// A draft is a new revision as its caller asks for it.
+// A draft is the input for planning a new revision.
 type draft struct {
 	// op has the action, and what the caller knows of its input.
 	op       state.Operation
 	content  bundle.Content
 	approval string
-	// tracer, if there is one, renders other values in env, as content was rendered.
+	// tracer, if not nil, renders the chart with other values. env is the environment
+	// that content was rendered in.
 	tracer bundle.Tracer
 	env    bundle.Environment
 	// holds are reasons to hold the plan that were found in rendering it.
@@ -58,7 +59,7 @@ type draft struct {
 	receipt state.Receipt
 }
 
-// A proposal is a planned revision, with all that beginning it stores.
+// A proposal is a planned revision, with everything that is stored when it begins.
 type proposal struct {
 	plan     *safety.Plan
 	content  bundle.Content
@@ -69,7 +70,8 @@ type proposal struct {
 	next       *state.State
 }
 
-// render returns what the proposal would send, unless that is a stored revision.
+// render returns the objects that the proposal would apply. It is zero for a
+// rollback, whose objects are stored.
 func (p *proposal) render() reviewed.Render {
 	if p.plan.Action == safety.Rollback {
 		return reviewed.Render{}
@@ -135,7 +137,7 @@ func (p *planner) planRevision(ctx context.Context, s *state.State, dr draft) (*
 	return prop, p.reviewRevision(ctx, snap, dr, prop, results)
 }
 
-// readRevision decodes a render, and reads the live objects that it bears on.
+// readRevision decodes a render, and reads the live objects that it affects.
 func (p *planner) readRevision(ctx context.Context, s *state.State, content bundle.Content, action safety.Action, steps safety.Steps) (*desired.Revision, error) {
 	docs := desired.Documents{Manifest: content.Manifest, Hooks: content.Hooks, Engine: content.Engine, Old: action == safety.Rollback}
 	if steps.CRDs != safety.CRDsSkip {
@@ -157,7 +159,7 @@ func (p *planner) readRevision(ctx context.Context, s *state.State, content bund
 	return rev, nil
 }
 
-// missingNamespaces returns those that must be created before anything else is.
+// missingNamespaces returns the namespaces that must be created before anything else.
 func (p *planner) missingNamespaces(ctx context.Context, rev *desired.Revision, policy safety.Policy) (missing []*desired.Object, _ error) {
 	for _, name := range slices.Compact([]string{p.release.StorageNamespace, p.release.Namespace}) {
 		namespace := desired.Namespace(name)
@@ -186,10 +188,10 @@ func (p *planner) planWrites(ctx context.Context, snap preflight.Snapshot, dr dr
 	for _, o := range unowned {
 		work.Expect(o.Key)
 	}
-	sound := slices.DeleteFunc(slices.Concat(unowned, rev.Objects), func(o *desired.Object) bool {
+	wellFormed := slices.DeleteFunc(slices.Concat(unowned, rev.Objects), func(o *desired.Object) bool {
 		return slices.ContainsFunc(rev.Problems, func(problem safety.Problem) bool { return problem.Object == o.Key })
 	})
-	results, err := p.checker.checkObjects(ctx, snap, rev, sound, work)
+	results, err := p.checker.checkObjects(ctx, snap, rev, wellFormed, work)
 	if err != nil {
 		return nil, err
 	}

@@ -16,9 +16,9 @@ import (
 	"github.com/safehelm/safehelm/safety"
 )
 
-// PackOptions qualify [Pack].
+// PackOptions are the options of [Pack].
 type PackOptions struct {
-	_ [0]func() // not comparable, so that it can gain a list
+	_ [0]func() // not comparable, so that a slice field can be added later
 
 	// Report is the agent's latest. Without one, the release is rendered as a
 	// first install on a cluster that has only Kubernetes' own APIs, and the agent
@@ -46,7 +46,7 @@ func Pack(ctx context.Context, release Release, opts PackOptions) (sealed *bundl
 	if len(release.Readiness)+len(release.Guards) > 0 {
 		return nil, errkind.Errorf(ErrInvalid, "a bundle cannot hold readiness checks or guards: give them to the agent's Deployer")
 	}
-	delivery, err := release.orders().delivery(release.ID(), opts.Sequence)
+	delivery, err := release.callOptions().delivery(release.ID(), opts.Sequence)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +79,7 @@ func Pack(ctx context.Context, release Release, opts PackOptions) (sealed *bundl
 	return sealed, sourceError(err)
 }
 
-// environment is that of the release's next revision.
+// environment returns the environment for rendering the release's next revision.
 func (r *Report) environment(policy safety.Policy) bundle.Environment {
 	action := safety.Install
 	if r.LastGood > 0 {
@@ -103,7 +103,7 @@ func (r *Report) environment(policy safety.Policy) bundle.Environment {
 	}
 }
 
-// RemovalOptions qualify [PackRemoval].
+// RemovalOptions are the options of [PackRemoval].
 type RemovalOptions struct {
 	// Sequence is as in [PackOptions], and the rest as in [UninstallOptions].
 	Sequence     int64
@@ -116,11 +116,11 @@ type RemovalOptions struct {
 	RetryToken   string
 }
 
-// PackRemoval seals the order to uninstall a release. An agent uninstalls only on
-// such an order, never because a bundle is missing.
+// PackRemoval returns a bundle that tells an agent to uninstall a release. An
+// agent uninstalls only on such a bundle, never because a bundle is missing.
 func PackRemoval(id ID, opts RemovalOptions) (sealed *bundle.Bundle, err error) {
 	defer func() { err = asError(id, err) }()
-	o := orders{Approval: opts.Approval, RetryToken: opts.RetryToken, Steps: opts.Steps, Delete: opts.Delete, KeepHistory: opts.KeepHistory}
+	o := callOptions{Approval: opts.Approval, RetryToken: opts.RetryToken, Steps: opts.Steps, Delete: opts.Delete, KeepHistory: opts.KeepHistory}
 	o.DeleteClaims, o.DeleteHooks = opts.DeleteClaims, opts.DeleteHooks
 	delivery, err := o.delivery(id, opts.Sequence)
 	if err != nil {
@@ -131,7 +131,7 @@ func PackRemoval(id ID, opts RemovalOptions) (sealed *bundle.Bundle, err error) 
 	return sealed, sourceError(err)
 }
 
-func (o orders) delivery(id ID, sequence int64) (*bundle.Delivery, error) {
+func (o callOptions) delivery(id ID, sequence int64) (*bundle.Delivery, error) {
 	if err := id.validate(); err != nil {
 		return nil, err
 	} else if sequence <= 0 {
@@ -164,14 +164,14 @@ func unpack(ctx context.Context, id ID, b *bundle.Bundle) (Release, error) {
 	if _, err := b.Prepare(ctx, bundle.Request{Name: id.Name, Namespace: id.Namespace}); err != nil {
 		return Release{}, sourceError(err)
 	}
-	o, err := ordersOf(b)
+	o, err := callOptionsOf(b)
 	if err != nil {
 		return Release{}, err
 	}
 	return o.release(id, b), nil
 }
 
-func ordersOf(b *bundle.Bundle) (o orders, _ error) {
+func callOptionsOf(b *bundle.Bundle) (o callOptions, _ error) {
 	if delivery := b.Delivery(); delivery != nil && len(delivery.Settings) > 0 {
 		if err := decodeStrictly(delivery.Settings, &o); err != nil {
 			return o, errkind.Errorf(ErrInvalid, "%w: %w", bundle.ErrInvalid, err)
@@ -180,9 +180,9 @@ func ordersOf(b *bundle.Bundle) (o orders, _ error) {
 	return o, nil
 }
 
-// Receive is the agent's half of pull mode: it reconciles a release with a
-// bundle from its hub, or uninstalls it if the bundle is a removal. It refuses
-// a bundle of another release, and one older than the last that it took.
+// Receive is the agent's half of pull mode: it reconciles a release with a bundle
+// from its hub, or uninstalls it if the bundle is a removal. It refuses a bundle
+// of another release, and one that is older than the last that it accepted.
 //
 // An agent that has no bundle, or a bad one, calls [Deployer.Maintain].
 func (d *Deployer) Receive(ctx context.Context, id ID, b *bundle.Bundle) (Result, error) {
@@ -207,7 +207,7 @@ func (c *call) openForRemoval(ctx context.Context, b *bundle.Bundle) (UninstallO
 	if content, err := b.Content(); err != nil || content.Name != c.id.Name || content.Namespace != c.id.Namespace {
 		return UninstallOptions{}, errkind.Errorf(ErrInvalid, "%w: it is the removal of another release", bundle.ErrInvalid)
 	}
-	o, err := ordersOf(b)
+	o, err := callOptionsOf(b)
 	if err != nil {
 		return UninstallOptions{}, err
 	}
@@ -217,8 +217,8 @@ func (c *call) openForRemoval(ctx context.Context, b *bundle.Bundle) (UninstallO
 	return o.uninstallOptions(), c.takeRemoval(b.Delivery().Sequence)
 }
 
-// takeRemoval refuses a hub's removal that is stale, and otherwise notes it. A
-// call that is then refused stores nothing.
+// takeRemoval fails if a hub's removal is stale, and otherwise records it in the
+// state. Nothing is stored if the call is then refused.
 func (c *call) takeRemoval(sequence int64) error {
 	offered := state.Receipt{Sequence: sequence, Delivered: state.Removal}
 	if err := decide.InOrder(c.journal.state, offered); err != nil {

@@ -24,8 +24,9 @@ type ObjectStore interface {
 	Kind() schema.GroupKind
 }
 
-// planQuota judges a plan's writes together. What it prunes makes no room, since
-// that goes last. Pods that will not fit are only a warning: every write succeeds.
+// planQuota checks a plan's writes together against the quotas. Pruning comes
+// last, so it frees nothing. Pods that will not fit are only a warning, since
+// every write would succeed.
 func (p *planner) planQuota(ctx context.Context, snap preflight.Snapshot, prop *proposal, results []*preflight.Result) error {
 	demands := snap.Demands(results, prop.revision.HooksOf(prop.next.Op.Action, prop.next.Steps()))
 	if demand, writes := demands[p.release.StorageNamespace]; writes {

@@ -54,7 +54,8 @@ func (d *Deployer) Maintain(ctx context.Context, id ID) (Result, error) {
 	return d.maintain(ctx, id, false)
 }
 
-// maintain takes a release that is wanted, and being uninstalled, as not found.
+// maintain is Maintain. If the caller still wants the release, it returns
+// ErrNotFound instead of continuing an uninstall.
 func (d *Deployer) maintain(ctx context.Context, id ID, wanted bool) (Result, error) {
 	if result, ok := d.answerFromCache(ctx, id, nil); ok {
 		return result, nil
@@ -82,17 +83,17 @@ func (c *call) reconcile(ctx context.Context, release Release) error {
 	if err != nil {
 		return err
 	}
-	return c.carryOut(ctx, matcher, in)
+	return c.applyIntent(ctx, matcher, in)
 }
 
-// carryOut stores what an intent asks for, if its plan has passed, and goes on from there.
-func (c *call) carryOut(ctx context.Context, matcher *drift.Matcher, in intent) error {
+// applyIntent stores an intent if its plan has passed, and then advances the release.
+func (c *call) applyIntent(ctx context.Context, matcher *drift.Matcher, in intent) error {
 	if in.plan != nil {
 		if err := c.report.planned(in.plan); err != nil {
 			return err
 		}
 	}
-	// The records go before the state, so that an adoption that is cut short is made again.
+	// Write the records before the state, so that an interrupted adoption is repeated.
 	if in.adopted {
 		if err := c.records().adopt(ctx); err != nil {
 			return err
@@ -116,7 +117,7 @@ func (c *call) carryOut(ctx context.Context, matcher *drift.Matcher, in intent) 
 	return c.advance(ctx, matcher)
 }
 
-// evaluate opens a release, and works out afresh what its input asks for.
+// evaluate opens a release and evaluates its input, ignoring any remembered refusal.
 func (c *call) evaluate(ctx context.Context, release Release) (*drift.Matcher, intent, error) {
 	matcher, planner, err := c.openFor(ctx, release)
 	if err != nil {
@@ -141,18 +142,19 @@ func (c *call) openFor(ctx context.Context, release Release) (*drift.Matcher, *p
 	return matcher, planner, nil
 }
 
-// advance goes on with the current operation, or looks after a release that is deployed.
+// advance continues the current operation. For a deployed release, it prunes and
+// checks for drift.
 func (c *call) advance(ctx context.Context, matcher *drift.Matcher) error {
 	if s := c.journal.state; c.memo.chartOf(s).Name == "" {
-		// The chart only adds to the result, so a failure to read it is none.
+		// The chart's name only adds detail to the result, so a failed read is ignored.
 		if record, err := c.history.record(ctx, s.Op.Revision); err == nil {
 			c.memo.chart, c.memo.chartRecord = state.InfoOf(record.Chart), s.Op.UID
 		}
 	}
 	err, result := c.driveOrCheck(ctx, matcher), &c.report.result
-	// The view has a corrected object as it was before.
+	// After a correction, the view still has the object as it was before.
 	if (err == nil || errors.Is(err, ErrFailed)) && !slices.ContainsFunc(result.Drift, func(d Drift) bool { return d.Corrected }) {
-		result.Health = c.healthChecker().inPassing(ctx, c.diagnoser)
+		result.Health = c.healthChecker().ifAlreadyRead(ctx, c.diagnoser)
 	}
 	return err
 }
@@ -173,5 +175,5 @@ func (c *call) driveOrCheck(ctx context.Context, matcher *drift.Matcher) error {
 			return err
 		}
 	}
-	return driver.rest(ctx)
+	return driver.finishAtRest(ctx)
 }

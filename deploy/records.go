@@ -28,9 +28,8 @@ type recordWriter struct {
 	now     func() time.Time
 }
 
-// sync gives the latest record the operation's status, and the hub's receipt.
-// The state is always
-// stored first, so whoever finds the two at odds knows which is right.
+// sync writes the operation's status and the hub's receipt to the latest record.
+// The state is always stored first, so if the two disagree, the state is right.
 func (w *recordWriter) sync(ctx context.Context) error {
 	s := w.journal.state
 	latest, earlier := recordsBehind(s, w.history.revisions)
@@ -59,8 +58,8 @@ func recordsBehind(s *state.State, revisions state.Revisions) (latest, earlier b
 		unfinished && slices.ContainsFunc(revisions.Earlier(), func(rev state.Revision) bool { return rev.Status.Overtaken() != rev.Status })
 }
 
-// commit finishes a revision. Its record already says that it is deployed, so
-// that there is no moment without one.
+// commit supersedes the earlier revisions. The new record is already marked
+// deployed, so the release always has a deployed revision.
 func (w *recordWriter) commit(ctx context.Context) error {
 	if w.journal.state.Op.Action == safety.Test {
 		return w.updateLatest(ctx)
@@ -72,8 +71,8 @@ func (w *recordWriter) commit(ctx context.Context) error {
 	return w.trim(ctx, 0)
 }
 
-// adopt leaves the earlier records as a revision of our own would. Helm's
-// rollback does not wait for a pending revision, and leaves it pending.
+// adopt gives the earlier records the statuses that our own upgrade would. A Helm
+// rollback can leave an earlier revision pending.
 func (w *recordWriter) adopt(ctx context.Context) error {
 	return w.updateEarlier(ctx, func(status state.RecordStatus) state.RecordStatus { return status.Overtaken().Superseded() })
 }
@@ -119,8 +118,8 @@ func (w *recordWriter) forget(ctx context.Context) error {
 	return w.journal.deleteState(ctx)
 }
 
-// handBack leaves the records so that Helm can go on from them.
-func (w *recordWriter) handBack(ctx context.Context) error {
+// returnToHelm updates the records so that Helm can take the release over.
+func (w *recordWriter) returnToHelm(ctx context.Context) error {
 	switch latest := w.history.revisions.Latest(); {
 	case latest.Status.Pending():
 		return w.update(ctx, latest.Number, func(record *Record) { record.Status, record.Description = StatusFailed, "Abandoned" })
@@ -172,7 +171,7 @@ func (w *recordWriter) updateEarlier(ctx context.Context, to func(state.RecordSt
 				record.Description = "Overtaken by a later revision"
 			}
 		})
-		// An old record that cannot be read must not stand in the way of a new one.
+		// A damaged record must not block a new revision.
 		if errors.Is(err, ErrUnreadable) {
 			w.report.warnf("%v", err)
 		} else if err != nil {

@@ -14,28 +14,29 @@ import (
 	"github.com/safehelm/safehelm/safety"
 )
 
-// refusalAge is how long a cure can go unnoticed that no question would show,
-// such as a change to a mutating webhook.
+// refusalAge is how long a refusal is remembered. It bounds the delay after a fix
+// that no recorded request shows, such as a change to a mutating webhook.
 const refusalAge = 2 * time.Minute
 
-// A refusal is the last answer to an input that was rendered, and then held or
-// refused, with all that the answer rested on. It can only be given again: a
-// plan that goes ahead is always made afresh.
+// A refusal remembers why an input was held or refused, with everything that the
+// answer depended on. Only refusals are remembered: a plan that goes ahead is
+// always made afresh.
 type refusal struct {
 	err  error
 	plan *safety.Plan // nil if the render failed
 	at   time.Time
 
-	// release and input are the caller's, and stateVersion and revisions the store's.
+	// release and input summarise what the caller gave. stateVersion and revisions are
+	// what the store held.
 	release, input string
 	stateVersion   string
 	revisions      state.Revisions
 	served         *Discovery
-	questions      []question
+	requests       []recordedRequest
 	objections     []objection
 }
 
-// A refusalKeeper spares an input that is called again, and is not cured, its render and its plan.
+// A refusalKeeper avoids rendering and planning an input again while its refusal still holds.
 type refusalKeeper struct {
 	planner *planner
 	journal *journal
@@ -51,27 +52,28 @@ func (k *refusalKeeper) evaluate(ctx context.Context, release Release) (intent, 
 	}
 	k.memo.refusal = nil
 
-	p, w := k.planner, new(witness)
-	defer w.attach(p, k.journal)()
-	release.Source = w.source(release.Source)
+	p, rec := k.planner, new(requestRecorder)
+	defer rec.attach(p, k.journal)()
+	release.Source = rec.source(release.Source)
 	in, err := p.evaluate(ctx, k.journal.state, release)
 	refused := err
 	if err == nil && in.proposal != nil {
 		refused = preflight.Refusal(in.plan)
 	}
 	lasting := errors.Is(refused, ErrInvalid) || errors.Is(refused, ErrPreflight) || errors.Is(refused, ErrHeld)
-	if lasting && w.rendered != nil && w.rendered.Fingerprint != nil && ctx.Err() == nil {
+	if lasting && rec.rendered != nil && rec.rendered.Fingerprint != nil && ctx.Err() == nil {
 		k.memo.refusal = &refusal{
 			err: p.secrets.redactError(refused), plan: clonePlan(in.plan), at: p.now(),
-			release: releaseText(release), input: inputText(ctx, *w.rendered),
+			release: releaseText(release), input: inputText(ctx, *rec.rendered),
 			stateVersion: k.journal.version, revisions: slices.Clone(p.history.revisions),
-			served: p.view.served, questions: w.questionsBehind(in.plan, p.view), objections: w.objections,
+			served: p.view.served, requests: rec.requestsFor(in.plan, p.view), objections: rec.objections,
 		}
 	}
 	return in, err
 }
 
-// stillHolds is false on any doubt. What fails here fails again in planning, which reports it.
+// stillHolds reports whether nothing has changed since the refusal. It returns
+// false after any error, which planning then meets again and reports.
 func (k *refusalKeeper) stillHolds(ctx context.Context, last *refusal, release Release) bool {
 	p := k.planner
 	if age := p.now().Sub(last.at); age < 0 || age >= refusalAge || last.release == "" || last.release != releaseText(release) ||
@@ -83,7 +85,7 @@ func (k *refusalKeeper) stillHolds(ctx context.Context, last *refusal, release R
 	}
 	input, err := p.renderer.prepare(ctx, k.journal.state, release.Source)
 	return err == nil && input.Fingerprint != nil && last.input == inputText(ctx, input) &&
-		sameAnswers(ctx, p.checker.workers, last.questions) && sameObjections(ctx, p.guards, last.objections)
+		sameResults(ctx, p.checker.workers, last.requests) && sameObjections(ctx, p.guards, last.objections)
 }
 
 // releaseText covers every field of a release that a plan reads, but its source and its guards.

@@ -65,8 +65,8 @@ type Release struct {
 	// see [Deployer.WithGuards].
 	Guards []Guard
 
-	// Approval lets a held plan through, and is that plan's Approval or its
-	// ReviewToken. While it is a review token, no other plan can begin.
+	// Approval is the Approval or ReviewToken of a held plan, and lets that plan
+	// through. While it is a review token, every other plan is refused.
 	Approval string
 	// RenderToken makes a new revision from the same input, whenever it is
 	// neither empty nor the last one used.

@@ -11,7 +11,7 @@ import (
 	"github.com/safehelm/safehelm/safety"
 )
 
-// TestOptions qualify [Deployer.Test].
+// TestOptions are the options of [Deployer.Test].
 type TestOptions struct {
 	// Token distinguishes a new request from a repeated call: each new value runs
 	// the tests once. Without it, they run once for each revision.
@@ -62,7 +62,7 @@ func (c *call) test(ctx context.Context, opts TestOptions) error {
 	case s.Op.Deployed() && s.Op.Failure != "":
 		return errkind.Errorf(ErrFailed, "a test of revision %d failed: %s", s.Op.Revision, s.Op.Failure)
 	case s.Op.Phase == safety.RolledBack && !classOf(err).retryable:
-		return nil // the upgrade's failure is not the test's
+		return nil // the error is about the rolled-back upgrade, not the test
 	default:
 		return err
 	}

@@ -125,8 +125,8 @@ func (r *Report) DeepCopy() *Report {
 }
 
 // Validate returns [ErrInvalid] for a report that is empty, incomplete or of a
-// version that this build does not know. [Pack] calls it; so should whoever
-// acts on a report in another way.
+// version that this build does not know. [Pack] calls it; call it yourself before
+// you act on a report in any other way.
 func (r Report) Validate() error {
 	var err error
 	switch {

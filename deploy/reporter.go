@@ -108,8 +108,8 @@ func (r *reporter) finish(err error) (Result, error) {
 	return result, &Error{Release: r.id, Retryable: retryable, Written: result.Written, Err: err}
 }
 
-// Work that is pending is looked at again after a quarter of the time that it
-// has taken so far, within these bounds.
+// Pending work is polled after a quarter of the time that it has taken so far,
+// within these bounds.
 const (
 	pollSoonest = 250 * time.Millisecond
 	pollLatest  = 10 * time.Second

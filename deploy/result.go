@@ -12,8 +12,8 @@ import (
 	"github.com/safehelm/safehelm/safety"
 )
 
-// A Result is where a release stands after a call. It is filled in even when
-// the call fails, and holds no secret.
+// A Result describes a release after a call. It is filled in even when the call
+// fails, and holds no secret.
 type Result struct {
 	// Action is the latest action begun, and Phase is its progress. Both are empty
 	// for a release that does not exist or could not be read.
@@ -41,16 +41,16 @@ type Result struct {
 	// Health is set by [Deployer.Tend], and by a Reconcile or Maintain that has
 	// read the release's objects anyway.
 	Health *Health `json:"health,omitempty"`
-	// Warnings are those that arose outside the Plan.
+	// Warnings are the warnings that are not part of Plan.
 	Warnings []string `json:"warnings,omitempty"`
-	// Kinds lists the kinds of the release's objects, for a controller to watch.
-	// They are nil if the release could not be read.
+	// Kinds lists the kinds of the release's objects, for a controller to watch. It is
+	// nil if the release could not be read.
 	Kinds []schema.GroupVersionKind `json:"-"`
 	// Written says that the call sent a write to the cluster.
 	Written bool `json:"-"`
 
 	id ID
-	// taken says that the call's input is now the release's.
+	// taken says that the release has accepted the call's input.
 	taken   bool
 	awaited awaitedAction
 	// readiness and guards are those of the call's release, for [Deployer.Follow].

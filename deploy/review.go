@@ -17,8 +17,8 @@ import (
 	"github.com/safehelm/safehelm/safety"
 )
 
-// reviewRevision gathers the facts by which the gate tells a planned revision
-// from a mistake, and reviews its plan.
+// reviewRevision gathers the facts that the gate needs to recognise a mistake, and
+// reviews the plan.
 func (p *planner) reviewRevision(ctx context.Context, snap preflight.Snapshot, dr draft, prop *proposal, results []*preflight.Result) error {
 	plan, rev := prop.plan, prop.revision
 	stakes := snap.Stakes(&dr.op, rev)
@@ -69,7 +69,7 @@ func (p *planner) deployedRecord(ctx context.Context, s *state.State) (*Record, 
 	return p.history.record(ctx, p.history.revisions.Latest().Number)
 }
 
-// lastingHooks returns the requests for those hooks whose objects outlast the action.
+// lastingHooks returns the requests for the hooks whose objects remain after the action.
 func (p *planner) lastingHooks(s *state.State, rev *desired.Revision, op *state.Operation, hooks []*desired.Hook) (requests []*apply.Request) {
 	for _, h := range hooks {
 		if !h.DeletedOn(bundle.HookSucceeded) {
@@ -84,7 +84,7 @@ func (p *planner) lastingHooks(s *state.State, rev *desired.Revision, op *state.
 func (p *planner) review(ctx context.Context, gate safety.Gate, plan *safety.Plan, render reviewed.Render, stakes safety.Stakes, approval string) error {
 	preflight.Redact(plan, p.secrets.all(), maxMessage)
 	changes := reviewed.ChangesOf(plan, p.release, p.view.live, render)
-	stakes = reviewed.Bind(plan, changes, p.history.revisions.Latest().UID, p.saved, stakes, approval)
+	stakes = reviewed.Compare(plan, changes, p.history.revisions.Latest().UID, p.saved, stakes, approval)
 	if err := reviewed.Unverifiable(plan, p.view.live); err != nil {
 		return err
 	}
@@ -99,6 +99,6 @@ func (p *planner) review(ctx context.Context, gate safety.Gate, plan *safety.Pla
 		}
 	}
 	plan.Objects = nil
-	reviewed.Pass(gate, plan, stakes, approval)
+	reviewed.Review(gate, plan, stakes, approval)
 	return nil
 }

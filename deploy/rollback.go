@@ -13,9 +13,9 @@ import (
 	"github.com/safehelm/safehelm/safety"
 )
 
-// RollbackOptions qualify [Deployer.Rollback].
+// RollbackOptions are the options of [Deployer.Rollback].
 type RollbackOptions struct {
-	// Revision is the one to restore. The default is the last that was
+	// Revision is the revision to restore. The default is the last one that was
 	// deployed before the latest.
 	Revision int
 	// Token distinguishes a new request from a repeated call: each new value makes

@@ -30,8 +30,8 @@ type SavedPlan struct {
 // A planFile is the content of a saved plan. Its JSON form is a released format.
 type planFile struct {
 	reviewed.Saved
-	Release ID         `json:"release"`
-	Orders  planOrders `json:"settings"`
+	Release ID                `json:"release"`
+	Options strictCallOptions `json:"settings"`
 	// Sequence is that of the hub's bundle, if the plan is of one.
 	Sequence int64 `json:"sequence,omitempty"`
 
@@ -47,10 +47,12 @@ type planFile struct {
 	RollbackToken string `json:"rollbackToken,omitempty"`
 }
 
-// planOrders are orders that refuse a setting which this build does not know.
-type planOrders struct{ orders }
+// strictCallOptions are callOptions whose decoding fails on an unknown field.
+type strictCallOptions struct{ callOptions }
 
-func (o *planOrders) UnmarshalJSON(data []byte) error { return decodeStrictly(data, &o.orders) }
+func (o *strictCallOptions) UnmarshalJSON(data []byte) error {
+	return decodeStrictly(data, &o.callOptions)
+}
 
 func newSavedPlan(f *planFile) *SavedPlan { return &SavedPlan{func() *planFile { return f }} }
 

@@ -10,8 +10,8 @@ import (
 	"github.com/safehelm/safehelm/internal/redact"
 )
 
-// secrets has every object, desired or live, that a call has seen, so that the
-// values of the Secrets among them never show. It only grows, and workers may add to it.
+// secrets collects every desired or live object that a call has seen, so that the
+// values of the Secrets among them can be redacted. Workers may add to it.
 type secrets struct {
 	mu      sync.Mutex
 	objects []*unstructured.Unstructured
@@ -48,11 +48,11 @@ func (s *secrets) redact(text string) string {
 	return printable.Text(s.values.Replace(text))
 }
 
-// message makes a text fit to store and show.
+// message redacts a text and limits its length.
 func (s *secrets) message(text string) string { return printable.Clip(s.redact(text), maxMessage) }
 
-// redactError leaves an error alone unless it shows a secret, so that callers
-// can reach findings and the like through it.
+// redactError returns err itself unless it shows a secret, so that callers can
+// still unwrap findings from it.
 func (s *secrets) redactError(err error) error {
 	if s.redact(err.Error()) == err.Error() {
 		return err

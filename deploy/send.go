@@ -21,9 +21,10 @@ type sendFunc func(ctx context.Context, req *apply.Request, obj *unstructured.Un
 // A renderFunc returns an object as the revisions that may be running rendered it, the oldest first.
 type renderFunc func(ctx context.Context, key bundle.Key) ([]*unstructured.Unstructured, error)
 
-// send sends an object with its excluded fields as they are live, and sets the
-// request's answer. It tries again if those fields change meanwhile, and without
-// the fields that the server would have dropped from Helm 3's request.
+// send sends an object with the live values of its excluded fields, and sets
+// req.Answer. It retries after a conflict. It also retries without any unknown
+// fields that the server refuses, since Helm 3's request would have had them
+// dropped.
 func send(ctx context.Context, v *view, req *apply.Request, how sendFunc) (err error) {
 	for conflicts := 0; err == nil; {
 		preserved := req.Preserve()

@@ -55,9 +55,10 @@ func (r *renderer) environmentOf(record *Record, s *state.State) bundle.Environm
 	return r.environment(record.Number, safety.Upgrade, s)
 }
 
-// renderAsRecorded renders input as a record's revision was. It returns the
-// render if that is no reason to upgrade, and otherwise nil. SameInput says that
-// the record is known to be of this input, so that only the cluster has changed.
+// renderAsRecorded renders input in the environment of a record's revision. It
+// returns the render if it needs no upgrade, and otherwise nil. sameInput says
+// that the record is known to come from this input, so only the cluster can have
+// changed.
 func (r *renderer) renderAsRecorded(ctx context.Context, input bundle.Input, record *Record, s *state.State, sameInput bool) (*bundle.Content, error) {
 	env := r.environmentOf(record, s)
 	content, err := render(ctx, r.id, input, env)
@@ -70,12 +71,13 @@ func (r *renderer) renderAsRecorded(ctx context.Context, input bundle.Input, rec
 			same, err = r.isRecorded(ctx, record, content)
 		}
 	}
-	// Dropping the API would bring back the render that adds it, and so on for ever.
+	// A chart may supply an API only where it is missing. Upgrading would delete the
+	// API, and the next render would add it again, for ever.
 	if err == nil && !same && sameInput {
 		same, err = desired.DropsOwnAPI(desired.Documents{Manifest: content.Manifest, Hooks: content.Hooks}, documentsOf(record), content.APIs)
 	}
-	// An install looked up nothing of what it went on to create, such as a
-	// password whose checksum it put into a pod template.
+	// During the install, lookup found none of the release's own objects, such as a
+	// password whose checksum is in a pod template. Try a render without lookup too.
 	if env.Lookup = nil; !same && !env.Upgrade && (err == nil || errors.Is(err, ErrInvalid)) {
 		if content, err = render(ctx, r.id, input, env); err == nil {
 			same, err = r.isRecorded(ctx, record, content)
@@ -89,8 +91,8 @@ func (r *renderer) renderAsRecorded(ctx context.Context, input bundle.Input, rec
 	return nil, err
 }
 
-// watchedAPIs returns the APIs whose coming or going is a reason to render again.
-// A ready-made bundle with no hub behind it cannot be rendered again, and has none.
+// watchedAPIs returns the APIs whose appearance or removal is a reason to render
+// again. A bundle that no hub sent cannot be rendered again, and so has none.
 func watchedAPIs(input bundle.Input, content bundle.Content) map[string]bool {
 	if content.Offline && input.Sequence == 0 {
 		return nil

@@ -84,7 +84,7 @@ func (d *Deployer) Get(ctx context.Context, id ID) (*Status, error) {
 	return status, err
 }
 
-// HistoryOptions qualify [Deployer.History].
+// HistoryOptions are the options of [Deployer.History].
 type HistoryOptions struct {
 	// Max is how many of the newest revisions are read. Zero is all.
 	Max int
@@ -114,9 +114,9 @@ func (d *Deployer) History(ctx context.Context, id ID, opts HistoryOptions) ([]*
 	return records, err
 }
 
-// ListOptions qualify [Deployer.List].
+// ListOptions are the options of [Deployer.List].
 type ListOptions struct {
-	_ [0]func() // not comparable, so that it can gain a list
+	_ [0]func() // not comparable, so that a slice field can be added later
 
 	// Namespace is where the records are stored. It is empty for all namespaces.
 	Namespace string

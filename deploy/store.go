@@ -39,11 +39,11 @@ type RecordStore interface {
 	// with an empty namespace those of every namespace.
 	Revisions(ctx context.Context, at Location) ([]Revision, error)
 	Record(ctx context.Context, at Location, number int) (*Record, error)
-	// PutRecord creates the record if its ResourceVersion is empty. Otherwise
-	// it updates it on that condition, and keeps whatever the stored record
-	// holds that Record has no field for, such as the templates that Helm
-	// stores. A dry run leaves room for a record to grow by its description
-	// and hook results, and judges size before it asks the cluster.
+	// PutRecord creates the record if its ResourceVersion is empty. Otherwise it
+	// updates it on that condition, and keeps whatever the stored record holds that
+	// Record has no field for, such as the templates that Helm stores. A dry run
+	// leaves room for a record to grow by its description and hook results, and checks
+	// the size before it asks the cluster.
 	PutRecord(ctx context.Context, record *Record, opts PutOptions) (Revision, error)
 	// DeleteRecord deletes a revision, on condition of its UID and ResourceVersion.
 	DeleteRecord(ctx context.Context, revision Revision) error
@@ -66,7 +66,7 @@ type CachingStore interface {
 	WithReader(r Reader) Store
 }
 
-// PutOptions qualify a write to a [Store].
+// PutOptions are the options of a write to a [Store].
 type PutOptions struct {
 	DryRun bool
 }
@@ -99,7 +99,7 @@ const (
 	StatusPendingRollback RecordStatus = "pending-rollback"
 )
 
-// A Revision is what is known of a [Record] without reading it.
+// A Revision is the metadata of a [Record], which a store can list without decoding it.
 type Revision struct {
 	Location Location     `json:"location"`
 	Number   int          `json:"number"`
@@ -109,10 +109,10 @@ type Revision struct {
 	ResourceVersion string    `json:"resourceVersion,omitempty"`
 }
 
-// A Record is one revision of a release, with all that Helm keeps of it. It
-// holds secrets, so packages fmt and slog print only a summary of it, and its
-// JSON form leaves out every field that can hold one. That form is for showing:
-// a [Store] needs an encoding of its own.
+// A Record is one revision of a release, with all that Helm keeps of it. Its
+// fields hold secrets. Packages fmt and slog therefore print only a summary, and
+// its JSON form leaves out every field that can hold one, so a [Store] needs an
+// encoding of its own.
 type Record struct {
 	Revision
 	// Namespace is the release's.

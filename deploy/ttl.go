@@ -13,13 +13,13 @@ import (
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
-// A ttlKeeper gives Jobs their time to live once their outcome is stored. See [state.WithheldTTL].
+// A ttlKeeper sets the TTL of Jobs once their outcome is stored. See [state.WithheldTTL].
 type ttlKeeper struct {
 	journal *journal
 	writer  *writer
 }
 
-// note remembers the time to live that a live Job lacks.
+// note records the TTL that was left out of a live Job.
 func (k *ttlKeeper) note(desired, live *unstructured.Unstructured) {
 	if w, ok := k.journal.state.Withheld.Unlisted(desired, live); ok {
 		k.journal.update(func(s *state.State) { s.Withheld = append(s.Withheld, w) })

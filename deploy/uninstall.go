@@ -17,7 +17,7 @@ import (
 	"github.com/safehelm/safehelm/safety"
 )
 
-// UninstallOptions qualify [Deployer.Uninstall].
+// UninstallOptions are the options of [Deployer.Uninstall].
 type UninstallOptions struct {
 	// Steps, if set, replace those of the release's policy.
 	Steps *safety.Steps
@@ -54,7 +54,7 @@ func (d *Deployer) Uninstall(ctx context.Context, id ID, opts UninstallOptions) 
 	})
 }
 
-// uninstall begins only with the saved plan, if that is not nil.
+// uninstall begins or continues an uninstall. If saved is not nil, the plan must match it.
 func (c *call) uninstall(ctx context.Context, opts UninstallOptions, saved *reviewed.Saved) error {
 	s := c.journal.state
 	matcher, err := s.Settings.Compile()
@@ -65,7 +65,7 @@ func (c *call) uninstall(ctx context.Context, opts UninstallOptions, saved *revi
 	driver.planner.saved = saved
 	gate := deletion.PlanGate(c.id.release(), s.Settings.Policy, opts.Delete...)
 	if opts.DeleteClaims {
-		if gate, err = driver.pruner.enlistClaims(ctx, gate); err != nil {
+		if gate, err = driver.pruner.addClaims(ctx, gate); err != nil {
 			return err
 		}
 	}
@@ -109,8 +109,8 @@ func (c *call) beginUninstall(ctx context.Context, p *planner, gate safety.Gate,
 	return nil
 }
 
-// amendUninstall gives an uninstall that is under way this call's options. A
-// protected object that the call names for the first time has to pass review.
+// amendUninstall applies this call's options to an uninstall in progress. If they
+// delete anything more, a new plan has to pass review.
 func (c *call) amendUninstall(ctx context.Context, p *planner, gate safety.Gate, opts UninstallOptions) error {
 	s, named := c.journal.state, gate.Policy.Delete
 	addsHooks := opts.DeleteHooks && !s.Op.DeleteHooks
@@ -165,7 +165,7 @@ func (p *planner) planUninstall(ctx context.Context, snap preflight.Snapshot, op
 	if err := p.planDeletions(ctx, snap, plan, deletions{entries: entries, propagation: op.StepsUnder(snap.Gate.Policy).Propagation}); err != nil {
 		return nil, nil, err
 	}
-	// Nothing of the manifest is coming, and none of it stays.
+	// An uninstall creates and keeps nothing of the manifest, so plan only the hooks.
 	hooksOnly := &desired.Revision{Hooks: rev.Hooks, Defined: rev.Defined}
 	work := snap.PendingWork(hooksOnly, rev.PreHooks(op.Action, op.StepsUnder(snap.Gate.Policy)))
 	if err := p.planHooks(ctx, snap, plan, hooksOnly, op, work); err != nil {

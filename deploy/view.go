@@ -15,8 +15,8 @@ import (
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
-// A view is what one call has read of the cluster. It reads each object once,
-// until it is told to forget it.
+// A view holds the objects that one call has read from the cluster. It reads each
+// object once, until it is told to forget it.
 type view struct {
 	catalog
 	reader  Reader
@@ -25,7 +25,8 @@ type view struct {
 
 	// earlier is what other releases will have done, if the call plans one of a stack.
 	earlier preflight.Earlier
-	// live is for reading. The map stays the same throughout the call.
+	// live must be changed only through the view's methods. The map stays the same
+	// throughout the call.
 	live observed.Objects
 	// autoscaled has the workloads that an autoscaler controls, by namespace.
 	autoscaled map[string]map[bundle.Key]bool

@@ -21,8 +21,8 @@ import (
 	"github.com/safehelm/safehelm/safety"
 )
 
-// editor is the field manager of the writes that are not the chart's.
-const editor = "safehelm"
+// editManager is the field manager for writes that do not come from the chart.
+const editManager = "safehelm"
 
 type objectWriter interface {
 	Writer
@@ -51,7 +51,8 @@ func (w *writer) locked(ctx context.Context, write func() (*unstructured.Unstruc
 func (w *writer) options() WriteOptions { return WriteOptions{Manager: w.managers.Ours} }
 
 // createNamespace is the one write that needs no lock, since the lock has to be
-// stored in a namespace. One that the chart has is applied like its other objects.
+// stored in a namespace. A namespace that the chart renders is applied like its
+// other objects.
 func (w *writer) createNamespace(ctx context.Context, namespace *desired.Object, ofChart bool) error {
 	create := w.cluster.Create
 	if ofChart {
@@ -81,7 +82,7 @@ func (w *writer) patchMetadata(ctx context.Context, live *unstructured.Unstructu
 	if err != nil {
 		return nil, err
 	}
-	return w.patch(ctx, object.RefOf(live), patch, editor)
+	return w.patch(ctx, object.RefOf(live), patch, editManager)
 }
 
 // apply writes a desired object, and sets the request's answer.
@@ -119,7 +120,8 @@ func (w *writer) foldAndApply(ctx context.Context, req *apply.Request, obj *unst
 	return w.locked(ctx, func() (*unstructured.Unstructured, error) { return w.cluster.Apply(ctx, obj, w.options()) })
 }
 
-// fold puts the live object's managedFields in order for our apply.
+// fold prepares the live object's managedFields for our apply: it repairs entries
+// of unserved versions, and moves an earlier tool's fields to our manager.
 func (w *writer) fold(ctx context.Context, req *apply.Request) error {
 	if entries := fieldowners.WithServedVersions(req.Live, w.view.apis().Serves); entries != nil {
 		patched, err := w.patchMetadata(ctx, req.Live, "managedFields", entries)
@@ -146,7 +148,7 @@ func (w *writer) fold(ctx context.Context, req *apply.Request) error {
 	return err
 }
 
-// removeAdditions takes from the live object what others have added by hand.
+// removeAdditions removes from the live object what others have added by hand.
 func (w *writer) removeAdditions(ctx context.Context, req *apply.Request) error {
 	for conflicts := 0; req.Live != nil; conflicts++ {
 		trimmed := drift.WithoutAdditions(req.Body, req.Live, req.Options)
@@ -154,7 +156,7 @@ func (w *writer) removeAdditions(ctx context.Context, req *apply.Request) error 
 			return nil
 		}
 		updated, err := w.locked(ctx, func() (*unstructured.Unstructured, error) {
-			return w.cluster.Update(ctx, trimmed, WriteOptions{Manager: editor})
+			return w.cluster.Update(ctx, trimmed, WriteOptions{Manager: editManager})
 		})
 		switch {
 		case err == nil:
@@ -173,8 +175,8 @@ func (w *writer) removeAdditions(ctx context.Context, req *apply.Request) error 
 }
 
 // delete is the only place where an object is deleted. It asks the gate, and
-// deletes exactly what the gate saw: if the object changes meanwhile, perhaps
-// to be kept or to join another release, it asks again.
+// deletes exactly the version that the gate saw. If the object changes meanwhile,
+// perhaps gaining the keep policy or another owner, it asks the gate again.
 func (w *writer) delete(ctx context.Context, gate safety.Gate, d safety.Deletion, propagation metav1.DeletionPropagation) (op safety.Op, reason string, err error) {
 	for conflicts := 0; ; conflicts++ {
 		if op, reason = gate.Judge(d); op != safety.OpDelete || object.Terminating(d.Live) {
@@ -199,9 +201,9 @@ func (w *writer) delete(ctx context.Context, gate safety.Gate, d safety.Deletion
 	}
 }
 
-// disown strips the given owner references from a live object, or the garbage
-// collector would delete what the gate has kept.
-func (w *writer) disown(ctx context.Context, live *unstructured.Unstructured, owners []types.UID) error {
+// removeOwners removes the given owner references from a live object. Otherwise the
+// garbage collector could delete an object that the gate has retained.
+func (w *writer) removeOwners(ctx context.Context, live *unstructured.Unstructured, owners []types.UID) error {
 	for conflicts := 0; live != nil; conflicts++ {
 		all := live.GetOwnerReferences()
 		kept := slices.DeleteFunc(slices.Clone(all), func(ref metav1.OwnerReference) bool { return slices.Contains(owners, ref.UID) })

@@ -29,7 +29,7 @@ type Result struct {
 // "1", and which empty values are dropped or defaulted. It cannot know what
 // admission does: where the result is not certain, [CompareDryRun] decides.
 //
-// A nil live is an object that is gone. A nil desired asks for nothing.
+// A nil live means that the object is gone. A nil desired never differs.
 func Compare(desired, live *unstructured.Unstructured, opts Options) Result {
 	return compare(desired, nil, live, opts)
 }

@@ -25,7 +25,7 @@ const (
 	Reordered ChangeType = "reordered"
 )
 
-// A Change is one difference. It is for showing: it holds no value of a
+// A Change is one difference. It is only for display: it holds no value of a
 // Secret, and cannot be applied.
 type Change struct {
 	Type ChangeType `json:"type"`
@@ -38,7 +38,7 @@ type Change struct {
 	// Manager is the other field manager that wrote the live value, if known.
 	// Kubernetes does not record who removed a field.
 	Manager string `json:"manager,omitempty"`
-	// Redacted says that "(redacted)" stands for some or all of the values.
+	// Redacted says that some or all of the values are replaced by "(redacted)".
 	Redacted bool `json:"redacted,omitempty"`
 }
 
@@ -57,9 +57,9 @@ func changeAt(p *place, want, live any) Change {
 // A Diff is the differences in one object, in a stable order.
 type Diff []Change
 
-// Redact returns d without the values of the Secrets among objects, wherever
-// they appear: a chart may copy a password into an env var or a ConfigMap.
-// The Secret that a Diff is about needs no such call.
+// Redact returns d without the values of the Secrets among objects, wherever they
+// appear: a chart may copy a password into an env var or a ConfigMap. A Secret's
+// own Diff is already redacted.
 func (d Diff) Redact(objects ...*unstructured.Unstructured) Diff {
 	if len(d) == 0 {
 		return d

@@ -146,7 +146,7 @@ func describe(t Target) string {
 	return strings.Join(terms, ", ")
 }
 
-// Options qualify a comparison. The zero value has no exclusions.
+// Options are the options of a comparison. The zero value has no exclusions.
 type Options struct {
 	// Exclusions are the fields that keep their live value.
 	Exclusions *Matcher
@@ -156,7 +156,7 @@ type Options struct {
 	// Autoscaled says that an autoscaler targets the object: see [Autoscales].
 	Autoscaled bool
 	// Upgrade says that this is an upgrade or a rollback, in which DriftOnly
-	// exclusions and an object's own opt-out do not hold.
+	// exclusions and an object's own opt-out do not apply.
 	Upgrade bool
 }
 

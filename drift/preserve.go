@@ -12,7 +12,7 @@ type Preserved struct {
 	// Object is what to send by forced server-side apply. It shares no memory
 	// with the arguments, and holds real values, so do not log it.
 	Object *unstructured.Unstructured `json:"-"`
-	// Suppressed has the desired values that live ones replaced.
+	// Suppressed has the desired values that were replaced by live ones.
 	Suppressed Diff `json:"suppressed,omitempty"`
 	// Whole says that the whole object is excluded, so there is no need to send it.
 	Whole bool `json:"whole,omitempty"`
@@ -28,8 +28,9 @@ func (p Preserved) String() string { return p.Suppressed.String() }
 // an enlarged claim, and keys that a Secret or ConfigMap ships empty.
 //
 // If there is any such field, the object has live's resourceVersion, so that
-// applying it cannot undo a change made since live was read: on a conflict,
-// read again. A nil live gives desired as it is, and so does a new list item.
+// applying it cannot undo a change made since live was read: on a conflict, read
+// again. If live is nil, desired is returned unchanged. A new list item keeps its
+// desired values too.
 func Preserve(desired, live *unstructured.Unstructured, opts Options) Preserved {
 	if desired == nil {
 		return Preserved{}

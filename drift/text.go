@@ -9,7 +9,7 @@ import (
 	"github.com/safehelm/safehelm/internal/redact"
 )
 
-// TextOptions qualify the readable form of a [Diff].
+// TextOptions are the options of [Diff.Text].
 type TextOptions struct {
 	// Color adds ANSI colours.
 	Color bool

@@ -9,7 +9,7 @@
 // In both cases package schema checks the values, Helm's engine runs the
 // templates, and each post-render [Step] runs. A trial render finds the fields
 // that differ in every render. The result is a complete bundle or an error, never
-// a part of one.
+// a partial bundle.
 //
 // # Errors
 //
@@ -20,7 +20,7 @@
 //
 // # Limits
 //
-// A render may produce 64 MiB. A metered trial pass refuses values that would
-// exhaust the process, such as a huge count or a value that passes itself to
-// tpl. It is no sandbox for a hostile chart. docs/render.md lists the limits.
+// A render may produce 64 MiB. A trial pass refuses values that would exhaust the
+// process, such as a huge count or a value that passes itself to tpl. It is no
+// sandbox for a hostile chart. docs/render.md lists the limits.
 package render

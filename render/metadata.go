@@ -14,8 +14,8 @@ import (
 )
 
 // Labels returns a step that sets labels in the metadata of every object. It
-// leaves selectors and pod templates alone, so it restarts no pod and never
-// meets an immutable field.
+// leaves selectors and pod templates alone, so it restarts no pod and changes no
+// immutable field.
 func Labels(labels map[string]string) Step {
 	return metadataStep("labels", labels, func(key, value string) []string {
 		return append(validation.IsQualifiedName(key), validation.IsValidLabelValue(value)...)
@@ -71,9 +71,9 @@ func childMap(fields map[string]any, path ...string) (map[string]any, error) {
 // Owner returns a step that adds an owner reference to the objects that can
 // have it. Namespace is the owner's, and empty for a cluster-scoped owner.
 //
-// A namespaced owner can own only objects in its namespace, so others are left
-// as they are; so, with a warning, is a kind whose scope is unknown. Hooks that
-// run at uninstall are left too, since they may have to outlive the owner.
+// A namespaced owner can own only objects in its namespace, so the step skips the
+// others. It skips a kind whose scope is unknown, with a warning. It also skips
+// hooks that run at uninstall, since they may have to outlive the owner.
 //
 // Kubernetes collects the objects when their owner goes, without asking the
 // deletion gate. Put a finalizer on the owner and uninstall first: package

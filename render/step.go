@@ -63,9 +63,9 @@ type Release struct {
 }
 
 // NamespaceOf returns the namespace that obj will live in: its own, else the
-// release's, and none if its kind is cluster-scoped. Known is false for a kind
-// that neither Kubernetes, the chart nor the cluster defines; such a kind is
-// taken to be namespaced.
+// release's, and none if its kind is cluster-scoped. The result known is false for
+// a kind that neither Kubernetes, the chart nor the cluster defines. Such a kind
+// is assumed to be namespaced.
 func (r Release) NamespaceOf(obj Object) (namespace string, known bool) {
 	namespaced, known := r.scopes.of(obj.GroupVersionKind().GroupKind())
 	switch {

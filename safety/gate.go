@@ -45,23 +45,23 @@ type Deletion struct {
 	Owns bundle.Key
 }
 
-// Judge returns what becomes of an object, and why unless it is [OpDelete]:
-// [OpRetain], [OpLeave] or [OpUnknown]. The deletion must then be made on
-// condition of the live object's UID.
+// Judge decides on one deletion. It returns [OpDelete], or else [OpRetain],
+// [OpLeave] or [OpUnknown] with a reason. The caller must make the deletion
+// conditional on the live object's UID.
 func (g Gate) Judge(d Deletion) (op Op, reason string) {
 	if d.Live == nil {
 		return OpUnknown, "it cannot be read"
 	}
 	owner := helmmeta.Owner(d.Live)
-	leftover := d.Hook && helmmeta.Annotation(d.Live, helmmeta.HookAnnotation) != ""
+	isHook := d.Hook && helmmeta.Annotation(d.Live, helmmeta.HookAnnotation) != ""
 	switch {
 	case d.Applied:
 		return OpLeave, "the current revision holds it"
 	case owner != "" && owner != g.Namespace+"/"+g.Name:
 		return OpLeave, "it belongs to release " + printable.Line(owner)
-	case owner == "" && !leftover && (d.UID == "" || d.UID != d.Live.GetUID()):
+	case owner == "" && !isHook && (d.UID == "" || d.UID != d.Live.GetUID()):
 		return OpLeave, "this release did not create it"
-	case !leftover && (d.Keep || helmmeta.Keep(d.Live)):
+	case !isHook && (d.Keep || helmmeta.Keep(d.Live)):
 		return OpRetain, "it has helm.sh/resource-policy: keep"
 	case d.Object == bundle.Key{Kind: "Namespace", Name: g.StorageNamespace}:
 		return OpRetain, "it holds the release's records"
@@ -75,13 +75,14 @@ func (g Gate) Judge(d Deletion) (op Op, reason string) {
 	return OpDelete, ""
 }
 
-// named reports whether the policy lets a protected object go.
+// named reports whether Policy.Delete lists an object.
 func (g Gate) named(key bundle.Key) bool {
 	return slices.ContainsFunc(g.Policy.Delete, func(listed bundle.Key) bool { return matches(listed, key, g.Namespace) })
 }
 
-// matches reports whether a key of a policy means an object. With no group it
-// means any, as a kind does, and with no namespace it means home, or the cluster.
+// matches reports whether a key from a policy matches an object. A key with no
+// group matches any group. One with no namespace matches a cluster-scoped object,
+// or one in namespace home.
 func matches(listed, key bundle.Key, home string) bool {
 	if listed.Namespace == "" && key.Namespace != "" {
 		listed.Namespace = home

@@ -18,7 +18,7 @@ const (
 	Test      Action = "Test"
 )
 
-// A Phase is where an action stands, and so the work that is to be done next.
+// A Phase is the stage that an action has reached, and names the work to do next.
 // The work of every phase can be repeated without harm.
 type Phase string
 
@@ -56,11 +56,11 @@ func (p Phase) AtRest() bool {
 type Progress struct {
 	Action Action `json:"action"`
 	Phase  Phase  `json:"phase"`
-	// Attempt counts from 1 and never goes back.
+	// Attempt counts from 1, and is never reset.
 	Attempt int `json:"attempt"`
 	// Failures counts the failed attempts since the start or the last [Retry].
 	Failures int `json:"failures,omitempty"`
-	// Since is when the phase began, or last [Advanced].
+	// Since is when the phase began, or when its last outcome was [Advanced].
 	Since time.Time `json:"since"`
 	// Failure is why the last attempt failed. In a deployed release it is why
 	// a test failed that was not required to pass.
@@ -93,14 +93,15 @@ func (p Progress) RetryAt() time.Time {
 	return p.Since.Add(min(first<<min(max(p.Failures-1, 0), 6), longest))
 }
 
-// An Outcome is what came of a phase's work, or what a caller asked for.
+// An Outcome is the result of a phase's work, or a request from the caller.
 type Outcome string
 
 // The outcomes.
 const (
 	// Pending work is not finished, and fails once the timeout has passed.
 	Pending Outcome = "pending"
-	// Advanced work is not finished, but has begun a part with a timeout of its own.
+	// Advanced work is not finished, but has moved on to a part with its own timeout,
+	// such as the next hook.
 	Advanced Outcome = "advanced"
 	Done     Outcome = "done"
 	Failed   Outcome = "failed"
@@ -120,7 +121,7 @@ type Observation struct {
 	Message string
 	// Fallback is set if there is a good revision to roll back to.
 	Fallback bool
-	// Pruned is set once the action has deleted part of the revision before it.
+	// Pruned is set once the action has deleted an object of the previous revision.
 	Pruned bool
 }
 

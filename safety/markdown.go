@@ -13,9 +13,9 @@ import (
 const maxMarkdownDiffs = 50_000
 
 // Markdown returns the plan for a pull request: its risks first, then whatever
-// stops it, then its changes. All that comes from a chart, its values or the
-// cluster is set as code, so it cannot add a link, a mention or markup. Diffs
-// past 50,000 bytes in all are left out, with a note.
+// stops it, then its changes. Text from a chart, its values or the cluster is
+// formatted as code, so it cannot add a link, a mention or markup. Diffs past
+// 50,000 bytes in all are left out, with a note.
 func (p *Plan) Markdown() string {
 	w := markdownWriter{room: maxMarkdownDiffs}
 	fmt.Fprintf(&w, "## %s\n", code(p.Summary()))

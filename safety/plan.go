@@ -32,9 +32,9 @@ type Plan struct {
 	Hooks    []Hook   `json:"hooks,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
 
-	// Objects are all that the release would have, with its CRDs and the hooks that
-	// run, and without the values of its Secrets. The field is set only in the plan
-	// that a guard receives.
+	// Objects has every object that the release would have, with its CRDs and the
+	// hooks that run. The values of Secrets are redacted. The field is set only in the
+	// plan that a guard receives.
 	Objects []*unstructured.Unstructured `json:"-"`
 
 	// Problems are why the plan cannot be carried out.
@@ -49,7 +49,7 @@ type Plan struct {
 	ReviewToken string `json:"reviewToken,omitempty"`
 }
 
-// An Op is what becomes of one object.
+// An Op is what a plan does with one object.
 type Op string
 
 // The operations.
@@ -59,10 +59,10 @@ const (
 	OpAdopt    Op = "adopt"    // it exists, and becomes the release's
 	OpRecreate Op = "recreate" // it is deleted and created again
 	OpDelete   Op = "delete"
-	OpRetain   Op = "retain"  // the release drops it, and it stays
+	OpRetain   Op = "retain"  // the chart no longer has it, but it is not deleted
 	OpLeave    Op = "leave"   // it is not the release's to delete
 	OpUnknown  Op = "unknown" // it cannot be read, and is tried again later
-	OpNone     Op = "none"    // the chart's changes to it are all suppressed
+	OpNone     Op = "none"    // exclusions suppress all of the chart's changes to it
 )
 
 // A Change is what a plan does to one object.
@@ -70,14 +70,14 @@ type Change struct {
 	Op       Op         `json:"op"`
 	Object   bundle.Key `json:"object"`
 	Template string     `json:"template,omitempty"`
-	// Labels are the object's, for guards.
+	// Labels are the object's labels, for guards to inspect.
 	Labels map[string]string `json:"-"`
 	Reason string            `json:"reason,omitempty"`
-	// Diff is against the live object.
+	// Diff is the difference from the live object.
 	Diff drift.Diff `json:"diff,omitempty"`
 	// Suppressed are the chart's values that an exclusion keeps from being applied.
 	Suppressed drift.Diff `json:"suppressed,omitempty"`
-	// Unstable points to the fields that differ from one render to the next.
+	// Unstable has JSON Pointers to the fields that differ from one render to the next.
 	Unstable []string `json:"unstable,omitempty"`
 	// Unchecked says why the server has not yet accepted a dry run of this change.
 	Unchecked string `json:"unchecked,omitempty"`

@@ -63,8 +63,8 @@ type Policy struct {
 type Steps struct {
 	// Timeout bounds each phase and each hook. The default is 5 minutes.
 	Timeout metav1.Duration `json:"timeout,omitzero"`
-	// NoWait goes on without waiting for objects to be ready, or to be gone.
-	// Hooks and CRDs are always awaited.
+	// NoWait skips waiting for objects to be ready, or to be gone. Hooks and CRDs are
+	// always awaited.
 	NoWait bool `json:"noWait,omitempty"`
 	// NoWaitForJobs waits for everything but the release's Jobs.
 	NoWaitForJobs bool `json:"noWaitForJobs,omitempty"`
@@ -75,7 +75,7 @@ type Steps struct {
 	// EarlyPostHooks runs post hooks before waiting, for pods that need something
 	// that those hooks create.
 	EarlyPostHooks bool `json:"earlyPostHooks,omitempty"`
-	// CRDs says what becomes of the crds/ folders. The default is [CRDsCreate].
+	// CRDs says how the crds/ folders are applied. The default is [CRDsCreate].
 	CRDs CRDMode `json:"crds,omitempty"`
 	// Tests runs the release's tests as the last step. By default they are not run.
 	Tests TestMode `json:"tests,omitempty"`
@@ -88,7 +88,8 @@ type Steps struct {
 	// RetryInterval is the pause between attempts. By default it is 10 seconds,
 	// doubled after each failure up to 10 minutes.
 	RetryInterval metav1.Duration `json:"retryInterval,omitzero"`
-	// OnFailure acts after the last attempt. By default the release stays as it is.
+	// OnFailure says how to undo the action after its last attempt has failed. By
+	// default the release stays as it is.
 	OnFailure FailureMode `json:"onFailure,omitempty"`
 
 	// Propagation applies to deletions. The default is background.
@@ -101,12 +102,12 @@ type Steps struct {
 	Description string            `json:"description,omitempty"`
 }
 
-// A CRDMode says what becomes of a chart's crds/ folders. No mode deletes a CRD.
+// A CRDMode says how a chart's crds/ folders are applied. No mode deletes a CRD.
 type CRDMode string
 
 // The CRD modes.
 const (
-	CRDsCreate  CRDMode = "Create" // the missing ones only
+	CRDsCreate  CRDMode = "Create" // create the missing ones, and update none
 	CRDsUpgrade CRDMode = "Upgrade"
 	CRDsSkip    CRDMode = "Skip"
 )
@@ -120,8 +121,8 @@ const (
 	TestsRequire TestMode = "Require" // the attempt has failed
 )
 
-// A TestFilter includes or excludes the test hook of a name. An entry of Flux's
-// test.filters unmarshals into it.
+// A TestFilter includes or excludes the test hook with that name. An entry of
+// Flux's test.filters unmarshals into it.
 type TestFilter struct {
 	Name    string `json:"name"`
 	Exclude bool   `json:"exclude,omitempty"`
@@ -164,7 +165,8 @@ type StandingApproval struct {
 	// Deletions must cover all that the plan drops or recreates. A key with no
 	// namespace matches any namespace.
 	Deletions []bundle.Key `json:"deletions"`
-	// Risks are accepted besides those of the objects that are dropped.
+	// Risks lists further risks to accept. The risks of the objects in Deletions are
+	// accepted already.
 	Risks []AcceptedRisk `json:"risks,omitempty"`
 }
 

@@ -13,9 +13,9 @@ import (
 // Stakes are the facts that [Gate.Review] uses to recognise a mistake. An
 // uninstall is an explicit request, so it sets only Objections.
 type Stakes struct {
-	// Running are the release's objects that exist now, or may.
+	// Running are the release's objects that exist now, or could not be read.
 	Running []bundle.Key
-	// Desired are the objects that it would have.
+	// Desired are the objects that the release would have after the plan.
 	Desired []bundle.Key
 	// NewUnknownKeys point to values that nothing reads and that the deployed
 	// revision did not have.
@@ -39,13 +39,13 @@ type Stakes struct {
 // Review holds a plan that looks like a mistake, by setting its Holds and its
 // Approval, unless token or a standing approval lets it pass.
 //
-// The token is bound to the release, the input, the exact deletions and the
-// risks that are held. It is not bound to rendered output, so it outlasts a
-// chart's random values.
+// The token is bound to the release, the input, the exact deletions and the risks
+// that are held. It is not bound to rendered output, so it stays valid when a
+// chart renders random values.
 func (g Gate) Review(plan *Plan, stakes Stakes, token string) {
 	var dropped, deleted []bundle.Key
 	for _, c := range plan.Changes {
-		// What is unknown now is deleted later, with no further review.
+		// An unknown object is deleted later with no further review, so the token covers it.
 		if c.Op == OpDelete || c.Op == OpUnknown || c.Op == OpRecreate {
 			deleted = append(deleted, c.Object)
 		}
@@ -58,7 +58,7 @@ func (g Gate) Review(plan *Plan, stakes Stakes, token string) {
 	gone := slices.Concat(dropped, deleted)
 	var holds []string
 	if !g.standing(plan.ChartDigest, gone) {
-		holds = slices.Concat(stakes.ChartMistakes, suspicions(dropped, stakes))
+		holds = slices.Concat(stakes.ChartMistakes, holdsForDropped(dropped, stakes))
 	}
 	holds = slices.Concat(stakes.Mistakes, holds, g.holdRisks(plan, stakes, gone))
 	for _, key := range stakes.Regenerated {
@@ -78,7 +78,7 @@ func (g Gate) Review(plan *Plan, stakes Stakes, token string) {
 	}
 }
 
-func suspicions(dropped []bundle.Key, s Stakes) []string {
+func holdsForDropped(dropped []bundle.Key, s Stakes) []string {
 	if len(dropped) == 0 {
 		return nil
 	}

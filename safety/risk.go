@@ -18,9 +18,9 @@ const (
 	RiskStorage    RiskKind = "storage"    // data is deleted, or no longer mounted
 	RiskCredential RiskKind = "credential" // a password, token or key is replaced or no longer read
 	RiskAddress    RiskKind = "address"    // a load balancer or its fixed address is released
-	RiskRoute      RiskKind = "route"      // a host, its TLS, an exposed port or a Service's pods go
+	RiskRoute      RiskKind = "route"      // a host, its TLS, an exposed port or a Service's pods are lost
 	RiskCapacity   RiskKind = "capacity"   // a workload is dropped, or goes to zero
-	RiskReference  RiskKind = "reference"  // pods come to name an object that will not exist
+	RiskReference  RiskKind = "reference"  // pods would need an object that will not exist
 )
 
 // Lasting reports whether a rollback may fail to undo harm of this kind.
@@ -32,8 +32,8 @@ func (k RiskKind) Lasting() bool {
 type Risk struct {
 	Kind   RiskKind   `json:"kind"`
 	Object bundle.Key `json:"object"`
-	// Subject tells the risks of one kind and object apart: a claim, a host, a
-	// Secret's key. It may be empty.
+	// Subject distinguishes risks of the same kind and object. It is a claim, a host
+	// or a Secret's key, or is empty.
 	Subject string `json:"subject,omitempty"`
 	// Message is a sentence that names the object.
 	Message string `json:"message"`
@@ -50,7 +50,7 @@ type Risk struct {
 	Held bool `json:"held,omitempty"`
 }
 
-// A Cause is a change of input that brings a [Risk] about.
+// A Cause is a change of input that leads to a [Risk].
 type Cause struct {
 	// Path is a JSON Pointer into the values. It is empty if the cause is not a
 	// value, but the chart or a change made in the cluster.
@@ -113,7 +113,7 @@ func (m RiskMode) holds(r Risk) bool {
 	return len(r.Signs) > 0 || r.Kind.Lasting() && !r.Generated
 }
 
-// An AcceptedRisk names the risks of one kind to one object.
+// An AcceptedRisk matches every risk of one kind for one object.
 type AcceptedRisk struct {
 	Kind RiskKind `json:"kind"`
 	// Object is [Risk.Object]. With no namespace it matches any namespace.
@@ -139,8 +139,9 @@ func (g Gate) holdRisks(plan *Plan, stakes Stakes, gone []bundle.Key) []string {
 	return holds
 }
 
-// accepts reports whether the policy has accepted a risk beforehand: it names
-// the storage for deletion, or a standing approval lists the risk or lets its object go.
+// accepts reports whether the policy accepts a risk in advance. It does if
+// Policy.Delete names the storage, or if a standing approval lists the risk or the
+// deletion of its object.
 func (g Gate) accepts(chartDigest string, r Risk, gone []bundle.Key) bool {
 	claim := bundle.Key{Kind: "PersistentVolumeClaim", Namespace: r.Object.Namespace, Name: r.Subject}
 	if r.Kind == RiskStorage && slices.ContainsFunc(gone, func(key bundle.Key) bool { return (key == r.Object || key == claim) && g.named(key) }) {

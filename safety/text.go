@@ -11,7 +11,7 @@ import (
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
-// TextOptions qualify the readable form of a [Plan].
+// TextOptions are the options of [Plan.Text].
 type TextOptions struct {
 	// Color adds ANSI colours.
 	Color bool

@@ -5,8 +5,8 @@ import "slices"
 // start is the phase of an action that has not begun.
 const start Phase = ""
 
-// A transition leads from any of some phases to another. Of those that fit,
-// the first is taken.
+// A transition leads from one of several phases to another. The first matching one
+// in the table is taken.
 type transition struct {
 	from []Phase
 	on   Outcome
@@ -14,7 +14,7 @@ type transition struct {
 	to   Phase
 }
 
-// A condition qualifies a transition. The zero condition always holds.
+// A condition restricts a transition. The zero condition always holds.
 type condition struct {
 	name  string
 	holds func(situation) bool

@@ -42,8 +42,8 @@ const (
 	KindSurprise Kind = "surprise"
 	// KindExempt is a key that a schema refuses, but that Helm's mechanics put there.
 	KindExempt Kind = "exempt"
-	// KindUnchecked is a schema, or part of one, that could not be applied. As
-	// a note, it may also be a key of which it is not known whether anything reads it.
+	// KindUnchecked is a schema, or part of one, that could not be applied. As a note,
+	// it can also be a key that the check cannot tell to be read or unread.
 	KindUnchecked Kind = "unchecked"
 )
 
@@ -116,7 +116,7 @@ type findingsJSON struct {
 	Findings []Finding `json:"findings"`
 }
 
-// MarshalJSON writes no list as null.
+// MarshalJSON writes an empty list as [], never as null.
 func (fs Findings) MarshalJSON() ([]byte, error) {
 	out := append([]Finding{}, fs...)
 	for i := range out {

@@ -13,14 +13,15 @@ import (
 	"time"
 )
 
-// ErrUnresolved is how a [Resolver] says that it will never supply a document.
+// ErrUnresolved is the error that a [Resolver] returns for a document that it will
+// never supply.
 var ErrUnresolved = errors.New("not resolved")
 
 // A Resolver supplies schema documents from outside the chart. The chart's
 // author chooses the URLs, so a Resolver must not trust them.
 type Resolver interface {
-	// Resolve returns the JSON at an absolute URL or URN that has no fragment.
-	// An error that does not wrap [ErrUnresolved] is taken to be temporary.
+	// Resolve returns the JSON at an absolute URL or URN that has no fragment. An
+	// error that does not wrap [ErrUnresolved] is treated as temporary.
 	Resolve(ctx context.Context, url string) ([]byte, error)
 }
 

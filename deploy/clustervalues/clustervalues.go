@@ -1,5 +1,5 @@
 // Package clustervalues reads a release's ConfigMaps and Secrets from a cluster.
-// It is apart from package deploy, which does not link Helm.
+// It is separate from package deploy so that deploy does not link Helm.
 //
 //	objects := clustervalues.NewReader(cluster, nil)
 //	layer := values.ConfigMap(objects, "shop", "web-values", values.ObjectOptions{})

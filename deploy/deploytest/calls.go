@@ -35,7 +35,7 @@ type Call struct {
 	Ref     deploy.Ref
 	DryRun  bool
 	Manager string
-	// Err is what the caller was told. It is nil until the call has returned.
+	// Err is the error that the call returned. It is nil until then.
 	Err error
 
 	served bool // the server accepted it, whatever the caller was told
@@ -81,8 +81,8 @@ func record[T any](l *callLog, list *[]T, item T) {
 func (l *callLog) called(c Call)          { record(l, &l.calls, c) }
 func (l *callLog) deleted(key bundle.Key) { record(l, &l.deletions, key) }
 
-// Calls returns the calls of every process, in the order in which they
-// returned. What a process tries after its crash is not among them.
+// Calls returns the calls of every process, in the order in which they returned.
+// Calls that a process makes after its crash are left out.
 func (c *Cluster) Calls() []Call {
 	l := &c.server.log
 	l.mu.Lock()
@@ -96,9 +96,9 @@ func (c *Cluster) Writes() []Call {
 	return slices.DeleteFunc(c.Calls(), func(made Call) bool { return !made.served || !made.IsWrite() })
 }
 
-// Deleted returns the objects whose deletion has begun, whatever began it: a
-// call, garbage collection, the deletion of a namespace or CRD, or a Job's
-// time to live.
+// Deleted returns the objects whose deletion has begun, whatever caused it: a
+// call, garbage collection, the deletion of a namespace or CRD, or a Job's time to
+// live.
 func (c *Cluster) Deleted() []bundle.Key {
 	l := &c.server.log
 	l.mu.Lock()

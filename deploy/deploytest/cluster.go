@@ -22,7 +22,7 @@ type Options struct {
 	Namespaces []string
 	// Start is the clock's first reading. It defaults to 2025-01-01T00:00:00Z.
 	Start time.Time
-	// Outcomes decides what becomes of workloads. See [Cluster.SetOutcomes].
+	// Outcomes decides whether each workload becomes ready. See [Cluster.SetOutcomes].
 	Outcomes func(workload *unstructured.Unstructured) Outcome
 	// Controllers rolls workloads out as Kubernetes does, in place of giving
 	// them their final status at once. They get ReplicaSets, Pods and warning
@@ -38,8 +38,8 @@ type Options struct {
 	MaxCalls int
 }
 
-// A Cluster is an API server in memory, with just enough of a cluster's
-// controllers, as one process sees it. It is safe for concurrent use.
+// A Cluster is one process's connection to an API server in memory, which also
+// models some of Kubernetes' controllers. It is safe for concurrent use.
 //
 // The methods of [deploy.Cluster] and [deploy.LogReader] are calls: they are
 // logged, and are subject to faults and admission. The other methods are for the
@@ -103,8 +103,8 @@ func NewCluster(opts Options) *Cluster {
 	return &Cluster{server: s}
 }
 
-// Process returns the same cluster as another process sees it: objects, clock
-// and call log are shared, and faults and crashes are not.
+// Process returns the same cluster as a new process would see it. The objects,
+// clock and call log are shared, but faults and crashes are not.
 func (c *Cluster) Process() *Cluster { return &Cluster{server: c.server} }
 
 // Clone returns an independent cluster with the same objects, time, APIs, outcomes
@@ -152,7 +152,7 @@ func (c *Cluster) Sleep(ctx context.Context, d time.Duration) error {
 	return nil
 }
 
-// Ref returns an object's address: Ref("apps/v1", "Deployment", "shop", "web").
+// Ref builds a [deploy.Ref]: Ref("apps/v1", "Deployment", "shop", "web").
 func Ref(apiVersion, kind, namespace, name string) deploy.Ref {
 	gvk := schema.FromAPIVersionAndKind(apiVersion, kind)
 	return deploy.Ref{Key: bundle.Key{Group: gvk.Group, Kind: kind, Namespace: namespace, Name: name}, Version: gvk.Version}

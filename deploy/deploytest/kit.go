@@ -176,7 +176,7 @@ func (c *Cluster) change(ref deploy.Ref, run func(w *write, old *stored) error) 
 	return run(w, old)
 }
 
-// An Outcome is what becomes of an object once it is written.
+// An Outcome says whether an object becomes ready once it is written.
 type Outcome int
 
 // The outcomes.
@@ -198,10 +198,10 @@ func Always(outcome Outcome) func(*unstructured.Unstructured) Outcome {
 }
 
 // SetOutcomes replaces the rule that decides the outcome of each generation of
-// each Deployment, StatefulSet, DaemonSet, ReplicaSet, ReplicationController,
-// Job and Pod. Nil means Always(Ready). It forgets what [Cluster.SetOutcome]
-// has said, and judges the existing objects again. The rule may read the
-// cluster, and must not change it.
+// each Deployment, StatefulSet, DaemonSet, ReplicaSet, ReplicationController, Job
+// and Pod. Nil means Always(Ready). It clears the outcomes set by
+// [Cluster.SetOutcome], and applies the rule to the existing objects too. The rule
+// may read the cluster, and must not change it.
 func (c *Cluster) SetOutcomes(rule func(workload *unstructured.Unstructured) Outcome) {
 	s := c.server
 	s.lock()
@@ -215,9 +215,9 @@ func (c *Cluster) SetOutcomes(rule func(workload *unstructured.Unstructured) Out
 }
 
 // SetOutcome decides the outcome of one object from now on, whether or not it
-// exists yet. A Job or Pod that has finished stays as it is, until it is
-// created again. Beside workloads, this can hold back a claim's binding, a load
-// balancer's address, an APIService, or a CRD's establishment.
+// exists yet. A Job or Pod that has finished stays as it is, until it is created
+// again. Besides workloads, this can delay a claim's binding, a load balancer's
+// address, an APIService, or a CRD's establishment.
 func (c *Cluster) SetOutcome(ref deploy.Ref, outcome Outcome) {
 	s := c.server
 	s.lock()

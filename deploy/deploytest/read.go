@@ -41,9 +41,9 @@ func (s *server) address(ref deploy.Ref) (*kind, deploy.Ref, error) {
 	return k, ref, err
 }
 
-// Cache returns a reader that stands for a perfect informer cache. Its reads
-// are not calls, are never stale, and return the stored objects themselves,
-// which must not be modified.
+// Cache returns a reader that acts as a perfect informer cache. Its reads are not
+// logged, are never stale, and return the stored objects themselves, which must
+// not be modified.
 func (c *Cluster) Cache() deploy.Reader { return cache{c.server} }
 
 type cache struct{ *server }

@@ -20,8 +20,8 @@ import (
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
-// TestCluster checks that cluster keeps the contract of [deploy.Cluster], down
-// to the class of each error. It needs the right to create namespaces and CRDs,
+// TestCluster checks that cluster meets the contract of [deploy.Cluster], down to
+// the class of each error. It needs the right to create namespaces and CRDs,
 // deletes those that it creates, and needs no controller, node or image.
 func TestCluster(t *testing.T, cluster deploy.Cluster) {
 	for _, test := range []struct {

@@ -20,9 +20,10 @@ import (
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
-// StoreOptions tell [TestStore] what it cannot learn through [deploy.Store].
+// StoreOptions give [TestStore] the facts that it cannot learn through [deploy.Store].
 type StoreOptions struct {
-	// Namespace returns a namespace that holds no release. Nil makes up names.
+	// Namespace returns a namespace that holds no release. If it is nil, the suite
+	// generates names.
 	Namespace func(t *testing.T) string
 	// MaxSize is a number of bytes, of text that does not compress, above which
 	// neither a record nor a state fits. Zero skips the test of ErrTooLarge.
@@ -32,8 +33,8 @@ type StoreOptions struct {
 	Corrupt func(t *testing.T, at deploy.Location)
 }
 
-// TestStore checks that store keeps the contract of [deploy.Store], down to the
-// class of each error. It leaves what it has stored.
+// TestStore checks that store meets the contract of [deploy.Store], down to the
+// class of each error. It does not delete what it stores.
 func TestStore(t *testing.T, store deploy.Store, opts StoreOptions) {
 	if opts.Namespace == nil {
 		opts.Namespace = func(*testing.T) string { return "deploytest-" + strings.ToLower(rand.Text()[:10]) }

@@ -25,9 +25,10 @@ import (
 // the first of InProgress, Failed and Current that is true decides. If none is,
 // or one reads a field that does not exist, the object is not ready.
 type Check struct {
-	// APIVersion gives the group. The check holds for every version.
+	// APIVersion gives the group. The check applies to every version.
 	APIVersion string `json:"apiVersion"`
-	// Kind may be empty, for each kind of the group that has no check of its own.
+	// Kind may be empty. The check then applies to each kind of the group that has no
+	// check of its own.
 	Kind string `json:"kind,omitempty"`
 
 	// Current is true of an object that is ready. It is required.
@@ -41,9 +42,9 @@ type Check struct {
 // Compile returns checks for [deploy.Release.Readiness] or [deploy.Options.Readiness].
 // They are safe for concurrent use.
 //
-// The error lists every mistake, and is a [deploy.ErrInvalid]. The checks are
-// returned even then, and a kind with a mistake in its check is never ready: a
-// rollout that is under way must not be committed by a laxer rule than was meant.
+// The error lists every mistake, and matches [deploy.ErrInvalid]. The checks are
+// returned even then, and a kind whose check has a mistake is never ready. A
+// rollout in progress thus cannot finish under a weaker rule than was intended.
 func Compile(checks []Check) (map[schema.GroupKind]deploy.ReadyCheck, error) {
 	compiled := make(map[schema.GroupKind]deploy.ReadyCheck, len(checks))
 	var errs []error

@@ -105,8 +105,8 @@ func (d driver) revisions(ctx context.Context, reader deploy.Reader, at deploy.L
 	return revisions, nil
 }
 
-// Record implements [deploy.RecordStore]. Where a hand edit has left the
-// status label at odds with the content, the label counts, as in Revisions.
+// Record implements [deploy.RecordStore]. If the status label and the content
+// disagree, the label wins, as in Revisions.
 func (s *Store) Record(ctx context.Context, at deploy.Location, number int) (*deploy.Record, error) {
 	ref, err := s.recordRef(at, number)
 	if err != nil {

@@ -21,9 +21,9 @@ const defaultTimeout = time.Minute
 
 // Options configure a [Cluster]. The zero value is ready to use.
 type Options struct {
-	// Warn receives the server's warnings, such as that an API is deprecated,
-	// with the context of the call that drew them. The message is printable.
-	// It may be called concurrently. By default warnings are dropped.
+	// Warn receives the server's warnings, such as that an API is deprecated, with the
+	// context of the call that caused them. The message is safe to print. It may be
+	// called concurrently. By default warnings are dropped.
 	Warn func(ctx context.Context, about deploy.Ref, message string)
 	// HTTPClient, if set, is used in place of one built from the configuration,
 	// and must carry the credentials, as a controller manager's client does.

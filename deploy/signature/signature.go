@@ -1,9 +1,9 @@
 // Package signature proves who made a bundle, a stack or a saved plan. A digest
-// shows only that it is whole.
+// shows only that it is intact.
 //
-// The sender calls [Sign] in the place of MarshalBinary. The receiver calls
-// [Verify] before it unmarshals, and so reads nothing that is not signed by one
-// of its keys.
+// The sender calls [Sign] instead of MarshalBinary. The receiver calls [Verify]
+// before it unmarshals, and so reads nothing that is not signed by one of its
+// keys.
 //
 // The format is a DSSE envelope, which is JSON. Keys are Ed25519, ECDSA on
 // P-256, P-384 or P-521, or RSA of 2048 bits or more. A signature hides nothing:
@@ -37,8 +37,8 @@ var ErrUntrusted = errors.New("untrusted message")
 const maxSignatures = 16
 
 // Sign marshals a message and signs it with each signer, which may be a key in a
-// KMS or a token. Give the old key and the new one until all receivers have the
-// new one.
+// KMS or a hardware token. To rotate keys, sign with the old and the new one until
+// all receivers have the new one.
 func Sign(message encoding.BinaryMarshaler, signers ...crypto.Signer) ([]byte, error) {
 	if len(signers) == 0 || len(signers) > maxSignatures || slices.Contains(signers, nil) {
 		return nil, fmt.Errorf("signing needs from 1 to %d signers, none of them nil", maxSignatures)

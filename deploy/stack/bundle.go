@@ -17,9 +17,9 @@ import (
 
 var wire = envelope.Format{Kind: "stack", Version: 1}
 
-// A Bundle is a stack, or the order to remove one, sealed as one message from a
-// hub to an agent. It is immutable and safe for concurrent use. It holds
-// secrets, and prints without them.
+// A Bundle is one message from a hub to an agent, which deploys or removes a whole
+// stack. It is immutable and safe for concurrent use. It holds secrets, and prints
+// without them.
 type Bundle struct {
 	graph   graph
 	bundles []*bundle.Bundle
@@ -37,7 +37,7 @@ type sealedRelease struct {
 	Bundle bundle.Content `json:"bundle"`
 }
 
-// PackOptions qualify [Stack.Pack].
+// PackOptions are the options of [Stack.Pack].
 type PackOptions struct {
 	// Reports are the agent's latest, in any order. A release that has none is
 	// rendered as a first install, for the cluster that another report describes.
@@ -47,9 +47,9 @@ type PackOptions struct {
 	Sequence    int64
 }
 
-// Pack is [deploy.Pack] for a stack. Each release is rendered with the APIs of
-// those that it needs. If any release fails there is no bundle, and the error
-// names each failure.
+// Pack is [deploy.Pack] for a stack. Each release is rendered with the APIs of its
+// dependencies. If any release fails there is no bundle, and the error names each
+// failure.
 func (s *Stack) Pack(ctx context.Context, opts PackOptions) (*Bundle, error) {
 	b := &Bundle{s.graph, make([]*bundle.Bundle, len(s.releases))}
 	defined := make([]desired.Definitions, len(s.releases))
@@ -96,7 +96,7 @@ func definedBy(b *bundle.Bundle) (desired.Definitions, error) {
 	return desired.DefinedBy(slices.Concat(content.CRDs, content.Manifest))
 }
 
-// PackRemoval is [deploy.PackRemoval] for a stack: it seals the order to
+// PackRemoval is [deploy.PackRemoval] for a stack: its bundle tells an agent to
 // uninstall every release. It reads no source.
 func (s *Stack) PackRemoval(sequence int64) (*Bundle, error) {
 	if s.isDryRun() {
@@ -198,8 +198,8 @@ func (s sealedStack) open() (b *Bundle, err error) {
 	return b, nil
 }
 
-// IDs returns the releases, each after those that it needs. An agent sends its
-// hub a report of each.
+// IDs returns the releases, each after its dependencies. An agent sends its hub a
+// report of each.
 func (b *Bundle) IDs() []deploy.ID {
 	if b == nil {
 		return nil

@@ -2,8 +2,8 @@
 // operator's CRDs, the operator, and its resources.
 //
 // A [Stack] is a layer over a [deploy.Deployer], and has no goroutine or stored
-// state of its own. Each call works out where the releases stand, does what it
-// can, and says when to call again, so any process can go on from any other.
+// state of its own. Each call reads the releases, does what it can, and says when
+// to call again, so any process can make the next call.
 //
 //   - All releases are checked and planned before any is written, each as if
 //     those that it needs were applied. If one is refused or held, none begins.

@@ -16,8 +16,8 @@ import (
 	"github.com/safehelm/safehelm/safety"
 )
 
-// A Result is where a stack stands after a call. It is filled in even when the
-// call fails, and holds no secret.
+// A Result describes a stack after a call. It is filled in even when the call
+// fails, and holds no secret.
 type Result struct {
 	// Result sums up the stack, for [deploy.Result.SetConditions] and
 	// [deploy.Deployer.Await]. It has Message, RequeueAfter, Conditions, Kinds, Written and
@@ -28,7 +28,7 @@ type Result struct {
 	Releases []Outcome `json:"releases"`
 }
 
-// An Outcome is where one release stands.
+// An Outcome describes one release after a call.
 type Outcome struct {
 	ID    deploy.ID `json:"id"`
 	State State     `json:"state"`
@@ -38,7 +38,7 @@ type Outcome struct {
 	Err error `json:"-"`
 }
 
-// A State is how far a release has come towards the stack's input, or its removal.
+// A State is a release's progress within a call on a stack.
 type State string
 
 // The states.

@@ -15,8 +15,8 @@ type Release struct {
 	// Needs names the releases that must be deployed and healthy before this one
 	// begins a revision, as "name" or "namespace/name".
 	Needs []string
-	// Removal is how [Stack.Uninstall] removes it. DryRun on any release makes
-	// that whole call a dry run.
+	// Removal has the options with which [Stack.Uninstall] removes the release. DryRun
+	// on any release makes that whole call a dry run.
 	Removal deploy.UninstallOptions
 }
 
@@ -50,8 +50,8 @@ func invalid(err error) error {
 	return &deploy.Error{Err: errkind.Errorf(deploy.ErrInvalid, "invalid stack: %w", err)}
 }
 
-// Plan returns what [Stack.Reconcile] would do, and writes nothing. Each
-// release's plan is made as if those that it needs were applied.
+// Plan returns what [Stack.Reconcile] would do, and writes nothing. Each release's
+// plan is made as if its dependencies were applied.
 func (s *Stack) Plan(ctx context.Context, d *deploy.Deployer) (Result, error) {
 	return s.rollout(d).plan(ctx)
 }
@@ -66,9 +66,9 @@ func (s *Stack) Reconcile(ctx context.Context, d *deploy.Deployer) (Result, erro
 	return s.rollout(d).run(ctx)
 }
 
-// Uninstall removes every release, each once those that need it are gone. It
-// plans all before it removes any, and like [Stack.Reconcile] does not wait.
-// It reads no source.
+// Uninstall removes every release, each once the releases that need it are gone.
+// It plans every removal before it makes any, and like [Stack.Reconcile] does not
+// wait. It reads no source.
 func (s *Stack) Uninstall(ctx context.Context, d *deploy.Deployer) (Result, error) {
 	planner := d.WithGuards(s.guards()...).Planner()
 	c := newCall(s.graph.reversed(), removing, func(i int) member {

@@ -38,15 +38,17 @@ type header struct {
 	delivery               *Delivery
 }
 
-// Seal checks that c is complete and that all of its documents are objects,
-// and returns it as a Bundle. It reports every fault, wrapped in [ErrInvalid].
+// Seal returns c as a Bundle. It requires a valid release name and namespace, an
+// input digest, a chart name and version, and documents of UTF-8 YAML in which
+// each object has an apiVersion, a kind and a name. It reports every fault,
+// wrapped in [ErrInvalid].
 //
 // A release of no objects is valid, as it is in Helm. The deletion gate holds a
 // plan that would replace a running release with an empty one.
 func Seal(c Content) (*Bundle, error) { return SealContext(context.Background(), c) }
 
-// SealContext is [Seal] for the Render of an [Input], with the context that it
-// was given. The documents are then decoded once, and not again to be deployed.
+// SealContext is [Seal] for use in an [Input]'s Render, with the context that
+// Render was given. The deployer can then reuse the decoded documents.
 func SealContext(ctx context.Context, c Content) (*Bundle, error) {
 	if err := c.validate(yamldoc.CacheOf(ctx)); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
@@ -89,7 +91,7 @@ func copier(c Content) func() (Content, error) {
 }
 
 // Unmarshal verifies and opens what [Bundle.MarshalBinary] wrote. The digest
-// proves that the bundle is whole. It opens a signed bundle too, and ignores the
+// proves that the bundle is intact. It opens a signed bundle too, and ignores the
 // signature: package deploy/signature proves who sent it.
 func Unmarshal(data []byte) (*Bundle, error) {
 	payload, err := dsse.Payload(data)

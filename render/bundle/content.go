@@ -43,15 +43,16 @@ type Content struct {
 	EngineChosen bool `json:"engineChosen,omitempty"`
 	// KubeVersion is the version of Kubernetes that it was rendered for.
 	KubeVersion string `json:"kubeVersion,omitempty"`
-	// APIs are those that the chart asks about, each with whether
-	// [Environment.APIVersions] listed it.
+	// APIs has each API that the chart asks about, and whether
+	// [Environment.APIVersions] listed it. If the chart reads the whole list, it has
+	// the key "*" and every listed API.
 	APIs map[string]bool `json:"apis,omitempty"`
 	// Overwritten are the objects that a template printed and the output lacks,
 	// because no "---" separates them from the next object. Namespaces are as
 	// rendered.
 	Overwritten []Key `json:"overwritten,omitempty"`
 
-	// Delivery is set on a bundle that a hub has addressed to an agent.
+	// Delivery is set on a bundle that a hub has made for an agent.
 	Delivery *Delivery `json:"delivery,omitempty"`
 }
 

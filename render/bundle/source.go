@@ -36,9 +36,9 @@ type Request struct {
 	Engine string
 }
 
-// An Input is a source's inputs, read and ready to render.
+// An Input is a source that has been read, and is ready to render.
 type Input struct {
-	// Digest changes exactly when the release should be upgraded.
+	// Digest identifies the inputs. The release is upgraded when it changes.
 	Digest string
 	// Engine and EngineChosen are as they will be in the [Content].
 	Engine       string
@@ -72,8 +72,8 @@ type Tracer interface {
 	RenderWith(ctx context.Context, env Environment, values map[string]any) (Manifest, error)
 }
 
-// An Environment is what a render can see and the input digest leaves out.
-// The zero value is a first install with no cluster.
+// An Environment has the facts that a render can see, but that the input digest
+// does not cover. The zero value is a first install with no cluster.
 type Environment struct {
 	// Revision is .Release.Revision. Zero means 1.
 	Revision int

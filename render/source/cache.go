@@ -19,7 +19,7 @@ import (
 type Cache struct {
 	// MaxBytes bounds the estimated size of what is kept. Zero means 256 MiB.
 	MaxBytes int64
-	// Refresh is how long an index, a tag or an archive's URL is taken to be
+	// Refresh is how long an index, a tag or an archive's URL is assumed to be
 	// unchanged. Zero means one minute; a negative value asks on every load.
 	Refresh time.Duration
 

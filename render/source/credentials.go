@@ -71,12 +71,12 @@ func fixed(id identity) Credentials {
 }
 
 // Callback asks f for the credentials of each repository, given as an http or
-// https URL, and uses the answer there alone. Charts name their dependencies'
-// servers, so f must check the host and return the zero value for hosts that it
-// does not know.
+// https URL, and uses the answer only for that repository. Charts name their
+// dependencies' servers, so f must check the host and return the zero value for
+// hosts that it does not know.
 //
 // It runs on every load, cached or not, because its answer selects the cache's
-// partition. Its error is wrapped, so it can pass on [ErrUnavailable].
+// partition. Its error is wrapped, so it can return [ErrUnavailable].
 func Callback(f func(ctx context.Context, repository *url.URL) (Credentials, error)) Credentials {
 	return Credentials{func(ctx context.Context, server *url.URL, _ bool) (identity, error) {
 		c, err := f(ctx, bare(server))

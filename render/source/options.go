@@ -86,8 +86,7 @@ func (o Options) LogValue() slog.Value { return slog.StringValue(fmt.Sprint(o)) 
 
 // An Artifact is what a reference resolved to.
 type Artifact struct {
-	// Location is "oci://host/name", an archive's URL less its login and query,
-	// or a path.
+	// Location is "oci://host/name", an archive's URL without its login and query, or a path.
 	Location string
 	// Version is the version that the repository lists, or the registry's tag.
 	// It is empty where none was looked up.

@@ -13,8 +13,8 @@ import (
 	"github.com/safehelm/safehelm/render/values"
 )
 
-// A SecretRef names a Secret that holds what a chart's server asks for. It may
-// have any of these keys, which are those of Kubernetes' own types of Secret:
+// A SecretRef names a Secret with the credentials for a chart's server. It may
+// have any of these keys, which are the keys of Kubernetes' own Secret types:
 //
 //	username, password   a login
 //	token                a bearer token

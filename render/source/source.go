@@ -25,8 +25,8 @@ import (
 //	https://charts.example                   a repository, with Options.Chart
 //	oci://registry.example/charts/web        a registry; may end in :TAG, @DIGEST or both
 //
-// It waits out a short rate limit, and retries nothing else: the caller's loop
-// should, unless the error matches ErrInvalid of package render/bundle.
+// It retries only after a short rate limit. The caller should retry other errors,
+// unless the error matches ErrInvalid of package render/bundle.
 func Load(ctx context.Context, ref string, opts Options) (*chart.Chart, error) {
 	ref = strings.TrimSpace(ref)
 	return run(ctx, ref, opts, func(ctx context.Context, l *loader) (loaded, error) {

@@ -6,7 +6,7 @@
 // it, as Helm does: maps merge, anything else replaces, and a null is kept so
 // that it can remove a chart's default later.
 //
-// A layer that cannot be read is never taken for an empty one. Errors that wrap
+// A layer that cannot be read is never treated as empty. Errors that wrap
 // [ErrInvalid] last until the input changes, and those that wrap [ErrMissing]
 // until the source exists. Any other is a failure to read, and is worth a retry.
 //

@@ -10,7 +10,7 @@ import (
 )
 
 var (
-	// ErrInvalid marks values that are wrong in themselves, so that no retry can help.
+	// ErrInvalid marks invalid values, for which no retry can help.
 	ErrInvalid = errors.New("invalid values")
 	// ErrMissing marks a required file, object or key that does not exist.
 	ErrMissing = errors.New("missing values")

@@ -55,9 +55,9 @@ func fixed(name string, read func() (*part, error)) Layer {
 	}}
 }
 
-// YAML returns a layer of YAML or JSON text, which it copies. The name stands
-// for the layer in messages. Several documents are merged in order, and a key
-// that a map has twice is an error.
+// YAML returns a layer of YAML or JSON text, which it copies. Messages refer to
+// the layer by name. Several documents are merged in order, and a key that a map
+// has twice is an error.
 func YAML(name string, data []byte) Layer {
 	text := string(data[:min(len(data), valuetree.MaxSize+1)])
 	return fixed(name, func() (*part, error) { return parseYAML(name, text, "") })

@@ -107,7 +107,8 @@ func (v *Values) Map() map[string]any { return valuetree.Clone(v.get().tree) }
 // every version of this library. Layers, key order and comments do not affect
 // it. The type of a number does, because templates can tell 1 from 1.0.
 //
-// It is not salted: whoever knows all values but a weak password can test guesses.
+// It is not salted, so someone who knows every value except a weak password can
+// test guesses against it.
 func (v *Values) Digest() string { return v.get().digest() }
 
 // Origin returns the layer and line that set the value at a JSON Pointer, or

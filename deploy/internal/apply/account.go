@@ -10,9 +10,9 @@ import (
 	"github.com/safehelm/safehelm/internal/workload"
 )
 
-// clearOldAccount has obj clear the live object's service account, if the chart
-// has stopped naming one. The server keeps the name in a deprecated
-// second field that no manager owns, and would restore it from there.
+// clearOldAccount changes obj to clear the live object's service account, if the
+// chart has stopped naming one. The server also keeps the name in the deprecated
+// field serviceAccount, which no manager owns, and would restore it from there.
 func clearOldAccount(obj, live *unstructured.Unstructured, manager string) {
 	spec, path := workload.FindPodSpec(obj)
 	if spec == nil || live == nil || object.Text(spec, "serviceAccountName")+object.Text(spec, "serviceAccount") != "" {

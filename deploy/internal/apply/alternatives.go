@@ -9,16 +9,17 @@ import (
 	"github.com/safehelm/safehelm/internal/workload"
 )
 
-// ForMerge returns obj as the target of a three-way patch. Of fields that exclude
-// each other, such as a variable's value and valueFrom, it sets to null the one
-// that only the live object has. A patch would keep it if someone else had set it.
+// ForMerge prepares obj for a three-way patch. Where fields exclude each other,
+// such as an env var's value and valueFrom, it sets the one that only the live
+// object has to null. The patch would otherwise keep it if someone else had set
+// it.
 func (r *Request) ForMerge(obj *unstructured.Unstructured) *unstructured.Unstructured {
 	if r.Live == nil || r.Group != "apps" && r.Group != "batch" {
 		return obj
 	}
 	obj = obj.DeepCopy()
-	forNamesakes(workload.Containers(workload.PodSpec(obj)), workload.Containers(workload.PodSpec(r.Live)), func(want, live map[string]any) {
-		forNamesakes(object.Items(want, "env"), object.Items(live, "env"), func(want, live map[string]any) {
+	forEachByName(workload.Containers(workload.PodSpec(obj)), workload.Containers(workload.PodSpec(r.Live)), func(want, live map[string]any) {
+		forEachByName(object.Items(want, "env"), object.Items(live, "env"), func(want, live map[string]any) {
 			clearAlternatives(want, live, "value", "valueFrom")
 		})
 		for _, path := range [][]string{{"livenessProbe"}, {"readinessProbe"}, {"startupProbe"}, {"lifecycle", "postStart"}, {"lifecycle", "preStop"}} {
@@ -30,7 +31,7 @@ func (r *Request) ForMerge(obj *unstructured.Unstructured) *unstructured.Unstruc
 	return obj
 }
 
-func forNamesakes(want, live []map[string]any, visit func(want, live map[string]any)) {
+func forEachByName(want, live []map[string]any, visit func(want, live map[string]any)) {
 	for _, item := range want {
 		if i := slices.IndexFunc(live, func(other map[string]any) bool { return object.Text(other, "name") == object.Text(item, "name") }); i >= 0 {
 			visit(item, live[i])

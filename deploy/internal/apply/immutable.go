@@ -13,14 +13,14 @@ import (
 // MayBeImmutable reports whether an error may mean that a field cannot change.
 func (r *Request) MayBeImmutable(err error) bool { return r.Live != nil && apierrors.IsInvalid(err) }
 
-// ImmutableFields returns the fields that cannot change, if they are why an
-// update was refused. The server has no code for that, so the test is whether
-// it would accept the same object as a new one: createErr is the answer to
-// that dry run. An error means that it gave no verdict.
+// ImmutableFields returns the immutable fields that made an update fail, if any.
+// The server has no error code for that. So the test is whether it would accept
+// the same object as a new one, and createErr is the result of that dry run. An
+// error means that the dry run was inconclusive.
 func (r *Request) ImmutableFields(updateErr, createErr error) ([]string, error) {
 	switch {
 	case createErr == nil, apierrors.IsAlreadyExists(createErr):
-	case apierror.OnlyAllocated(createErr), apierror.QuotaExceeded(createErr): // the live object holds these
+	case apierror.OnlyAllocated(createErr), apierror.QuotaExceeded(createErr): // only the live object itself blocks the create
 	case apierror.Refused(createErr):
 		return nil, nil
 	default:

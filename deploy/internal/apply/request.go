@@ -38,7 +38,7 @@ func StillDeleting(live *unstructured.Unstructured) error {
 	return errkind.Errorf(ErrWait, "it is being deleted")
 }
 
-// A Request is one object on its way to the server. One worker owns it at a time.
+// A Request is the apply of one object. One worker owns it at a time.
 type Request struct {
 	// Object is a copy, so that replacing its Body affects no other worker.
 	desired.Object
@@ -48,7 +48,7 @@ type Request struct {
 	// CRD is the live definition of the object's kind, if that is the release's.
 	CRD *unstructured.Unstructured
 
-	// Answer is what the server made of the request.
+	// Answer is the object that the server returned.
 	Answer *unstructured.Unstructured
 	// Undeclared are the fields that were left out because the server does not know them.
 	Undeclared []string
@@ -66,8 +66,8 @@ func (r *Request) Preserve() drift.Preserved {
 // Compare compares the desired object with the live one, without the server.
 func (r *Request) Compare() drift.Result { return drift.Compare(r.Body, r.Baseline(), r.Options) }
 
-// Baseline returns the live object to compare with. Env entries that both it and
-// the render repeat are no difference, so they are resolved as in the body.
+// Baseline returns the live object to compare with. If it repeats the same env
+// entries as the render, the repeats are removed as they were from Body.
 func (r *Request) Baseline() *unstructured.Unstructured {
 	if len(r.RepeatedEnv) > 0 && r.Live != nil && slices.Equal(workload.RepeatedEnv(r.Live), r.RepeatedEnv) {
 		return normalize.WithoutRepeatedEnv(r.Live)
@@ -75,7 +75,7 @@ func (r *Request) Baseline() *unstructured.Unstructured {
 	return r.Live
 }
 
-// CompareAnswer compares them by the answer to a dry run.
+// CompareAnswer compares the desired object with the live one, using the result of a dry run.
 func (r *Request) CompareAnswer() drift.Result {
 	return drift.CompareDryRun(r.Body, r.Answer, r.Baseline(), r.Options)
 }
@@ -104,7 +104,8 @@ func (r *Request) Settled(s *state.State) bool {
 }
 
 // repeatsStaleEnv reports whether an upgrade has to remove a repeated env entry
-// that Helm 3 left. While the render repeats it too, it is no reason to restart pods.
+// that Helm 3 left. A repeat that the render still has is left alone, so that no
+// pod restarts.
 func (r *Request) repeatsStaleEnv() bool {
 	return r.Options.Upgrade && slices.ContainsFunc(workload.RepeatedEnv(r.Live), func(v workload.EnvVar) bool {
 		return !slices.Contains(r.RepeatedEnv, v)
@@ -121,8 +122,9 @@ func (r *Request) Verdict(live *unstructured.Unstructured) state.Verdict {
 	return v
 }
 
-// Trim acts on the server's refusal of fields that it would have dropped from
-// Helm 3's request. It returns nil if the request is worth sending again.
+// Trim removes the unknown fields that the server has refused, and would have
+// silently dropped from Helm 3's request. It returns nil if the request should be
+// sent again.
 func (r *Request) Trim(refusal error) error {
 	trimmed := r.Body.DeepCopy()
 	dropped, ok := normalize.DropUndeclared(trimmed, refusal)
@@ -164,8 +166,8 @@ func (r *Request) Replaces(pointers []string) bool {
 	})
 }
 
-// KeepGenerated excludes the generated values that a hook's live Secret has, if
-// it is among those that keep them.
+// KeepGenerated makes the request keep the live generated values of a hook's
+// Secret, if kept lists it.
 func (r *Request) KeepGenerated(kept []bundle.Fields, settings state.Settings) {
 	i := slices.IndexFunc(kept, func(f bundle.Fields) bool { return f.Key == r.Key })
 	if i < 0 || r.Live == nil {
@@ -181,8 +183,8 @@ func (r *Request) KeepGenerated(kept []bundle.Fields, settings state.Settings) {
 	}
 }
 
-// Origin says where the object of a request that has succeeded came from. An
-// apply cannot be told to create only, so someone may have got there first.
+// Origin says who created the object of a successful request. An apply has no
+// create-only mode, so someone else may have created it first.
 func (r *Request) Origin(release desired.Release, e *state.Entry, managers fieldowners.Managers) state.Origin {
 	switch {
 	case r.Live == nil && managers.WrittenByOthers(r.Answer):

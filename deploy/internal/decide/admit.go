@@ -10,7 +10,7 @@ import (
 	"github.com/safehelm/safehelm/safety"
 )
 
-// A Caller is who wants to write to a release.
+// A Caller describes a call that wants to write to a release.
 type Caller struct {
 	// Owner, PreviousOwners and TakeOverAfter are the Deployer's options.
 	Owner          string
@@ -38,7 +38,7 @@ func Admit(s *state.State, class Class, latest state.Revision, caller Caller, no
 	if err := s.Lock.Check("", now); err != nil {
 		return err
 	}
-	// Helm ignores our lock, so only age tells that it has stopped.
+	// Helm ignores our lock, so only the revision's age shows that Helm has stopped.
 	if left := caller.TakeOverAfter - now.Sub(s.Op.Since); class == ForeignPending && left > 0 {
 		return errkind.Busy(left, "another tool has revision %d %s; if that does not change, it is taken over in %s, or sooner with a lower TakeOverAfter",
 			latest.Number, latest.Status, left.Round(time.Second))
@@ -67,8 +67,8 @@ func overtaken(s *state.State, awaited state.Identity) error {
 	return errkind.Errorf(errkind.ErrStale, "revision %d was overtaken by another writer's %s", awaited.Revision, verb)
 }
 
-// InOrder refuses a hub's bundle that is neither the last one taken nor newer.
-// Input that came from no hub has the zero sequence, and passes.
+// InOrder refuses a hub's bundle unless it is the last one accepted, or newer.
+// Input that came from no hub has sequence zero, and passes.
 func InOrder(s *state.State, offered state.Receipt) error {
 	switch last := s.Receipt; {
 	case offered.Sequence == 0:

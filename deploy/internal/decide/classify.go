@@ -1,6 +1,6 @@
-// Package decide says what a call does with a release: whose its latest
-// revision is, whether the caller may write to it, and whether to plan, adopt,
-// resume or retry. Every function is pure.
+// Package decide says what a call does with a release: which tool wrote its latest
+// revision, whether the caller may write to it, and whether to plan, adopt, resume
+// or retry. Every function is pure.
 package decide
 
 import (
@@ -17,20 +17,22 @@ const (
 	Absent Class = "Absent"
 	// Ours means that the state describes the latest record.
 	Ours Class = "Ours"
-	// Begun means that the state's Next does: its writer stopped just after creating the record.
+	// Begun means that the state's Next describes it: the writer stopped just after
+	// creating the record.
 	Begun Class = "Begun"
 	// Foreign means that another tool wrote or changed the latest record.
 	Foreign Class = "Foreign"
-	// ForeignPending means that this tool may still be at work.
+	// ForeignPending is Foreign, and the other tool may still be running.
 	ForeignPending Class = "ForeignPending"
-	// HalfUninstalled means that our uninstall stopped with only records or the state left to see to.
+	// HalfUninstalled means that our uninstall stopped with only the records or the
+	// state left to clean up.
 	HalfUninstalled Class = "HalfUninstalled"
 	// NeedsRecord means that the class depends on the record's content.
 	NeedsRecord Class = "NeedsRecord"
 )
 
-// Classify returns the class of a release. The record is the latest one's
-// content, which is dear to read: pass nil, and again with it after [NeedsRecord].
+// Classify returns the class of a release. The latest record is expensive to read,
+// so pass nil first, and call again with the record only after [NeedsRecord].
 func Classify(s *state.State, latest state.Revision, record *state.Record) Class {
 	uninstalling := s.Op.Action == safety.Uninstall && s.Op.Phase != safety.Uninstalled
 	if latest.Number == 0 && uninstalling {
@@ -70,8 +72,9 @@ func binds(op *state.Operation, latest state.Revision, record *state.Record) (bo
 	case record == nil:
 		return false, false
 	}
-	// An operation stored before its record has no version to compare. Only the time
-	// tells its record from one that Helm made of the same chart.
+	// An operation that was stored before its record has no resource version to
+	// compare. Only the timestamp distinguishes its record from one that Helm made
+	// from the same chart.
 	ours := op.ResourceVersion != "" || record.LastDeployed.Unix() == op.Since.Unix()
 	return ours && record.Manifest == op.Manifest, true
 }

@@ -19,14 +19,15 @@ const (
 	// TryAdopt renders the input. If the deployed revision has the same
 	// objects it is adopted, and otherwise the step is Plan.
 	TryAdopt Step = "TryAdopt"
-	// Compare is TryAdopt for a revision that has this input, and was rendered for
-	// the cluster as it once was. A change in the cluster is no reason to upgrade.
+	// Compare is TryAdopt for a revision that has this input, but was rendered before
+	// the cluster changed. It is upgraded only if the output differs.
 	Compare Step = "Compare"
 	// Resume goes on with the current operation, or checks a deployed release for drift.
 	Resume Step = "Resume"
 	// Retry is Resume with a fresh set of attempts.
 	Retry Step = "Retry"
-	// Accept is Resume, once an automatic rollback has become what the caller wants.
+	// Accept is Resume after the caller has gone back to the input that an automatic
+	// rollback restored.
 	Accept Step = "Accept"
 	// Nothing is left to do.
 	Nothing Step = "Nothing"
@@ -53,8 +54,9 @@ func (r Request) is(digest string) bool {
 	return digest == r.Input || digest != "" && r.Aliases != nil && slices.Contains(r.Aliases(), digest)
 }
 
-// apisMayHaveChanged reports whether the chart's questions about APIs may now
-// have other answers. An agent cannot render, so for it that takes a new bundle.
+// apisMayHaveChanged reports whether an API that the chart asks about may have
+// appeared or gone. An agent cannot render, so it checks only when a new bundle
+// arrives.
 func (r Request) apisMayHaveChanged(s *state.State) bool {
 	if len(s.Op.APIs) == 0 || s.Op.Phase != safety.Deployed && s.Op.Phase != safety.Stalled {
 		return false
@@ -78,7 +80,7 @@ func Reconcile(s *state.State, req Request) Step {
 		return Plan // only a new plan can take the recreation through the gate
 	case op.Input == "" && op.Deployed():
 		return TryAdopt
-	case req.Input != op.Input && op.Deployed() && StandsIn(s, req.Engine, req.EngineChosen):
+	case req.Input != op.Input && op.Deployed() && IsFallbackEngine(s, req.Engine, req.EngineChosen):
 		return TryAdopt // the engine alone may have changed the digest
 	case !req.is(op.Input):
 		return Plan
@@ -92,13 +94,14 @@ func Reconcile(s *state.State, req Request) Step {
 	return Resume
 }
 
-// StandsIn reports whether an engine is used only because the release's own was not supplied.
-func StandsIn(s *state.State, engine string, chosen bool) bool {
+// IsFallbackEngine reports whether an engine is used only because the release's own engine
+// was not supplied.
+func IsFallbackEngine(s *state.State, engine string, chosen bool) bool {
 	return s.LastEngine() != "" && engine != s.Op.Engine && !chosen
 }
 
-// Rollback returns the step for a request to restore a revision, or the last
-// good one if target is 0. The token tells a new request from a repeated call.
+// Rollback returns the step for a request to restore a revision, or the last good
+// one if target is 0. The token distinguishes a new request from a repeated call.
 func Rollback(s *state.State, target int, token string) Step {
 	op, isNew := &s.Op, state.Fresh(token, s.Tokens.Rollback)
 	same := op.Action == safety.Rollback && !op.Automatic && (target == 0 || target == op.Target)
@@ -119,7 +122,7 @@ func Uninstall(s *state.State) Step {
 	switch {
 	case !s.Exists():
 		return Nothing
-	case s.Op.Action == safety.Uninstall && s.Op.ID != "": // another tool's has no ID
+	case s.Op.Action == safety.Uninstall && s.Op.ID != "": // another tool's uninstall has no ID
 		return Resume
 	}
 	return Plan

@@ -1,5 +1,6 @@
-// Package deletion puts deletions to the gate of package safety: it builds the
-// gate that a plan or a running action goes by, and describes objects to it.
+// Package deletion prepares deletions for the gate of package safety. It builds
+// the gate for a plan or a running action, and gathers the facts about each
+// object.
 package deletion
 
 import (
@@ -42,7 +43,7 @@ func gateOf(release desired.Release, policy safety.Policy) safety.Gate {
 	return safety.Gate{Name: release.Name, Namespace: release.Namespace, StorageNamespace: release.StorageNamespace, Policy: policy}
 }
 
-// ProtectionOf returns what an operation keeps of the gate that its plan passed.
+// ProtectionOf returns the part of a gate's policy that an operation stores.
 func ProtectionOf(gate safety.Gate) state.Protection {
 	return state.Protection{Retain: gate.Policy.Retain, Delete: gate.Policy.Delete}
 }
@@ -56,16 +57,17 @@ func Of(key bundle.Key, live *unstructured.Unstructured, e *state.Entry) safety.
 	return d
 }
 
-// OfEntry describes the deletion of an entry that has been read. Staying are
-// the UIDs of the objects that the revision has, perhaps under another API group.
+// OfEntry describes the deletion of an entry that has been read. staying has the
+// UIDs of the objects that the revision has, perhaps under another API group.
 func OfEntry(e *state.Entry, live observed.Objects, staying map[types.UID]bool) safety.Deletion {
 	d := Of(e.Key, live[e.Key].Object, e)
 	d.Applied = d.Live != nil && staying[d.Live.GetUID()]
 	return d
 }
 
-// OfRecreated describes an object that is deleted only to be created again.
-// It may be in use, or someone else's creation, since it is back at once. What it owns would be lost.
+// OfRecreated describes an object that is deleted only to be created again at
+// once. It may therefore be in use, or have been adopted. The objects that it owns
+// would still be lost.
 func OfRecreated(req *apply.Request, e *state.Entry, owns bundle.Key) safety.Deletion {
 	d := Of(req.Key, req.Live, e)
 	d.Borrowed, d.Owns = false, owns
@@ -79,9 +81,9 @@ func OfHook(live *unstructured.Unstructured, e *state.Entry) safety.Deletion {
 	return d
 }
 
-// Namesakes returns the current entries that may be the same stored object as
+// SameNamed returns the current entries that may be the same stored object as
 // one of leaving, under another API group.
-func Namesakes(s *state.State, leaving []*state.Entry) []*state.Entry {
+func SameNamed(s *state.State, leaving []*state.Entry) []*state.Entry {
 	names, groups := map[[2]string]bool{}, map[string]bool{}
 	for _, e := range leaving {
 		names[[2]string{e.Namespace, e.Name}], groups[e.Group] = true, true
@@ -91,16 +93,17 @@ func Namesakes(s *state.State, leaving []*state.Entry) []*state.Entry {
 	})
 }
 
-// Staying returns the UIDs by which the revision still has one of leaving: as
-// one of its [Namesakes], or as a hook that was updated in place. Both lists have been read.
-func Staying(s *state.State, leaving, namesakes []*state.Entry, live observed.Objects) map[types.UID]bool {
+// Staying returns the UIDs of leaving objects that the revision in fact still has,
+// either as one of the [SameNamed] or as a hook that was updated in place. Both
+// lists must have been read.
+func Staying(s *state.State, leaving, sameNamed []*state.Entry, live observed.Objects) map[types.UID]bool {
 	staying := map[types.UID]bool{}
 	for _, e := range leaving {
 		if obj := live[e.Key].Object; obj != nil && s.Op.Started(obj, "") {
 			staying[obj.GetUID()] = true
 		}
 	}
-	for _, e := range namesakes {
+	for _, e := range sameNamed {
 		if staying[e.UID] = true; live[e.Key].Object != nil {
 			staying[live[e.Key].Object.GetUID()] = true
 		}

@@ -43,9 +43,9 @@ func HasClaims(live *unstructured.Unstructured) bool {
 	return live != nil && object.IsApps(bundle.KeyOf(live), "StatefulSet") && len(claimTemplates(live)) > 0
 }
 
-// WithClaims returns the gate for deleting a StatefulSet together with its
-// claims, and whether it lets the StatefulSet go. That the StatefulSet would
-// delete them itself is then no reason to retain it.
+// WithClaims returns a gate for deleting a StatefulSet together with its claims,
+// and whether that gate allows the deletion. A retention policy that deletes the
+// claims is then no reason to retain the StatefulSet.
 func WithClaims(gate safety.Gate, e *state.Entry, set *unstructured.Unstructured) (_ safety.Gate, goes bool) {
 	harmless := set.DeepCopy()
 	unstructured.RemoveNestedField(harmless.Object, "spec", "persistentVolumeClaimRetentionPolicy")

@@ -38,7 +38,7 @@ func (u Use) Ref() object.Ref {
 	return object.RefOf(u.By)
 }
 
-// Usage has the use of each of some objects.
+// Usage has the [Use] of each object that is about to be deleted.
 type Usage map[bundle.Key]Use
 
 // Describe adds an object's use to its deletion.
@@ -72,8 +72,9 @@ func Users(namespace string, objects []*unstructured.Unstructured) map[bundle.Ke
 	return users
 }
 
-// Runs reports whether a workload has or will have pods of its own. A pod of one
-// of the [WorkloadKinds] does not count: it follows that workload's template.
+// Runs reports whether a workload has or will have running pods. A pod that one of
+// the [WorkloadKinds] controls does not count, because that workload's template is
+// checked instead.
 func Runs(obj *unstructured.Unstructured) bool {
 	switch key := bundle.KeyOf(obj); {
 	case object.Terminating(obj):
@@ -107,7 +108,7 @@ func Protected(kind schema.GroupKind, policy safety.Policy) bool {
 // Ownership follows owner references as the garbage collector does: it deletes
 // an object once all of its owners are gone.
 type Ownership struct {
-	// Going are objects that are about to be deleted.
+	// Going has the objects that are about to be deleted.
 	Going map[types.UID]bool
 	// Owner returns the object that a reference in a namespace means, or nil if it is gone.
 	Owner func(namespace string, ref metav1.OwnerReference) (*unstructured.Unstructured, error)
@@ -116,7 +117,7 @@ type Ownership struct {
 // maxOwnerDepth ends the search in owner references that form a cycle.
 const maxOwnerDepth = 8
 
-// Stays reports whether an object outlives those that are going.
+// Stays reports whether an object will still exist once the objects in Going are deleted.
 func (o Ownership) Stays(obj *unstructured.Unstructured) (bool, error) {
 	if o.Going[obj.GetUID()] {
 		return false, nil
@@ -125,8 +126,9 @@ func (o Ownership) Stays(obj *unstructured.Unstructured) (bool, error) {
 	return !collected, err
 }
 
-// CollectedWith reports whether deleting owner is what would take obj. An
-// ephemeral volume's claim is meant to go with its pod, and does not count.
+// CollectedWith reports whether deleting owner would cause obj to be garbage
+// collected. The claim of an ephemeral volume is meant to be deleted with its pod,
+// and does not count.
 func (o Ownership) CollectedWith(obj *unstructured.Unstructured, owner types.UID) (bool, error) {
 	if o.Going[obj.GetUID()] || object.Terminating(obj) ||
 		slices.ContainsFunc(obj.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.APIVersion == "v1" && ref.Kind == "Pod" }) {
@@ -136,8 +138,9 @@ func (o Ownership) CollectedWith(obj *unstructured.Unstructured, owner types.UID
 	return collected && through, err
 }
 
-// collected reports whether every owner of obj is gone, going or deleted, or is
-// collected in turn, and whether deleted is among them.
+// collected reports whether obj would be garbage collected if the object with UID
+// deleted were gone too, and whether that object is among its direct or indirect
+// owners.
 func (o Ownership) collected(obj *unstructured.Unstructured, deleted types.UID, depth int) (collected, through bool, _ error) {
 	refs := obj.GetOwnerReferences()
 	for _, ref := range refs {

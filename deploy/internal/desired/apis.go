@@ -8,9 +8,9 @@ import (
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
-// DropsOwnAPI reports whether a render lacks a stored CRD or APIService of a
-// group that the chart asked about and found served. Such a chart supplies the
-// API only where it is missing, and has taken its own for the cluster's.
+// DropsOwnAPI reports whether a render lacks a stored CRD or APIService of a group
+// that the chart asked about and found served. Such a chart supplies the API only
+// where it is missing, and has now found the copy that it installed itself.
 func DropsOwnAPI(rendered, stored Documents, asked map[string]bool) (bool, error) {
 	found := map[string]bool{}
 	for api, served := range asked {

@@ -15,7 +15,7 @@ import (
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
-// A Difference is an object that a render and a stored revision do not have alike.
+// A Difference is an object that differs between a render and a stored revision.
 type Difference struct {
 	// Rendered or Stored is nil if that side lacks the object.
 	Rendered, Stored *unstructured.Unstructured
@@ -36,7 +36,7 @@ func Differences(rendered, stored Documents, unstable []bundle.Fields) (found []
 	if err != nil {
 		return nil, err
 	}
-	// An object with a random name, such as a test Pod, is known by its kind alone.
+	// An object with a random name, such as a test Pod, is matched by kind alone.
 	unnamed := map[string]int{}
 	for key := range ours {
 		if slices.Contains(paths[key], "") {
@@ -86,8 +86,8 @@ func sameJSON(a, b *unstructured.Unstructured) bool {
 	return bytes.Equal(first, second)
 }
 
-// dropEmpty removes what asks for nothing, and does not survive the Kustomize in
-// Flux and Sveltos: null fields, and empty labels and annotations.
+// dropEmpty removes null fields, and empty labels and annotations. They have no
+// effect, and the Kustomize in Flux and Sveltos drops them.
 func dropEmpty(value any) {
 	switch value := value.(type) {
 	case []any:
@@ -160,7 +160,7 @@ func (u Unstable) Generated(key bundle.Key) (paths []string) {
 	return paths
 }
 
-// Digest returns one of an object's body that is the same in every render.
+// Digest returns a digest of an object's body that ignores its unstable fields.
 func (u Unstable) Digest(o *Object) string {
 	body, pointers := o.Body, slices.Concat(u.Of(o.Key), u.Generated(o.Key))
 	if len(pointers) == 0 && o.Digest != "" {

@@ -14,8 +14,8 @@ import (
 // A Hook is one object of a hook document.
 type Hook struct {
 	*Object
-	// Index is the document's place among the record's hooks, and Item the
-	// object's within the document.
+	// Index is the document's position among the record's hooks, and Item is the
+	// object's position in the document.
 	Index, Item int
 	Events      []bundle.HookEvent
 	Weight      int
@@ -37,7 +37,7 @@ func parseHooks(hooks []bundle.Hook, decode Decoder) ([]*Hook, error) {
 	return parsed, nil
 }
 
-// RunsPods reports whether the hook does work that can fail, and is not merely created.
+// RunsPods reports whether the hook is a Job or a Pod, which has to finish successfully.
 func (h *Hook) RunsPods() bool { return object.IsJob(h.Key) || object.IsCore(h.Key, "Pod") }
 
 // DeletedOn reports whether the hook has a delete policy.

@@ -40,7 +40,7 @@ func (o *Object) Problem(reason safety.ProblemReason, message string) safety.Pro
 	return safety.Problem{Object: o.Key, Template: o.Document.Template, Reason: reason, Message: message}
 }
 
-// Explain words the server's error for a line that already names the object.
+// Explain shortens the server's error for a message that already names the object.
 func (o *Object) Explain(err error) string { return apierror.Explain(o.GroupVersionKind(), err) }
 
 // Refs returns the address of each object.

@@ -35,8 +35,8 @@ func (r Release) Owner() string { return r.Namespace + "/" + r.Name }
 type Documents struct {
 	CRDs, Manifest bundle.Manifest
 	Hooks          []bundle.Hook
-	// Old marks documents that were rendered for the cluster as it once was.
-	// They are sent in a version that is still served.
+	// Old marks documents that were rendered earlier, perhaps for API versions that
+	// are no longer served. They are then sent in a served version.
 	Old bool
 	// Engine decides the install order. It is empty for Helm 3.
 	Engine string
@@ -74,7 +74,8 @@ type Definition struct {
 	CRD bundle.Key
 }
 
-// Parsed is a revision whose objects have yet to be fitted to a cluster.
+// Parsed is a decoded revision whose namespaces and versions are not yet resolved
+// for a cluster.
 type Parsed struct {
 	revision Revision
 	engine   string

@@ -11,9 +11,9 @@ import (
 )
 
 // OnlyUnrecorded reports whether the differences are only what Sveltos leaves out
-// of its manifests: excluded fields, which it cuts, and extra labels and
-// annotations, which it puts on the live objects afterwards. An upgrade would
-// write none of them. Live returns a rendered object as the cluster has it, or nil.
+// of its manifests: excluded fields, and extra labels and annotations that it adds
+// to the live objects afterwards. An upgrade would write none of them. The
+// function live returns the cluster's copy of a rendered object, or nil.
 func OnlyUnrecorded(differences []Difference, exclusions *drift.Matcher, live func(object.Ref) (*unstructured.Unstructured, error)) (bool, error) {
 	extras := make([][]metadataEntry, len(differences))
 	for i, d := range differences {
@@ -28,7 +28,7 @@ func OnlyUnrecorded(differences []Difference, exclusions *drift.Matcher, live fu
 			return false, nil
 		}
 	}
-	// A hook may be long gone, so it passes with what the objects have.
+	// A hook's object may be gone, so accept for it the extras that were found on other objects.
 	var ofHooks []metadataEntry
 	applied := map[metadataEntry]bool{}
 	for i, d := range differences {
@@ -66,12 +66,13 @@ func withoutExtraMetadata(d Difference) (rest *unstructured.Unstructured, extra 
 	return rest, extra
 }
 
-// onlyExcluded reports whether stored is rendered less some excluded fields.
+// onlyExcluded reports whether stored equals rendered, apart from lacking some
+// excluded fields.
 func onlyExcluded(rendered, stored *unstructured.Unstructured, exclusions *drift.Matcher) bool {
 	if slices.ContainsFunc(drift.Between(stored, rendered), func(c drift.Change) bool { return c.Type != drift.Missing }) {
 		return false
 	}
-	// Both go the same way, which writes a Secret's stringData as data.
+	// Pass both through Preserve, which also converts a Secret's stringData to data.
 	opts := drift.Options{Exclusions: exclusions, Upgrade: true}
 	return sameJSON(drift.Preserve(rendered, stored, opts).Object, drift.Preserve(stored, stored, opts).Object)
 }

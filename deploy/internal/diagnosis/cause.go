@@ -1,7 +1,7 @@
 // Package diagnosis finds out why a workload is not ready, from what a person
 // would look at with kubectl: its pods, their claims, and events. It also says
-// whether waiting can help. Any of those facts may be missing for want of a
-// right, and then it says less.
+// whether waiting can help. If the account may not read some of these, the cause
+// has less detail.
 package diagnosis
 
 import (
@@ -20,11 +20,11 @@ type Cause struct {
 	// is empty if the pod may only need more time.
 	Reason  string
 	Message string
-	// Output is text that a container may have made, such as a probe's output.
-	// It can hold any Secret that Pod was given.
+	// Output is text that may come from a container, such as a probe's output. It can
+	// contain any Secret that Pod was given.
 	Output string
 
-	// Pod is the one that Message speaks of, or nil.
+	// Pod is the pod that Message is about, or nil.
 	Pod *unstructured.Unstructured
 	// Old says that Pod is not known to come from the workload's present template.
 	Old bool
@@ -33,35 +33,35 @@ type Cause struct {
 	// Events is the object whose events may tell more, or nil.
 	Events *unstructured.Unstructured
 
-	Outlook Outlook
+	Class FaultClass
 	// At is when the fault was last known to hold, by the cluster's clock.
 	At time.Time
 }
 
-// A Log is that of one run of a container.
+// A Log identifies the log of one run of a container.
 type Log struct {
 	Container string
 	// Previous selects the run before the one that is under way.
 	Previous bool
 }
 
-// An Outlook says whether waiting can cure a fault.
-type Outlook int
+// A FaultClass says what it would take for a fault to go away.
+type FaultClass int
 
-// The outlooks.
+// The classes of fault.
 const (
-	// MayPass is for what the cluster often cures by itself, as by adding a node.
-	MayPass Outlook = iota
-	// NeedsObject passes only if something creates or changes another object.
+	// Transient faults often go away by themselves, as when the cluster adds a node.
+	Transient FaultClass = iota
+	// NeedsObject faults go away only if another object is created or changed.
 	NeedsObject
-	// NeedsDependency passes only if something that the container needs starts to work.
+	// NeedsDependency faults go away only if a service that the container needs starts to work.
 	NeedsDependency
-	// Lasts until the workload or its credentials are changed.
-	Lasts
+	// Permanent faults last until the workload or its credentials are changed.
+	Permanent
 )
 
-// join strings together the parts that are not empty. It changes none, since
-// they are yet to be redacted.
+// join joins the parts that are not empty. It must not alter them, or redaction
+// could miss a secret.
 func join(parts ...string) string {
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")
 }

@@ -32,7 +32,7 @@ func waiting(reason, message string) string {
 
 // brief leaves out the objects and the time of a cause.
 func brief(c diagnosis.Cause) diagnosis.Cause {
-	return diagnosis.Cause{Reason: c.Reason, Message: c.Message, Output: c.Output, Log: c.Log, Outlook: c.Outlook}
+	return diagnosis.Cause{Reason: c.Reason, Message: c.Message, Output: c.Output, Log: c.Log, Class: c.Class}
 }
 
 func TestAPodsFault(t *testing.T) {
@@ -53,13 +53,13 @@ func TestAPodsFault(t *testing.T) {
 			"Always", "conditions: [{type: PodScheduled, status: 'False', reason: Unschedulable, message: Insufficient cpu}]",
 			cause{Reason: "Unschedulable", Message: "pod p: Unschedulable: Insufficient cpu"},
 		},
-		{"Always", waiting("InvalidImageName", ""), cause{Reason: "InvalidImageName", Message: "pod p: container c: InvalidImageName", Outlook: diagnosis.Lasts}},
-		{"Always", waiting("ErrImagePull", "not found"), cause{Reason: "ErrImagePull", Message: "pod p: container c: ErrImagePull: not found", Outlook: diagnosis.Lasts}},
+		{"Always", waiting("InvalidImageName", ""), cause{Reason: "InvalidImageName", Message: "pod p: container c: InvalidImageName", Class: diagnosis.Permanent}},
+		{"Always", waiting("ErrImagePull", "not found"), cause{Reason: "ErrImagePull", Message: "pod p: container c: ErrImagePull: not found", Class: diagnosis.Permanent}},
 		{"Always", waiting("ErrImagePull", "429 Too Many Requests"), cause{Reason: "ErrImagePull", Message: "pod p: container c: ErrImagePull: 429 Too Many Requests"}},
 		{"Always", waiting("RunContainerError", "exec: hunter2"), cause{Reason: "RunContainerError", Message: "pod p: container c: RunContainerError", Output: "exec: hunter2"}},
 		{
 			"Always", "initContainerStatuses: [{name: c, restartCount: 3, " + loop + ", lastState: {" + killed + "}}]",
-			cause{Reason: "CrashLoopBackOff", Message: looping, Output: "last words", Log: log, Outlook: diagnosis.NeedsDependency},
+			cause{Reason: "CrashLoopBackOff", Message: looping, Output: "last words", Log: log, Class: diagnosis.NeedsDependency},
 		},
 		{ // between two back-offs, and too early to give up
 			"Always", "containerStatuses: [{name: c, restartCount: 1, state: {" + killed + "}}]",
@@ -91,27 +91,27 @@ func TestEventsCountOnlyWhileTheyBearOnTheObject(t *testing.T) {
 	set := parse("apiVersion: apps/v1, kind: StatefulSet, metadata: {uid: p}")
 	mount, quota := event("p", 1, "Warning", "FailedMount", `secret "s" not found`), event("p", 1, "Warning", "FailedCreate", "exceeded quota")
 	for name, c := range map[string]struct {
-		live    *unstructured.Unstructured
-		events  objects
-		reason  string
-		outlook diagnosis.Outlook
+		live   *unstructured.Unstructured
+		events objects
+		reason string
+		class  diagnosis.FaultClass
 	}{
 		"a missing Secret":     {creating, objects{mount}, "FailedMount", diagnosis.NeedsObject},
-		"a slow disk":          {creating, objects{event("p", 1, "Warning", "FailedMount", "timed out")}, "FailedMount", diagnosis.MayPass},
-		"mounted since":        {creating, objects{event("p", 2, "Normal", "Pulling", ""), mount}, "", diagnosis.MayPass},
-		"started since":        {running, objects{mount}, "", diagnosis.MayPass},
-		"scheduled since":      {creating, objects{event("p", 1, "Warning", "FailedScheduling", "")}, "", diagnosis.MayPass},
-		"another pod's":        {creating, objects{event("q", 1, "Warning", "FailedMount", "")}, "", diagnosis.MayPass},
-		"a probe":              {running, objects{event("p", 1, "Warning", "Unhealthy", "503")}, "", diagnosis.MayPass},
-		"a registry is down":   {pulling, objects{event("p", 1, "Warning", "Failed", "Failed to pull image: 503 Service Unavailable")}, "ImagePullBackOff", diagnosis.MayPass},
-		"no right to events":   {pulling, nil, "ImagePullBackOff", diagnosis.Lasts},
+		"a slow disk":          {creating, objects{event("p", 1, "Warning", "FailedMount", "timed out")}, "FailedMount", diagnosis.Transient},
+		"mounted since":        {creating, objects{event("p", 2, "Normal", "Pulling", ""), mount}, "", diagnosis.Transient},
+		"started since":        {running, objects{mount}, "", diagnosis.Transient},
+		"scheduled since":      {creating, objects{event("p", 1, "Warning", "FailedScheduling", "")}, "", diagnosis.Transient},
+		"another pod's":        {creating, objects{event("q", 1, "Warning", "FailedMount", "")}, "", diagnosis.Transient},
+		"a probe":              {running, objects{event("p", 1, "Warning", "Unhealthy", "503")}, "", diagnosis.Transient},
+		"a registry is down":   {pulling, objects{event("p", 1, "Warning", "Failed", "Failed to pull image: 503 Service Unavailable")}, "ImagePullBackOff", diagnosis.Transient},
+		"no right to events":   {pulling, nil, "ImagePullBackOff", diagnosis.Permanent},
 		"a quota":              {set, objects{quota}, "FailedCreate", diagnosis.NeedsObject},
-		"a pod was made since": {set, objects{quota, event("p", 2, "Normal", "SuccessfulCreate", "")}, "", diagnosis.MayPass},
-		"a policy":             {set, objects{event("p", 1, "Warning", "FailedCreate", `webhook "w" denied the request`)}, "FailedCreate", diagnosis.Lasts},
-		"a webhook is down":    {set, objects{event("p", 1, "Warning", "FailedCreate", `failed calling webhook "w": service "s" not found`)}, "FailedCreate", diagnosis.MayPass},
+		"a pod was made since": {set, objects{quota, event("p", 2, "Normal", "SuccessfulCreate", "")}, "", diagnosis.Transient},
+		"a policy":             {set, objects{event("p", 1, "Warning", "FailedCreate", `webhook "w" denied the request`)}, "FailedCreate", diagnosis.Permanent},
+		"a webhook is down":    {set, objects{event("p", 1, "Warning", "FailedCreate", `failed calling webhook "w": service "s" not found`)}, "FailedCreate", diagnosis.Transient},
 	} {
 		got := diagnosis.Of(c.live, nil, nil).WithEvents(c.events)
-		require.Equal(t, []any{c.reason, c.outlook}, []any{got.Reason, got.Outlook}, name)
+		require.Equal(t, []any{c.reason, c.class}, []any{got.Reason, got.Class}, name)
 	}
 	probed := diagnosis.Of(running, nil, nil).WithEvents(objects{event("p", 1, "Warning", "Unhealthy", "hunter2")})
 	require.Equal(t, diagnosis.Cause{Message: "pod p: it is running and not ready", Output: "hunter2"}, brief(probed))
@@ -131,16 +131,16 @@ func TestOnlyAPodOfThePresentTemplateCanBeIncurable(t *testing.T) {
 	for name, c := range map[string]struct {
 		pods, sets objects
 		pod        string
-		outlook    diagnosis.Outlook
+		class      diagnosis.FaultClass
 	}{
-		"a new pod":               {objects{of("web", "a", broken), of("web", "new", broken)}, sets, "new", diagnosis.Lasts},
-		"an old pod":              {objects{of("web", "a", broken), of("web", "new", "phase: Pending")}, sets, "a", diagnosis.MayPass},
-		"no right to ReplicaSets": {objects{of("web", "new", broken)}, nil, "new", diagnosis.MayPass},
-		"another Deployment's":    {objects{of("web-canary", "a", broken), of("web", "new", "phase: Pending")}, sets, "new", diagnosis.MayPass},
-		"an evicted pod":          {objects{of("web", "a", "phase: Failed, reason: Evicted"), of("web", "new", "phase: Pending")}, sets, "new", diagnosis.MayPass},
+		"a new pod":               {objects{of("web", "a", broken), of("web", "new", broken)}, sets, "new", diagnosis.Permanent},
+		"an old pod":              {objects{of("web", "a", broken), of("web", "new", "phase: Pending")}, sets, "a", diagnosis.Transient},
+		"no right to ReplicaSets": {objects{of("web", "new", broken)}, nil, "new", diagnosis.Transient},
+		"another Deployment's":    {objects{of("web-canary", "a", broken), of("web", "new", "phase: Pending")}, sets, "new", diagnosis.Transient},
+		"an evicted pod":          {objects{of("web", "a", "phase: Failed, reason: Evicted"), of("web", "new", "phase: Pending")}, sets, "new", diagnosis.Transient},
 	} {
 		got := diagnosis.Of(deployment, c.pods, c.sets)
-		require.Equal(t, []any{c.pod, c.outlook}, []any{got.Pod.GetName(), got.Outlook}, name)
+		require.Equal(t, []any{c.pod, c.class}, []any{got.Pod.GetName(), got.Class}, name)
 	}
 }
 
@@ -153,23 +153,23 @@ func TestIncurable(t *testing.T) {
 	database := func(second int) diagnosis.Member { return member("v1", "Pod", "containers: []", "status", second) }
 	starting := database(0)
 	starting.Unready = true
-	const lasts, object, dependency = diagnosis.Lasts, diagnosis.NeedsObject, diagnosis.NeedsDependency
+	const lasts, object, dependency = diagnosis.Permanent, diagnosis.NeedsObject, diagnosis.NeedsDependency
 	for name, c := range map[string]struct {
 		other diagnosis.Member
-		want  []diagnosis.Outlook
+		want  []diagnosis.FaultClass
 	}{
-		"all was in place":           {secret(10), []diagnosis.Outlook{object, dependency, lasts}},
+		"all was in place":           {secret(10), []diagnosis.FaultClass{object, dependency, lasts}},
 		"a Secret has changed since": {secret(11), nil},
-		"a database is starting":     {starting, []diagnosis.Outlook{lasts}},
-		"a database has come up":     {database(11), []diagnosis.Outlook{object, lasts}},
-		"an operator may act":        {member("cert-manager.io/v1", "Certificate", "", "", 0), []diagnosis.Outlook{lasts}},
+		"a database is starting":     {starting, []diagnosis.FaultClass{lasts}},
+		"a database has come up":     {database(11), []diagnosis.FaultClass{object, lasts}},
+		"an operator may act":        {member("cert-manager.io/v1", "Certificate", "", "", 0), []diagnosis.FaultClass{lasts}},
 	} {
-		var got []diagnosis.Outlook
-		for _, outlook := range []diagnosis.Outlook{diagnosis.MayPass, object, dependency, lasts} {
+		var got []diagnosis.FaultClass
+		for _, class := range []diagnosis.FaultClass{diagnosis.Transient, object, dependency, lasts} {
 			web := database(20)
-			web.Unready, web.Cause = true, diagnosis.Cause{Outlook: outlook, At: time.Date(2026, 1, 1, 0, 0, 10, 0, time.UTC)}
+			web.Unready, web.Cause = true, diagnosis.Cause{Class: class, At: time.Date(2026, 1, 1, 0, 0, 10, 0, time.UTC)}
 			if len(diagnosis.Incurable([]diagnosis.Member{c.other, web})) > 0 {
-				got = append(got, outlook)
+				got = append(got, class)
 			}
 		}
 		require.Equal(t, c.want, got, name)

@@ -31,7 +31,7 @@ func (c Cause) WithEvents(events []*unstructured.Unstructured) Cause {
 		}
 		c = refusal(e.reason, e.message)
 	case c.Reason == reasonPullBackOff:
-		c.Message, c.Outlook = join(c.Message, e.message), pullOutlook(e.message)
+		c.Message, c.Class = join(c.Message, e.message), classifyPull(e.message)
 	case e.reason == "Unhealthy": // a probe also fails while a container starts
 		c.Output = e.message
 	case strings.HasSuffix(e.reason, "Hook"):
@@ -39,17 +39,17 @@ func (c Cause) WithEvents(events []*unstructured.Unstructured) Cause {
 	default:
 		c.Reason, c.Message = e.reason, join(c.Message, e.reason, e.message)
 		if e.reason == "FailedMount" && containsAny(e.message, `secret "`, `configmap "`, "non-existent") && containsAny(e.message, "not found", "non-existent") {
-			c.Outlook = NeedsObject
+			c.Class = NeedsObject
 		}
 	}
 	if c.At = later(c.At, e.at); c.Old {
-		c.Outlook = MayPass
+		c.Class = Transient
 	}
 	return c
 }
 
-// explains selects the events that bear on the state that subject is in now.
-// Events outlast what they tell of.
+// explains returns a filter for the events that are relevant to subject's present
+// state. Events remain after their cause has gone.
 func (c Cause) explains(subject *unstructured.Unstructured) func(event) bool {
 	return func(e event) bool {
 		switch {
@@ -95,7 +95,7 @@ func latest(events []*unstructured.Unstructured, subject *unstructured.Unstructu
 	return found
 }
 
-// Claims returns those that may keep the pod from being scheduled.
+// Claims returns the claims that may keep the pod from being scheduled.
 func (c Cause) Claims() (claims []object.Ref) {
 	if c.Reason != reasonUnschedulable || !containsAny(c.Message, "persistentvolumeclaim") {
 		return nil
@@ -108,7 +108,8 @@ func (c Cause) Claims() (claims []object.Ref) {
 	return claims
 }
 
-// WithClaim names one of [Cause.Claims], which may be nil, if it is the first that is not bound.
+// WithClaim adds claim to the message if it is the first unbound one of
+// [Cause.Claims]. It may be nil.
 func (c Cause) WithClaim(claim *unstructured.Unstructured) Cause {
 	if c.Events == nil && claim != nil && object.Text(claim.Object, "status", "phase") != "Bound" {
 		c.Message, c.Events = strings.TrimSuffix(c.Message, ".")+"; claim "+claim.GetName()+" is not bound", claim

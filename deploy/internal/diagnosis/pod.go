@@ -15,7 +15,7 @@ const (
 	reasonPullBackOff   = "ImagePullBackOff"
 	reasonUnschedulable = "Unschedulable"
 
-	// loopingFrom is the number of restarts from which a crash is no accident.
+	// loopingFrom is the number of restarts from which crashes count as a crash loop.
 	loopingFrom = 3
 )
 
@@ -44,7 +44,7 @@ func ofPod(pod *unstructured.Unstructured) Cause {
 	}
 	// Another container may be halfway through its work.
 	if runsOnce(pod) && slices.ContainsFunc(object.Items(pod.Object, "status", "containerStatuses"), isRunning) {
-		c.Outlook, c.Events = MayPass, nil
+		c.Class, c.Events = Transient, nil
 	}
 	c.Message = join("pod "+pod.GetName(), c.Message)
 	return c
@@ -67,24 +67,24 @@ func (c *Cause) noteContainers() (found bool) {
 	return false
 }
 
-// noteWaiting is for a container that the kubelet cannot start.
+// noteWaiting fills in the cause for a container that the kubelet cannot start.
 func (c *Cause) noteWaiting(status map[string]any) (found bool) {
 	reason, message := object.Text(status, "state", "waiting", "reason"), object.Text(status, "state", "waiting", "message")
 	switch reason {
 	case "", "ContainerCreating", "PodInitializing", reasonCrashLoop:
 		return false
 	case "InvalidImageName", "ErrImageNeverPull":
-		c.Outlook = Lasts
+		c.Class = Permanent
 	case "ErrImagePull":
-		c.Outlook = pullOutlook(message)
+		c.Class = classifyPull(message)
 	case reasonPullBackOff:
 		// Before Kubernetes 1.32, only an event has the registry's answer.
-		if c.Outlook = pullOutlook(message); !containsAny(message, "errimagepull") {
+		if c.Class = classifyPull(message); !containsAny(message, "errimagepull") {
 			c.Events = c.Pod
 		}
 	case "CreateContainerConfigError":
 		if !containsAny(message, "failed to sync", "timed out") {
-			c.Outlook = NeedsObject
+			c.Class = NeedsObject
 		}
 	default: // the runtime may quote the command, with its variables expanded
 		c.Output, message = message, ""
@@ -93,16 +93,17 @@ func (c *Cause) noteWaiting(status map[string]any) (found bool) {
 	return true
 }
 
-// pullOutlook goes by the text of the runtime's error, since no field has its kind.
-func pullOutlook(message string) Outlook {
+// classifyPull classifies a failed pull by the runtime's message, since no field
+// has the kind of error.
+func classifyPull(message string) FaultClass {
 	if containsAny(message, "too many requests", "toomanyrequests", "qps exceeded", "i/o timeout", "handshake timeout", "deadline exceeded", "context canceled",
 		"connection re", "unexpected eof", "internal server error", "bad gateway", "service unavailable", "gateway time", "server misbehaving", "no space left") {
-		return MayPass
+		return Transient
 	}
-	return Lasts
+	return Permanent
 }
 
-// noteExit is for a container that has ended and should not have.
+// noteExit fills in the cause for a container that has exited unexpectedly.
 func (c *Cause) noteExit(status map[string]any) (found bool) {
 	restarts, running := number(status, "restartCount"), isRunning(status)
 	looping := object.Text(status, "state", "waiting", "reason") == reasonCrashLoop
@@ -123,7 +124,7 @@ func (c *Cause) noteExit(status map[string]any) (found bool) {
 		c.Reason, c.Message = reasonCrashLoop, join(reasonCrashLoop, c.Message)
 		// A Job decides for itself when to give up.
 		if restarts >= loopingFrom && !runsOnce(c.Pod) {
-			c.Outlook = NeedsDependency
+			c.Class = NeedsDependency
 		}
 	}
 	return true

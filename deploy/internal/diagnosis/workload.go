@@ -52,19 +52,20 @@ func Of(live *unstructured.Unstructured, pods, replicaSets []*unstructured.Unstr
 	if failure := object.TrueCondition(live, "ReplicaFailure"); failure != nil && (c.Reason == "" || c.Old) {
 		c = refusal(object.Text(failure, "reason"), object.Text(failure, "message"))
 		c.At = timeAt(failure, "lastTransitionTime")
-		// An old pod that goes may make room in a quota. And until there is a
-		// current ReplicaSet that is refused, the condition is an old one's.
+		// A terminating pod may free quota. And unless the current ReplicaSet is the one
+		// that is refused, the condition comes from an old one.
 		if slices.ContainsFunc(pods, object.Terminating) || !isRefused(live, replicaSets) {
-			c.Outlook = MayPass
+			c.Class = Transient
 		}
 	} else if c.Message == "" && live.GetKind() != "Deployment" && (len(pods) == 0 || !object.IsJob(bundle.KeyOf(live))) {
-		c.Events = live // the other controllers tell of a refused pod only there
+		c.Events = live // other controllers report a refused pod only in an event
 	}
 	return c
 }
 
-// worstOf prefers a fault to a delay, then a current pod to an old one, and then
-// the newest pod of a Job. Otherwise it keeps to one pod, so that messages are steady.
+// worstOf returns the cause of the most relevant pod. It prefers a fault to a
+// delay, then a current pod to an old one, and then a Job's newest pod. Ties go by
+// name, so that messages stay the same between calls.
 func worstOf(live *unstructured.Unstructured, pods, replicaSets []*unstructured.Unstructured) (worst Cause) {
 	job, rank := object.IsJob(bundle.KeyOf(live)), 0
 	slices.SortFunc(pods, func(a, b *unstructured.Unstructured) int {
@@ -86,7 +87,7 @@ func worstOf(live *unstructured.Unstructured, pods, replicaSets []*unstructured.
 		if !object.Terminating(pod) && isCurrent(live, pod, replicaSets) {
 			r++
 		} else {
-			c.Outlook, c.Old = MayPass, true
+			c.Class, c.Old = Transient, true
 		}
 		if r > rank {
 			worst, rank = c, r
@@ -100,9 +101,9 @@ func refusal(reason, message string) Cause {
 	switch {
 	case containsAny(message, "failed calling webhook"):
 	case containsAny(message, "denied the request", "denied request", "violates podsecurity", "is invalid", "must specify"):
-		c.Outlook = Lasts
+		c.Class = Permanent
 	case containsAny(message, "exceeded quota", "not found", "was found"):
-		c.Outlook = NeedsObject
+		c.Class = NeedsObject
 	}
 	return c
 }

@@ -57,16 +57,17 @@ func OfCheck(waiting string, failure error) Verdict {
 // Deleting is the verdict on an object that is being deleted.
 func Deleting() Verdict { return Verdict{Unhealthy, "Terminating", "it is being deleted"} }
 
-// Of is the built-in check. While a release is being rolled out, what has never
-// worked is only on its way.
+// Of is the built-in check. During a rollout, an object that does not work yet is
+// Progressing instead of Unhealthy.
 func Of(live *unstructured.Unstructured, rollingOut bool) Verdict {
 	wanted, ready, counted := pods(live)
 	switch key := bundle.KeyOf(live); {
 	case readiness.PendingClass(live) != "":
-		// Whether it should be bound takes a request to tell. If it should, the pod that mounts it is not ready.
+		// Knowing whether the claim should be bound would take a request. If it should,
+		// the pod that mounts it is reported instead.
 		return Verdict{}
 	case key.Group == "" && live.Object["status"] == nil && (key.Kind == "ConfigMap" || key.Kind == "Secret"):
-		return Verdict{} // the most numerous kinds are spared the general check
+		return Verdict{} // a shortcut for the most numerous kinds
 	}
 	v := OfCheck(readiness.Object(live))
 	switch {
@@ -83,7 +84,8 @@ func Of(live *unstructured.Unstructured, rollingOut bool) Verdict {
 	return v
 }
 
-// pods counts those of a workload that keeps them running, once its controller has seen it.
+// pods counts the wanted and ready pods of a long-running workload, once its
+// controller has observed it.
 func pods(live *unstructured.Unstructured) (wanted, ready int64, counted bool) {
 	count := func(path ...string) int64 {
 		n, _ := object.Field(live.Object, path...).(int64)
@@ -98,8 +100,9 @@ func pods(live *unstructured.Unstructured) (wanted, ready int64, counted bool) {
 	return count("spec", "replicas"), count("status", "readyReplicas"), true
 }
 
-// falseCondition returns the condition by which an object says that it does not
-// work, unless that is of an earlier spec or it is still being reconciled.
+// falseCondition returns an object's Ready or Available condition if it is false.
+// It returns nil if the status is for an earlier spec, or the object is still
+// being reconciled.
 func falseCondition(live *unstructured.Unstructured) map[string]any {
 	observed := object.Field(live.Object, "status", "observedGeneration")
 	if observed != nil && fmt.Sprint(observed) != fmt.Sprint(live.GetGeneration()) || object.TrueCondition(live, "Reconciling") != nil {
@@ -113,7 +116,7 @@ func falseCondition(live *unstructured.Unstructured) map[string]any {
 	return nil
 }
 
-// Because adds what a diagnosis has found, which may be nothing. A reason marks a fault.
+// Because adds a diagnosis, which may be empty. A reason makes the verdict Unhealthy.
 func (v Verdict) Because(reason, message string) Verdict {
 	if message != "" {
 		v.Message += ": " + message

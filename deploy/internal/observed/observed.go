@@ -16,7 +16,8 @@ import (
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
-// A ReadResult is a live object, its absence, or the error that hides which.
+// A ReadResult is the result of reading one object. Both fields are nil if the
+// object does not exist.
 type ReadResult struct {
 	Object *unstructured.Unstructured
 	Err    error
@@ -25,10 +26,11 @@ type ReadResult struct {
 // Absent reports whether the object is known not to exist.
 func (r ReadResult) Absent() bool { return r.Object == nil && r.Err == nil }
 
-// Objects are the objects that have been read. One that has not looks absent.
+// Objects has the objects that have been read. An object that has not been read
+// appears absent.
 type Objects map[bundle.Key]ReadResult
 
-// UIDs returns those of the objects among keys that exist.
+// UIDs returns the UIDs of the objects in keys that exist.
 func (o Objects) UIDs(keys map[bundle.Key]bool) map[types.UID]bool {
 	uids := make(map[types.UID]bool, len(keys))
 	for key := range keys {
@@ -39,7 +41,7 @@ func (o Objects) UIDs(keys map[bundle.Key]bool) map[types.UID]bool {
 	return uids
 }
 
-// Existing returns all that exist, in no order.
+// Existing returns the objects that exist, in no order.
 func (o Objects) Existing() []*unstructured.Unstructured {
 	objects := make([]*unstructured.Unstructured, 0, len(o))
 	for _, read := range o {

@@ -11,8 +11,8 @@ import (
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
-// Demands returns, for each namespace in which a plan takes up more quota, how
-// much. Of the hooks, which have been read, it counts those that are sure to stay.
+// Demands returns the extra quota that a plan needs in each namespace. It counts
+// only the hooks that are sure to remain. The hooks must have been read.
 func (s Snapshot) Demands(results []*Result, hooks []*desired.Hook) map[string]quota.Demand {
 	demands, seen := map[string]quota.Demand{}, map[bundle.Key]bool{}
 	write := func(key bundle.Key, before, after *unstructured.Unstructured) {

@@ -20,8 +20,8 @@ import (
 	"github.com/safehelm/safehelm/safety"
 )
 
-// Earlier is what other releases have yet to do before the one that is being
-// planned begins. The zero value is nothing. It is never modified.
+// Earlier is the pending work of the releases that go before the one being
+// planned. The zero value is no work. It is never modified.
 type Earlier struct {
 	objects map[bundle.Key]earlierObject
 	defined desired.Definitions
@@ -33,7 +33,8 @@ type Earlier struct {
 
 type earlierObject struct {
 	release string
-	// op is empty for an object that is already as desired, and body is nil for one that goes.
+	// op is empty for an object that is already as desired. body is nil for one that
+	// will be deleted.
 	op    safety.Op
 	body  *unstructured.Unstructured
 	owned bool
@@ -128,12 +129,12 @@ func (e Earlier) Bodies() (bodies []*unstructured.Unstructured) {
 	return bodies
 }
 
-// Creates reports whether an object that does not exist will.
+// Creates reports whether an earlier release will create the object.
 func (e Earlier) Creates(key bundle.Key) bool { return e.objects[key].op == safety.OpCreate }
 
 func (e Earlier) deletes(key bundle.Key) bool { return e.objects[key].op == safety.OpDelete }
 
-// Lookup turns the answer to a template's lookup into the one that it will get.
+// Lookup adjusts the result of a template's lookup to what it will be after the earlier work.
 func (e Earlier) Lookup(live []*unstructured.Unstructured, kind schema.GroupKind, namespace, name string) []*unstructured.Unstructured {
 	if len(e.objects) == 0 {
 		return live
@@ -205,9 +206,9 @@ func (e Earlier) deferralReason(o *desired.Object, err error) string {
 	return ""
 }
 
-// Collisions returns a problem for each object that e would create, and that
-// another release would create too. If the other is known to go first, even a
-// namespace that it creates and does not own is in the way.
+// Collisions returns a problem for each object that both e and another release
+// would create. If the other release goes first, that includes a namespace that it
+// creates without owning it.
 func (e Earlier) Collisions(other Earlier, goesFirst bool) (problems []safety.Problem) {
 	for _, key := range slices.SortedFunc(maps.Keys(e.objects), bundle.Key.Compare) {
 		if rival := other.objects[key]; e.objects[key].owned && e.Creates(key) && other.Creates(key) && (rival.owned || goesFirst) {

@@ -40,8 +40,8 @@ func (s Snapshot) NextState(op state.Operation, rev *desired.Revision, results [
 
 func (s Snapshot) noteResult(e *state.Entry, r *Result, revision int) {
 	e.PriorFailure = readiness.FailureMark(r.Live)
-	takenIn := s.State.Entry(r.Key) == nil || r.Op == safety.OpAdopt
-	if e.Provisional && takenIn && r.Live != nil && r.Op != safety.OpRecreate && r.Op != safety.OpCreate {
+	adopted := s.State.Entry(r.Key) == nil || r.Op == safety.OpAdopt
+	if e.Provisional && adopted && r.Live != nil && r.Op != safety.OpRecreate && r.Op != safety.OpCreate {
 		e.PreExisting = true
 	}
 	switch {

@@ -20,9 +20,9 @@ import (
 
 const rbac = "rbac.authorization.k8s.io"
 
-// PendingWork is what an action has yet to do. It tells a request that will
-// succeed once that work is done from one that never will, so that preflight
-// does not refuse what would succeed.
+// PendingWork is what an action has yet to do. It distinguishes a request that
+// will succeed after that work from one that never will, so that preflight does
+// not refuse a valid plan.
 type PendingWork struct {
 	revision *desired.Revision
 	live     observed.Objects
@@ -70,7 +70,7 @@ func (w *PendingWork) TooEarly(o *desired.Object, apis observed.APIs) string {
 	switch {
 	case unserved && w.suppliesAPIOf(o):
 		return "its API comes from this release"
-	case unserved: // a new namespace does not excuse that
+	case unserved: // report the unserved kind now, even if the namespace is new
 	case o.Namespace != "" && w.creates(bundle.Key{Kind: "Namespace", Name: o.Namespace}):
 		return "its namespace comes from this plan"
 	case defined && w.coming[def.CRD]:
@@ -94,7 +94,8 @@ func (w *PendingWork) ReadFailure(o *desired.Object, err error) error {
 	return err
 }
 
-// DeferralReason says why the server's refusal of an object will pass, or returns "".
+// DeferralReason says why the server will accept an object later that it has just
+// refused, or returns "".
 func (w *PendingWork) DeferralReason(o *desired.Object, err error) string {
 	switch earlier := w.earlier.deferralReason(o, err); {
 	case earlier != "":
@@ -134,8 +135,8 @@ func (w *PendingWork) Obstacles(o *desired.Object, err error) []*unstructured.Un
 	return append(w.portHolders(o, err), webhooks...)
 }
 
-// OwnWebhookFailed reports whether an error is that of a webhook of the release,
-// which this very action may be the one to repair.
+// OwnWebhookFailed reports whether an error comes from one of the release's own
+// webhooks, which this action may repair.
 func (w *PendingWork) OwnWebhookFailed(err error) bool {
 	for kind := range w.revision.Defined {
 		if apierror.ConversionFailed(err, kind) {
@@ -164,7 +165,7 @@ func (w *PendingWork) changesQuota() bool {
 	return false
 }
 
-// prerequisites returns the objects that admission looks up on an object's behalf.
+// prerequisites returns the objects that must exist for admission to accept an object.
 func prerequisites(o *desired.Object) []bundle.Key {
 	text := func(path ...string) string { return object.Text(o.Body.Object, path...) }
 	switch {

@@ -32,7 +32,7 @@ var doc = fixture.Doc
 func snapshot(t *testing.T, live ...string) preflight.Snapshot {
 	rev := fixture.Revision(t, live...)
 	snap := preflight.Snapshot{Release: fixture.Release, State: new(state.State), Live: observed.Objects{}, Gate: deletion.PlanGate(fixture.Release, safety.Policy{})}
-	snap.State.Enlist(rev.Objects)
+	snap.State.SetCurrent(rev.Objects)
 	snap.State.Confirm()
 	for _, o := range rev.Objects {
 		snap.Live[o.Key] = observed.ReadResult{Object: o.Body}

@@ -79,9 +79,9 @@ func AddHooks(plan *safety.Plan, event bundle.HookEvent, results []HookResult) {
 	}
 }
 
-// AddDeletions adds to a plan what the gate makes of entries, which have been
-// read, and returns the live objects that it would delete. Staying are the
-// objects that the revision keeps.
+// AddDeletions adds the gate's decision on each entry to a plan, and returns the
+// live objects that would be deleted. The entries must have been read. staying has
+// the objects that the revision keeps.
 func (s Snapshot) AddDeletions(plan *safety.Plan, entries []*state.Entry, staying map[bundle.Key]bool) (deleted []*unstructured.Unstructured) {
 	uids := s.Live.UIDs(staying)
 	for _, e := range entries {
@@ -104,8 +104,8 @@ func (s Snapshot) AddDeletions(plan *safety.Plan, entries []*state.Entry, stayin
 	return deleted
 }
 
-// NowDeletable returns those of some retained entries, which have been read,
-// that the gate no longer protects or that are gone.
+// NowDeletable returns the retained entries that the gate no longer protects, or
+// that are gone. The entries must have been read.
 func (s Snapshot) NowDeletable(retained []*state.Entry) (keys []bundle.Key) {
 	for _, e := range retained {
 		if op, _ := s.Gate.Judge(deletion.OfEntry(e, s.Live, nil)); op == safety.OpDelete || s.Live[e.Key].Absent() {

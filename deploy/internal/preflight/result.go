@@ -63,9 +63,9 @@ func (s Snapshot) Classify(req *apply.Request, owned bool, tooEarly string) *Res
 	return r
 }
 
-// Accepted acts on a dry run that succeeded: an update that changes nothing is
-// spared. One that only gives up a field which others also own must still be
-// made, so that the field goes when they drop it too.
+// Accepted handles a dry run that succeeded, and skips an update that changes
+// nothing. An update that only gives up shared ownership of a field is still made,
+// so that the field is removed when its other owners drop it.
 func (r *Result) Accepted(w *PendingWork, managers fieldowners.Managers) {
 	mayGainFields := len(r.Undeclared) > 0 && w.podsFirst // a Job may add them to the CRD
 	if r.Op == safety.OpUpdate && r.Live != nil && !mayGainFields &&
@@ -74,7 +74,7 @@ func (r *Result) Accepted(w *PendingWork, managers fieldowners.Managers) {
 	}
 }
 
-// Defer puts off the check of an object if the error of its dry run will pass,
+// Defer postpones the check of an object if the error of its dry run will go away,
 // and reports whether it did.
 func (s Snapshot) Defer(r *Result, w *PendingWork, err error) bool {
 	switch r.Unchecked = w.DeferralReason(&r.Object, err); {
@@ -89,7 +89,7 @@ func (s Snapshot) Defer(r *Result, w *PendingWork, err error) bool {
 
 // ResolveImmutable decides what becomes of an object whose fields cannot be
 // changed: it is recreated, left to a hook that may delete it first, or refused.
-// It owns the protected object owns, if that is not zero.
+// The parameter owns is a protected object that it owns, or zero.
 func (s Snapshot) ResolveImmutable(r *Result, w *PendingWork, fields []string, owns bundle.Key) {
 	r.Immutable = true
 	why := apply.ImmutableMessage(fields)
@@ -117,8 +117,9 @@ type HookResult struct {
 	RefusalReason      safety.ProblemReason
 }
 
-// JudgeHook acts on the error of a hook's dry run. AfterWork says that the
-// objects, or a Job, go before the hook. The error is returned if it is no verdict.
+// JudgeHook interprets the error of a hook's dry run. afterWork says that the
+// objects are applied, or a Job runs, before the hook. An error that is neither a
+// refusal nor a reason to defer is returned.
 func JudgeHook(h *desired.Hook, w *PendingWork, afterWork bool, err error) (HookResult, error) {
 	r := HookResult{Hook: h}
 	if err == nil {
@@ -136,9 +137,9 @@ func JudgeHook(h *desired.Hook, w *PendingWork, afterWork bool, err error) (Hook
 	return r, nil
 }
 
-// OnlyLeftoverInTheWay reports whether a create was refused only because of the
+// BlockedOnlyByLiveObject reports whether a create was refused only because of the
 // live object that it will replace. The server validates before it finds that one.
-func OnlyLeftoverInTheWay(err error) bool {
+func BlockedOnlyByLiveObject(err error) bool {
 	return apierrors.IsAlreadyExists(err) || apierror.OnlyAllocated(err) || apierror.QuotaExceeded(err)
 }
 
@@ -175,7 +176,7 @@ func Rechecked(op *state.Operation, results []*Result, hooks []HookResult) (r Re
 	return r
 }
 
-// NoteIn keeps the outcome in the operation.
+// NoteIn records the outcome in the operation.
 func (r Recheck) NoteIn(op *state.Operation) {
 	op.Unchecked = r.Unchecked
 	for _, key := range r.Immutable {

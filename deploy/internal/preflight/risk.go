@@ -17,7 +17,7 @@ import (
 )
 
 // Change returns the release before and after a plan, for the rules that find
-// risks. Hooks are the requests for those that outlast the action.
+// risks. hooks has the requests for the hooks that remain after the action.
 func (s Snapshot) Change(plan *safety.Plan, rev *desired.Revision, results []*Result, hooks []*apply.Request) risk.Change {
 	c := risk.Change{Live: risk.Objects{}, Planned: risk.Objects{}, Retained: map[bundle.Key]bool{}, Recreated: map[bundle.Key]bool{}}
 	add := func(key bundle.Key, live, planned *unstructured.Unstructured) {
@@ -43,7 +43,7 @@ func (s Snapshot) Change(plan *safety.Plan, rev *desired.Revision, results []*Re
 	}
 	for _, change := range plan.Changes {
 		dropped := change.Op == safety.OpDelete || change.Op == safety.OpRetain
-		// What is overdue was dropped by an earlier plan.
+		// An overdue object was dropped by an earlier plan, not by this one.
 		if e := s.State.Entry(change.Object); dropped && e != nil && e.Standing != state.Overdue {
 			add(change.Object, s.Live[change.Object].Object, nil)
 			c.Retained[change.Object] = change.Op == safety.OpRetain

@@ -13,7 +13,7 @@ import (
 	"github.com/safehelm/safehelm/safety"
 )
 
-// A Snapshot is the release as a plan finds it.
+// A Snapshot is a release's state and live objects at the time of planning.
 type Snapshot struct {
 	Release desired.Release
 	State   *state.State

@@ -24,8 +24,9 @@ func (s Snapshot) Stakes(op *state.Operation, rev *desired.Revision) (stakes saf
 	return stakes
 }
 
-// Orphans names the live objects, of a release with no record, that no
-// uninstall would have left. They suggest that its records are elsewhere.
+// Orphans is for a release with no record. It names the release's live objects
+// that an uninstall would have deleted. They suggest that its records are in
+// another namespace.
 func (s Snapshot) Orphans(results []*Result) (names []string) {
 	for _, r := range results {
 		if r.Live == nil || object.Terminating(r.Live) {

@@ -29,7 +29,7 @@ type Demand struct {
 	Objects, Pods Usage
 }
 
-// NewDemand returns that of a plan that writes nothing.
+// NewDemand returns an empty Demand.
 func NewDemand() Demand { return Demand{Usage{}, Usage{}} }
 
 // Write adds a write that turns before, which may be nil, into after.
@@ -49,7 +49,7 @@ func (d Demand) Write(before, after *unstructured.Unstructured) {
 	}
 }
 
-// Create adds an object that is charged only for being there.
+// Create adds an object that counts only towards object counts.
 func (d Demand) Create(kind schema.GroupKind) { d.Objects.add(countOf(kind), 1) }
 
 // Grows reports whether any quota could refuse the demand.

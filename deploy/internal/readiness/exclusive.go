@@ -11,8 +11,8 @@ import (
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
-// Contended returns what the pods of an old workload hold and those of the
-// unready ones need: whether there is such a host port, and the claims.
+// Contended returns what an old workload holds that the unready workloads need:
+// whether there is such a host port, and which claims.
 func Contended(old *unstructured.Unstructured, unready []*unstructured.Unstructured) (hostPort bool, claims []bundle.Key) {
 	ports := hostPorts(old)
 	for _, obj := range unready {

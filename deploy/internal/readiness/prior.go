@@ -11,9 +11,9 @@ import (
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
-// A controller withdraws a failure only once it has made progress. A Deployment
-// keeps ProgressDeadlineExceeded for a while after it has observed a rollback,
-// and after the Secret that its pods lacked has appeared.
+// A controller clears a failure only once it has made progress. A Deployment keeps
+// ProgressDeadlineExceeded for a while after a rollback, and after a missing
+// Secret has appeared.
 
 // FailureMark identifies the failure that a live object's conditions report, so
 // that a later one can be told from it. It is "" if there is none, or live is nil.
@@ -38,7 +38,8 @@ func FailureMark(live *unstructured.Unstructured) string {
 }
 
 // After is [Object] for a rollout that began when the object had the given
-// [FailureMark]. That failure is not the rollout's, so it is waited out.
+// [FailureMark]. That failure predates the rollout, so After keeps waiting instead
+// of failing.
 func After(live *unstructured.Unstructured, priorFailure string) (waiting string, err error) {
 	if waiting, err = Object(live); err != nil && priorFailure != "" && FailureMark(live) == priorFailure {
 		return fmt.Sprintf("it has not recovered from an earlier failure (%v)", err), nil

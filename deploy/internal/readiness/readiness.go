@@ -1,6 +1,6 @@
-// Package readiness judges live objects: whether they are ready, still on their
-// way, or have failed. Each check returns what the object is waiting for, or ""
-// if it is ready, and an error if it has failed for good.
+// Package readiness says whether a live object is ready, still progressing, or has
+// failed. Each check returns what the object is waiting for, or "" if it is ready,
+// and an error if it has failed permanently.
 package readiness
 
 import (
@@ -76,13 +76,13 @@ func BindsLate(class *unstructured.Unstructured) bool {
 	return class != nil && class.Object["volumeBindingMode"] == "WaitForFirstConsumer"
 }
 
-// standard goes by kstatus, which knows the built-in workloads and the
-// conventions of custom resources, and heeds observedGeneration.
+// standard uses kstatus, which knows the built-in workloads and the conventions of
+// custom resources, and heeds observedGeneration.
 func standard(live *unstructured.Unstructured) (waiting string, err error) {
 	result, err := status.Compute(withNumericGeneration(live))
 	switch {
 	case err != nil:
-		return "its status cannot be read: " + err.Error(), nil //nolint:nilerr // its controller may yet mend it
+		return "its status cannot be read: " + err.Error(), nil //nolint:nilerr // its controller may still fix it
 	case result.Status == status.CurrentStatus:
 		return "", nil
 	case result.Status == status.FailedStatus:
@@ -91,8 +91,8 @@ func standard(live *unstructured.Unstructured) (waiting string, err error) {
 	return cmp.Or(result.Message, "it is not ready"), nil
 }
 
-// withNumericGeneration mends an observedGeneration that is a string, as that
-// of Argo Rollouts is. One that is no number, such as a hash, is left out.
+// withNumericGeneration converts an observedGeneration that is a string, as in
+// Argo Rollouts. One that is not a number, such as a hash, is removed.
 func withNumericGeneration(live *unstructured.Unstructured) *unstructured.Unstructured {
 	text, isText := object.Field(live.Object, "status", "observedGeneration").(string)
 	if !isText {
@@ -106,8 +106,8 @@ func withNumericGeneration(live *unstructured.Unstructured) *unstructured.Unstru
 	return mended
 }
 
-// podsReady judges a StatefulSet whose controller replaces no pod, so that its
-// pods have to be ready but need not be updated. To kstatus it is always ready.
+// podsReady checks a StatefulSet under OnDelete, whose pods have to be ready but
+// need not be updated. kstatus would always call it ready.
 func podsReady(set *unstructured.Unstructured) (waiting string) {
 	wanted, _ := object.Field(set.Object, "spec", "replicas").(int64)
 	switch ready := count(set, "readyReplicas"); {
@@ -148,7 +148,7 @@ func daemonSetRolledOut(live *unstructured.Unstructured) bool {
 	return err == nil && count(live, "updatedNumberScheduled") == wanted && ready >= max(wanted-spare, 1)
 }
 
-// job is stricter than kstatus, to which a Job that has started is ready.
+// job is stricter than kstatus, which calls a Job ready once it has started.
 func job(live *unstructured.Unstructured) (waiting string, err error) {
 	if c := object.TrueCondition(live, "Failed"); c != nil {
 		return "", errors.New(cmp.Or(strings.Trim(object.Text(c, "reason")+": "+object.Text(c, "message"), ": "), "it has failed"))

@@ -12,20 +12,21 @@ import (
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
-// The controller of an ordered StatefulSet replaces no pod while one is not
-// ready, not even that one. A template that would mend the pod therefore takes
-// effect only once someone deletes it.
+// The controller of an ordered StatefulSet replaces no pod while one is not ready,
+// not even that pod. A template that fixes the pod therefore takes effect only
+// once someone deletes it.
 
-// MayBeStuck reports whether a live object is such a StatefulSet, and has both
-// an outdated pod and an unready one. Only its pods tell if they are the same.
+// MayBeStuck reports whether a live object is such a StatefulSet, and has both an
+// outdated pod and an unready one. Only its pods show whether those are the same
+// pod.
 func MayBeStuck(live *unstructured.Unstructured) bool {
 	return object.IsApps(bundle.KeyOf(live), "StatefulSet") && !object.Terminating(live) && observedByController(live) && !onDelete(live) &&
 		object.Text(live.Object, "spec", "podManagementPolicy") != "Parallel" && object.Text(live.Object, "status", "updateRevision") != "" &&
 		max(count(live, "updatedReplicas"), count(live, "readyReplicas")) < count(live, "replicas")
 }
 
-// StuckPod returns the pod that keeps a StatefulSet from its update, or nil.
-// It spares a pod of the last finished rollout that may only be restarting.
+// StuckPod returns the pod that keeps a StatefulSet from its update, or nil. A pod
+// of the last finished rollout that may only be restarting does not count.
 func StuckPod(set *unstructured.Unstructured, pods []*unstructured.Unstructured) *unstructured.Unstructured {
 	pod, position := firstUnready(set, pods)
 	if pod == nil || object.Terminating(pod) {

@@ -20,10 +20,10 @@ func CanBeUndone(live *unstructured.Unstructured) bool {
 	return live != nil && object.Field(live.Object, "spec", "template", "spec", "containers") != nil && !object.IsJob(bundle.KeyOf(live))
 }
 
-// ChangedImage returns the change that has a workload run another image. Other
-// fields are left to drift, since controllers tune them on purpose. Unless the
-// revision is about to prune, a change counts only if another manager made it:
-// with none, it is a webhook's work or a late write of our own.
+// ChangedImage returns the change that makes a workload run another image. Other
+// fields count as drift, since controllers tune them on purpose. Unless the
+// revision is about to prune, the change counts only if another field manager made
+// it. Otherwise it comes from a webhook, or from a late write of our own.
 func ChangedImage(diff drift.Diff, manager string, pruning bool) (_ drift.Change, found bool) {
 	for _, c := range diff {
 		suspect := pruning || c.Manager != "" && c.Manager != manager

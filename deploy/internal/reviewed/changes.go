@@ -1,6 +1,6 @@
-// Package reviewed binds an approval to the plan that was read. It reduces a
-// plan to what it would do, so that a later plan can be compared with it, and
-// says whether a saved plan is yet to begin, has begun or is stale.
+// Package reviewed ensures that an approval applies only to the plan that was
+// reviewed. It reduces a plan to its changes, so that a later plan can be compared
+// with it, and says whether a saved plan has yet to begin, has begun or is stale.
 package reviewed
 
 import (
@@ -115,7 +115,7 @@ func replaced(diff drift.Diff, live *unstructured.Unstructured) map[string]strin
 	for _, c := range diff {
 		facts := []any{c.Type, c.Live}
 		if c.Redacted && live != nil {
-			// The UID keeps whoever can read only the token from guessing the value.
+			// The UID salts the digest, so that someone who has only the token cannot guess the value.
 			if hidden, ok := valuetree.Lookup(live.Object, c.Path); ok {
 				facts = append(facts, hidden, live.GetUID())
 			}
@@ -181,8 +181,8 @@ func (c Changes) differences(now Changes) (problems []safety.Problem) {
 		}
 	}
 	for _, r := range now.Risks {
-		// Without the chart, these may be listed where it showed them to be routine.
-		// They depend only on values that have been compared above.
+		// Without the chart, these risks may be found where the saved plan had ruled them
+		// out. They depend only on values that have been compared above.
 		mayBeRoutine := r.Kind == safety.RiskCredential || r.Kind == safety.RiskStorage && r.Object.Kind == "CronJob"
 		if !mayBeRoutine && !slices.Contains(c.Risks, r) {
 			problems = append(problems, stale(r.Object, "there is now a risk to its %s, which the plan did not show", r.Kind))

@@ -24,7 +24,8 @@ type Base struct {
 	Settings state.Settings `json:"settings,omitzero"`
 }
 
-// Saved is what a saved plan keeps of its review. Its JSON form is part of that format.
+// Saved is the part of a saved plan that is compared when it is applied. Its JSON
+// form is part of that format.
 type Saved struct {
 	// ID marks the operation that the plan begins.
 	ID      string       `json:"id"`
@@ -33,9 +34,9 @@ type Saved struct {
 	Changes Changes      `json:"changes"`
 }
 
-// Next returns the step that applies a saved plan to a release in state s: Plan
-// if it is yet to begin, Resume if it has, and Nothing for an uninstall that has
-// ended. Own are the settings that the plan stores.
+// Next returns the step that applies a saved plan to a release in state s: Plan if
+// it is yet to begin, Resume if it has, and Nothing for an uninstall that has
+// ended. The parameter own has the plan's own settings.
 func (p *Saved) Next(s *state.State, now Base, own state.Settings) (decide.Step, error) {
 	op, uninstall := &s.Op, p.Plan.Action == safety.Uninstall
 	sameRecord := now.Revision == p.Base.Revision && now.UID == p.Base.UID
@@ -45,19 +46,19 @@ func (p *Saved) Next(s *state.State, now Base, own state.Settings) (decide.Step,
 	case op.SavedPlan == p.ID, op.Automatic && !sameRecord && op.Revision == p.Plan.Revision+1 && op.FailedInput == p.Plan.Input:
 		return decide.Resume, nil
 	case now.Revision != p.Base.Revision:
-		return "", movedOn("it was made against %s, and there is now %s", revision(p.Base.Revision), revision(now.Revision))
+		return "", staleError("it was made against %s, and there is now %s", revision(p.Base.Revision), revision(now.Revision))
 	case !sameRecord:
-		return "", movedOn("it was made against another release of this name, or in another cluster")
+		return "", staleError("it was made against another release of this name, or in another cluster")
 	case now.Uninstalled != p.Base.Uninstalled:
-		return "", movedOn("an uninstall of revision %d has begun since it was made", now.Revision)
+		return "", staleError("an uninstall of revision %d has begun since it was made", now.Revision)
 	// A plan stores its settings just before its record, and may have been interrupted between the two.
 	case now.Revision > 0 && !now.Settings.Equal(p.Base.Settings) && !now.Settings.Equal(own):
-		return "", movedOn("the release's exclusions or policy have changed since it was made")
+		return "", staleError("the release's exclusions or policy have changed since it was made")
 	}
 	return decide.Plan, nil
 }
 
-func movedOn(format string, args ...any) error {
+func staleError(format string, args ...any) error {
 	return errkind.Errorf(errkind.ErrStale, "the plan is stale: %s", fmt.Sprintf(format, args...))
 }
 
@@ -68,10 +69,10 @@ func revision(number int) string {
 	return fmt.Sprint("revision ", number)
 }
 
-// Bind gives a plan its review token, and a problem for each way in which it is
-// not what was reviewed, be that a saved plan or the token in approval. Record is
-// the UID of the release's latest. It returns the stakes for [Pass].
-func Bind(plan *safety.Plan, changes Changes, record types.UID, saved *Saved, stakes safety.Stakes, approval string) safety.Stakes {
+// Compare sets a plan's review token. It adds a problem for each difference from
+// the saved plan, or if approval is the review token of another plan. record is
+// the UID of the release's latest record. It returns the stakes for [Review].
+func Compare(plan *safety.Plan, changes Changes, record types.UID, saved *Saved, stakes safety.Stakes, approval string) safety.Stakes {
 	if len(plan.Problems) > 0 {
 		return stakes // its changes are incomplete
 	}
@@ -79,7 +80,7 @@ func Bind(plan *safety.Plan, changes Changes, record types.UID, saved *Saved, st
 		if plan.Problems = saved.Changes.differences(changes); len(plan.Problems) > 0 {
 			return stakes
 		}
-		// These verdicts may have needed the chart.
+		// Take the risks and holds from the saved plan, since finding them may have needed the chart.
 		plan.Risks, plan.ReviewToken = slices.Clone(saved.Plan.Risks), saved.Plan.ReviewToken
 		stakes.Objections = slices.Concat(stakes.Objections, saved.Plan.Holds)
 	}
@@ -100,8 +101,9 @@ func Unverifiable(plan *safety.Plan, live observed.Objects) (err error) {
 	return err
 }
 
-// Pass puts a plan to the gate, where its review token is as good as its approval token.
-func Pass(gate safety.Gate, plan *safety.Plan, stakes safety.Stakes, approval string) {
+// Review calls [safety.Gate.Review], and accepts the plan's review token in place
+// of its approval token.
+func Review(gate safety.Gate, plan *safety.Plan, stakes safety.Stakes, approval string) {
 	if gate.Review(plan, stakes, approval); approval != "" && approval == plan.ReviewToken {
 		gate.Review(plan, stakes, plan.Approval)
 	}

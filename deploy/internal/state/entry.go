@@ -18,8 +18,9 @@ type Entry struct {
 	object.Ref
 	UID      types.UID `json:"uid,omitempty"`
 	Standing Standing  `json:"standing,omitempty"`
-	// Keep is the keep policy as recorded. Owners are those that any revision
-	// gave it, since the live object may still have an earlier one's.
+	// Keep is set if the recorded object has Helm's keep policy. Owners has the owner
+	// references that any revision gave it, since the live object may still have those
+	// of an earlier one.
 	Keep   bool        `json:"keep,omitempty"`
 	Owners []types.UID `json:"owners,omitempty"`
 	// OfStatefulSet marks a claim that is in no manifest, and that an uninstall was asked to delete.
@@ -28,47 +29,49 @@ type Entry struct {
 	HasTTL bool `json:"fleeting,omitempty"`
 	// Finished is the last revision to have seen such a Job complete.
 	Finished int `json:"finished,omitempty"`
-	// Provisional marks an object that no deployed revision has had, and
-	// PreExisting such an object that the release did not create.
+	// Provisional marks an object that no deployed revision has had. PreExisting marks
+	// a provisional object that the release did not create.
 	Provisional bool `json:"provisional,omitempty"`
 	PreExisting bool `json:"borrowed,omitempty"`
-	// Created is the revision that created it and may clean it up, and Applied
-	// the last that wrote it or found it as desired.
+	// Created is the revision that created the object, and so may clean it up. Applied
+	// is the last revision that wrote it or found it as desired.
 	Created int `json:"created,omitempty"`
 	Applied int `json:"applied,omitempty"`
 	// PriorFailure marks a failure that the object reported before the rollout began.
 	PriorFailure string `json:"priorFailure,omitempty"`
 
-	// UsedBy is the workload for which the gate has kept an overdue object.
+	// UsedBy is the workload that keeps an overdue object from being pruned. A build
+	// that does not know this field prunes the object.
 	UsedBy object.Ref `json:"usedBy,omitzero"`
 
 	Verdict Verdict `json:"verdict,omitzero"`
-	// Corrections counts those of drift that were made in a row, the last at CorrectedAt.
+	// Corrections counts consecutive corrections of drift. CorrectedAt is the time of the last.
 	Corrections int       `json:"corrections,omitempty"`
 	CorrectedAt time.Time `json:"correctedAt,omitzero"`
 }
 
-// A Standing is an object's place in the release.
+// A Standing says whether an object is part of the latest revision, and if not,
+// why it still exists.
 type Standing string
 
 // The standings.
 const (
 	Current  Standing = ""         // the latest revision has it
-	Dropped  Standing = "dropped"  // it goes when the latest revision prunes
+	Dropped  Standing = "dropped"  // it is deleted when the latest revision prunes
 	Overdue  Standing = "overdue"  // pruning it failed or it is in use, and it is tried again
 	Retained Standing = "retained" // the gate kept it
 )
 
-// A Verdict says that a live object was as desired, and spares asking again.
+// A Verdict records that a live object was as desired, so that it need not be compared again.
 type Verdict struct {
 	// Desired is the digest of the desired object.
 	Desired string `json:"desired,omitempty"`
 	// Live is the live object's fingerprint, or empty if it was not in sync.
 	Live string `json:"live,omitempty"`
-	// Autoscaled says that the verdict stands only while an autoscaler does.
+	// Autoscaled says that the verdict is valid only while the object has an autoscaler.
 	Autoscaled bool `json:"autoscaled,omitempty"`
-	// Partial says that fields were left out because the server did not know
-	// them. It may come to, so the verdict spares no dry run.
+	// Partial says that fields were left out because the server did not know them. It
+	// may know them later, so the dry run has to be repeated.
 	Partial bool `json:"partial,omitempty"`
 }
 
@@ -143,8 +146,8 @@ func (e *Entry) RecordCorrection(now time.Time) {
 	e.Corrections, e.CorrectedAt = e.Corrections+1, now
 }
 
-// OtherOwner says whose a live object is if it is not the release's, as the end
-// of a sentence, or else returns "". The entry may be nil.
+// OtherOwner returns "" if a live object is the release's. Otherwise it says who
+// owns it, as a phrase such as "belongs to no release". The entry may be nil.
 func OtherOwner(release desired.Release, live *unstructured.Unstructured, e *Entry) string {
 	switch owner := helmmeta.Owner(live); {
 	case owner == release.Owner():

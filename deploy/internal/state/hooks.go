@@ -45,12 +45,14 @@ func HookIndex(id string) int {
 	return max(i, 0)
 }
 
-// StampAnnotation ties a hook's object to the run that created it. It lets any
-// process tell the hook that it is waiting for from a leftover.
+// StampAnnotation marks a hook's object with the attempt that created it. Any
+// process can then distinguish the hook that it is waiting for from an older
+// object of that name.
 const StampAnnotation = "safehelm/hook-run"
 
 // HookOwnerAnnotation names the release that created a hook's object, as
-// "namespace/name". Helm's own annotations would make it pass for part of the manifest.
+// "namespace/name". Helm's own annotations would make it look like part of the
+// manifest.
 const HookOwnerAnnotation = "safehelm/hook-of"
 
 // Stamp returns the annotation's value for the current attempt at a hook.
@@ -67,8 +69,8 @@ func (op *Operation) Started(live *unstructured.Unstructured, id string) bool {
 	return ours && (id == "" || strings.HasPrefix(run, id+"#"))
 }
 
-// HookAddresses returns where the latest attempts have put a hook, the newest
-// first. They differ only if its name is generated.
+// HookAddresses returns the objects that the latest attempts have created for a
+// hook, the newest first. They differ only if its name is generated.
 func (op *Operation) HookAddresses(h *desired.Hook, id string) (refs []object.Ref) {
 	for attempt := op.Attempt; attempt > 0 && len(refs) < 10; attempt-- {
 		refs = append(refs, h.Address(op.stamp(id, attempt)))
@@ -86,7 +88,8 @@ func (op *Operation) HasUnfinishedHook() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(op.Hooks)), HookRun.unfinished)
 }
 
-// UnfinishedHooks returns where the Jobs and Pods of such hooks may be, apart from tests.
+// UnfinishedHooks returns the possible Jobs and Pods of the unfinished hooks,
+// apart from tests.
 func (op *Operation) UnfinishedHooks(hooks []*desired.Hook) (refs []object.Ref) {
 	for _, h := range hooks {
 		for _, event := range h.Events {
@@ -98,7 +101,7 @@ func (op *Operation) UnfinishedHooks(hooks []*desired.Hook) (refs []object.Ref) 
 	return refs
 }
 
-// unfinished is also true of a failure, since a run that timed out goes on.
+// unfinished includes failed runs, since a hook that timed out may still be running.
 func (run HookRun) unfinished() bool { return run.Phase == HookRunning || run.Phase == HookFailed }
 
 // StartHook notes that a hook is running.

@@ -11,9 +11,9 @@ import (
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
-// An Inventory lists a release's objects across attempts and revisions. An
-// object joins it before it is first written, and leaves when it is gone or
-// someone else's. Pointers to entries last until one is added or removed.
+// An Inventory lists a release's objects across attempts and revisions. An object
+// joins it before it is first written, and leaves when it is gone or someone
+// else's. Pointers to entries are valid until one is added or removed.
 type Inventory struct {
 	// Entries has those that are no longer current, and then the rest in install order.
 	Entries []Entry `json:"inventory,omitempty"`
@@ -57,8 +57,8 @@ func (inv *Inventory) With(standings ...Standing) (found []*Entry) {
 // All returns every entry.
 func (inv *Inventory) All() []*Entry { return inv.With(Current, Dropped, Overdue, Retained) }
 
-// RetainedAmong returns the retained entries that the keys of a policy may
-// mean. The gate has the last word.
+// RetainedAmong returns the retained entries that match one of keys by kind and
+// name. The gate then does the exact match.
 func (inv *Inventory) RetainedAmong(keys []bundle.Key) []*Entry {
 	if len(keys) == 0 {
 		return nil
@@ -77,9 +77,10 @@ func (inv *Inventory) Kinds() (kinds []schema.GroupVersionKind) {
 	return kinds
 }
 
-// Enlist makes objects the current ones, and the rest dropped. What is overdue
-// stays so, since a revision that another tool wrote has no phase that prunes.
-func (inv *Inventory) Enlist(objects []*desired.Object) {
+// SetCurrent marks objects as current, and the other current entries as dropped. An
+// overdue entry stays overdue, because a revision that another tool wrote has no
+// Pruning phase.
+func (inv *Inventory) SetCurrent(objects []*desired.Object) {
 	wanted := desired.Keys(objects)
 	entries := make([]Entry, 0, len(objects))
 	for _, e := range inv.Entries {
@@ -109,9 +110,9 @@ func (inv *Inventory) Enlist(objects []*desired.Object) {
 	inv.reindex()
 }
 
-// EnlistClaims adds the claims of StatefulSets as dropped objects. One that is
+// AddClaims adds the claims of StatefulSets as dropped objects. One that is
 // already listed, perhaps because the manifest has it, stays as it is.
-func (inv *Inventory) EnlistClaims(claims []Entry) {
+func (inv *Inventory) AddClaims(claims []Entry) {
 	for _, e := range claims {
 		if inv.Entry(e.Key) == nil {
 			e.Standing, e.OfStatefulSet = Dropped, true

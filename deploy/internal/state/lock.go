@@ -18,24 +18,24 @@ type Lock struct {
 }
 
 const (
-	// farAhead is the furthest expiry that is believed. A later one comes from a
-	// wrong clock or an extreme TTL.
-	farAhead = 10 * time.Minute
-	// leastSilence is twice the longest that a writer goes without renewing its lock.
-	leastSilence = time.Minute
+	// maxTrustedExpiry is the furthest expiry that is trusted. A later one comes from
+	// a wrong clock or an extreme TTL.
+	maxTrustedExpiry = 10 * time.Minute
+	// minIdleTime is twice the longest time that a live writer goes without renewing its lock.
+	minIdleTime = time.Minute
 )
 
 // RenewAfter returns how long a writer may go on writing under a lock that it has just stored.
-func RenewAfter(ttl time.Duration) time.Duration { return min(ttl, leastSilence) / 2 }
+func RenewAfter(ttl time.Duration) time.Duration { return min(ttl, minIdleTime) / 2 }
 
 // Held reports whether the lock has yet to expire.
 func (l Lock) Held(now time.Time) bool { return l.Expires.After(now) }
 
-// Abandoned reports whether a lock that is dated far ahead has gone without
-// renewal for so long that its holder writes no more. The caller, whose own
-// locks last for ttl, has seen it unchanged since the given time.
+// Abandoned reports whether a lock with an untrusted expiry has gone unrenewed for
+// so long that its holder must have stopped. The caller has seen it unchanged
+// since the given time, and ttl is the caller's own LockTTL.
 func (l Lock) Abandoned(since, now time.Time, ttl time.Duration) bool {
-	return l.Expires.Sub(since) > farAhead && now.Sub(since) >= min(max(ttl, leastSilence), farAhead)
+	return l.Expires.Sub(since) > maxTrustedExpiry && now.Sub(since) >= min(max(ttl, minIdleTime), maxTrustedExpiry)
 }
 
 // Check fails if anyone but holder has the lock.
@@ -48,7 +48,7 @@ func (l Lock) Check(holder string, now time.Time) error {
 	if l.By != "" {
 		who = printable.Line(l.By)
 	}
-	if left > farAhead {
+	if left > maxTrustedExpiry {
 		wayOut = "keep trying: a lock dated so far ahead is taken over once it is seen unchanged for the LockTTL, and at least a minute"
 	}
 	return errkind.Busy(min(left, time.Second), "%s holds its lock, which expires in %s; %s", who, left.Round(time.Second), wayOut)

@@ -22,13 +22,14 @@ type Operation struct {
 	Binding
 	Protection
 	Rendered
-	// ID tells this operation's hooks from those of every other.
+	// ID distinguishes this operation's hooks from those of other operations.
 	ID string `json:"id,omitempty"`
 	// SavedPlan is the ID of the saved plan that began it, if one did.
 	SavedPlan string `json:"savedPlan,omitempty"`
 	// Steps, if set, were given with the call, and replace the policy's.
 	Steps *safety.Steps `json:"steps,omitempty"`
-	// Rollout is set in a test, and is the operation that deployed the revision.
+	// Rollout is set while the action is Test, and describes the operation that
+	// deployed the revision.
 	Rollout Rollout `json:"rollout,omitzero"`
 
 	// Input is the digest that the revision was rendered from, if known.
@@ -50,11 +51,12 @@ type Operation struct {
 	Unchecked []bundle.Key `json:"unchecked,omitempty"`
 	// Recreate are the objects that the plan allowed to be recreated.
 	Recreate []bundle.Key `json:"recreate,omitempty"`
-	// Immutable are those that have turned out to need it, and were not allowed.
+	// Immutable are the objects that turned out to need recreating, which the plan did not allow.
 	Immutable []bundle.Key `json:"immutable,omitempty"`
 	// Hooks are the runs so far, by [HookID].
 	Hooks map[string]HookRun `json:"hooks,omitempty"`
-	// EarlierHooks are those of earlier revisions that have to end before ours start.
+	// EarlierHooks are the hooks of earlier revisions that must end before this
+	// operation's hooks start.
 	EarlierHooks []object.Ref `json:"earlierHooks,omitempty"`
 	// Generated are the random values that the hooks' Secrets keep from an earlier run.
 	Generated []bundle.Fields `json:"generated,omitempty"`
@@ -70,7 +72,7 @@ type Operation struct {
 type Binding struct {
 	Revision int       `json:"revision"`
 	UID      types.UID `json:"uid,omitempty"`
-	// ResourceVersion, while it is the record's, saves reading the manifest.
+	// ResourceVersion is the record's. While it matches, the record need not be read.
 	ResourceVersion string `json:"resourceVersion,omitempty"`
 	// Manifest is the digest of the record's manifest.
 	Manifest string `json:"manifest"`
@@ -92,7 +94,7 @@ type Rollout struct {
 	Steps  *safety.Steps `json:"steps,omitempty"`
 }
 
-// An Identity tells an operation from one that supersedes it.
+// An Identity distinguishes an operation from one that supersedes it.
 type Identity struct {
 	Revision  int
 	Input     string

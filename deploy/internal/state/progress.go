@@ -12,8 +12,8 @@ import (
 	"github.com/safehelm/safehelm/safety"
 )
 
-// Begin returns the state in which op, a new revision with the given objects,
-// would begin. It does not change s.
+// Begin returns the state with which a new revision starts, given its operation
+// and objects. It does not change s.
 func (s *State) Begin(op Operation, objects []*desired.Object) *State {
 	next := s.Clone()
 	// If a failed revision has pruned objects of the last good one, they are still gone.
@@ -26,7 +26,7 @@ func (s *State) Begin(op Operation, objects []*desired.Object) *State {
 		next.FirstDeployed = op.Since
 	}
 	next.Lock, next.Op = Lock{}, op
-	next.Enlist(objects)
+	next.SetCurrent(objects)
 	return next
 }
 
@@ -122,8 +122,8 @@ func (s *State) Commit() {
 	s.Confirm()
 }
 
-// Unretain makes retained objects due for pruning, and lets the operation's
-// gate pass them. It returns their entries.
+// Unretain marks retained objects as due for pruning, and allows the operation's
+// gate to delete them. It returns their entries.
 func (s *State) Unretain(keys []bundle.Key) (entries []*Entry) {
 	for _, key := range keys {
 		e := s.Entry(key)

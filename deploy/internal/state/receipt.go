@@ -12,7 +12,7 @@ import (
 // that it outlasts the state. Helm carries labels on to its own revisions.
 const receiptLabel = "safehelm/receipt"
 
-// short is what was delivered, in a form that fits in a label.
+// short returns Delivered in a form that fits in a label.
 func (r Receipt) short() string {
 	if r.Delivered == Removal || strings.HasPrefix(r.Delivered, shortPrefix) {
 		return r.Delivered
@@ -48,8 +48,8 @@ func ReceiptIn(labels map[string]string) Receipt {
 	return Receipt{Sequence: sequence, Delivered: delivered}
 }
 
-// Recall takes in a receipt that a record has kept, if it is newer than the state's.
-func (s *State) Recall(r Receipt) {
+// MergeReceipt replaces the state's receipt with one from a record, if that is newer.
+func (s *State) MergeReceipt(r Receipt) {
 	if r.Sequence > s.Sequence {
 		s.Receipt = r
 	}

@@ -34,7 +34,7 @@ func (s RecordStatus) Pending() bool {
 func (s RecordStatus) Removed() bool { return s == StatusUninstalling || s == StatusUninstalled }
 
 // Overtaken returns the status that an earlier revision is given, so that Helm
-// does not take it for one that is still at work.
+// does not think it is still in progress.
 func (s RecordStatus) Overtaken() RecordStatus {
 	switch {
 	case s.Pending():
@@ -53,7 +53,7 @@ func (s RecordStatus) Superseded() RecordStatus {
 	return s
 }
 
-// A Revision is what is known of a Helm record without reading it.
+// A Revision is the metadata of a Helm record.
 type Revision struct {
 	Number          int
 	Status          RecordStatus
@@ -61,7 +61,7 @@ type Revision struct {
 	ResourceVersion string
 }
 
-// A Record is what the state depends on of a Helm record's content.
+// A Record is the part of a Helm record's content that the state needs.
 type Record struct {
 	Rendered
 	Namespace string
@@ -125,15 +125,15 @@ func (op *Operation) Bind(revision Revision) {
 	op.UID, op.ResourceVersion = revision.UID, revision.ResourceVersion
 }
 
-// TakeOver makes the state describe the latest revision, which another tool
-// wrote. The caller then enlists the objects of [Revisions.MayBeRunning].
+// TakeOver makes the state describe the latest revision, which another tool wrote.
+// The caller then adds to the inventory the objects of [Revisions.MayBeRunning].
 func (s *State) TakeOver(revisions Revisions, record Record) {
 	// Helm's uninstall leaves our state behind, and it must not apply to a new release
 	// of the same name. Only a fresh install changes FirstDeployed.
 	if !s.FirstDeployed.IsZero() && s.FirstDeployed.Unix() != record.FirstDeployed.Unix() {
 		*s = State{Lock: s.Lock, Receipt: s.Receipt}
 	}
-	s.Recall(record.Receipt)
+	s.MergeReceipt(record.Receipt)
 	latest := revisions.Latest()
 	s.Namespace, s.FirstDeployed = record.Namespace, record.FirstDeployed
 	s.Good, s.GoodInput, s.GoodChart, s.GoodAPIs = revisions.LastGood(), "", "", nil

@@ -7,15 +7,16 @@ import (
 	"github.com/safehelm/safehelm/safety"
 )
 
-// Rendered is what the next render keeps of a revision's.
+// Rendered has the facts about a revision's render that the next render needs.
 type Rendered struct {
 	// Engine is empty for Helm 3.
 	Engine string `json:"engine,omitempty"`
-	// ChartVersion is set while it is one that another tool deployed, and may have changed.
+	// ChartVersion is set only if another tool deployed this version, and so may have
+	// added a suffix to it.
 	ChartVersion string `json:"chartVersion,omitempty"`
 	// APIs are those that the chart asked about, each with whether it was served.
 	APIs map[string]bool `json:"apis,omitempty"`
-	// ChartInfo spares reading the record. It is zero in the state of an earlier build.
+	// ChartInfo saves reading the record. It is zero in a state that an earlier build wrote.
 	ChartInfo ChartInfo `json:"chartInfo,omitzero"`
 }
 
@@ -31,7 +32,7 @@ func InfoOf(chart bundle.Chart) ChartInfo {
 	return ChartInfo{chart.Name, chart.Version, chart.AppVersion}
 }
 
-// NextRendered returns what is kept of a new revision's content.
+// NextRendered returns the Rendered of a new revision.
 func (s *State) NextRendered(action safety.Action, content bundle.Content) Rendered {
 	next := Rendered{Engine: content.Engine, APIs: content.APIs, ChartInfo: InfoOf(content.Chart)}
 	if action == safety.Rollback || content.Chart.Version == s.Op.ChartVersion {

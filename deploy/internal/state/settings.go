@@ -35,7 +35,7 @@ func (s Settings) With(more []drift.Exclusion) Settings {
 	return s
 }
 
-// Equal takes an empty list for a missing one, as storing does.
+// Equal treats an empty list and a nil one as equal, since storing does not distinguish them.
 func (s Settings) Equal(other Settings) bool {
 	return reflect.DeepEqual(s, other) || apiequality.Semantic.DeepEqual(s, other)
 }
@@ -48,8 +48,8 @@ func (s *State) Configure(settings Settings) {
 			s.Entries[i].Verdict.Live = ""
 		}
 	}
-	// What was created to stay after a failure may be serving by now. A policy
-	// that asks for a clean-up covers only what is created under it.
+	// Objects that were created with no OnFailure may be serving by now. So a new
+	// OnFailure cleans up only the objects that are created from here on.
 	if s.Steps().OnFailure == "" && s.Op.StepsUnder(settings.Policy).OnFailure != "" {
 		for i := range s.Entries {
 			s.Entries[i].Created = 0

@@ -21,7 +21,9 @@ import (
 
 var format = envelope.Format{Kind: "state", Version: 1}
 
-// State is one release's. Its JSON form is a released format.
+// State is the stored state of one release. Its JSON form is a released format.
+// Readers ignore unknown fields, so raise the version for a new field that an
+// older build must not ignore.
 type State struct {
 	Namespace string `json:"namespace"`
 	Owner     string `json:"owner,omitempty"`
@@ -29,7 +31,7 @@ type State struct {
 
 	Settings Settings `json:"settings,omitzero"`
 	Tokens   Tokens   `json:"tokens,omitzero"`
-	// Receipt is that of the newest bundle taken from a hub.
+	// Receipt identifies the newest bundle that was accepted from a hub.
 	Receipt
 
 	// Op is the latest action. It is zero if the release has no revision.
@@ -70,7 +72,7 @@ type Receipt struct {
 	Delivered string `json:"delivered,omitempty"`
 }
 
-// Removal stands in a [Receipt] for a bundle that uninstalls.
+// Removal is the Delivered of a bundle that uninstalls.
 const Removal = "removal"
 
 // Decode opens a stored state.
@@ -112,8 +114,8 @@ func (s *State) Exists() bool { return s.Op.Revision > 0 && s.Op.Phase != safety
 // Steps returns the steps of the current operation.
 func (s *State) Steps() safety.Steps { return s.Op.StepsUnder(s.Settings.Policy) }
 
-// Propagation returns the policy for deleting the release's objects. A test has
-// steps of its own, and leaves this to the rollout that it followed.
+// Propagation returns the policy for deleting the release's objects. During a test
+// it is that of the rollout before, since a test's steps have none.
 func (s *State) Propagation() metav1.DeletionPropagation {
 	if s.Op.Action != safety.Test {
 		return s.Steps().Propagation

@@ -35,7 +35,7 @@ func (ws WithheldTTLs) Has(live *unstructured.Unstructured) bool {
 	return slices.ContainsFunc(ws, func(w WithheldTTL) bool { return w.UID == live.GetUID() })
 }
 
-// Unlisted returns the time to live that a live Job lacks, unless it is already listed.
+// Unlisted returns the TTL that a live Job lacks, unless it is already listed.
 func (ws WithheldTTLs) Unlisted(desired, live *unstructured.Unstructured) (_ WithheldTTL, ok bool) {
 	ttl, wanted := ttlOf(desired)
 	if !wanted {

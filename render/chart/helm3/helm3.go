@@ -1,5 +1,5 @@
-// Package helm3 names Helm 3's engine, and converts a chart of Helm 3's SDK
-// into the chart that the rest of this library takes.
+// Package helm3 has Helm 3's engine, and converts a chart of Helm 3's SDK into
+// this library's chart type.
 //
 // Only this package and helm4 have a type of Helm's in their API. To load a
 // chart from files or a server, use package render/chart or render/source.

@@ -20,10 +20,11 @@ func Unfinished(live *unstructured.Unstructured) bool {
 	return waiting != ""
 }
 
-// AtWork reports whether deleting an [Unfinished] hook may cut its work short.
-// One whose image cannot be pulled, say, has done none. Pods are those that a
-// Job selects: if they are unknown, it is taken to be at work.
-func AtWork(hook *unstructured.Unstructured, pods []*unstructured.Unstructured) bool {
+// HookRunning reports whether an [Unfinished] hook has a running container, so that
+// deleting it would interrupt its work. A hook whose image cannot be pulled has
+// none. pods are the pods that a Job selects. If there are none, an active Job
+// counts as running.
+func HookRunning(hook *unstructured.Unstructured, pods []*unstructured.Unstructured) bool {
 	if !object.IsJob(bundle.KeyOf(hook)) {
 		return running(hook)
 	}

@@ -12,8 +12,9 @@ import (
 	"github.com/safehelm/safehelm/safety"
 )
 
-// orders are what a bundle or a saved plan carries besides the objects.
-type orders struct {
+// callOptions are the settings and options that a bundle or a saved plan carries
+// besides the objects. Their JSON form is a released format.
+type callOptions struct {
 	state.Settings
 	Approval    string `json:"approval,omitempty"`
 	RenderToken string `json:"renderToken,omitempty"`
@@ -27,33 +28,33 @@ type orders struct {
 	KeepHistory  bool          `json:"keepHistory,omitempty"`
 }
 
-func (r Release) orders() orders {
-	return orders{Settings: r.settings(), Approval: r.Approval, RenderToken: r.RenderToken, RetryToken: r.RetryToken}
+func (r Release) callOptions() callOptions {
+	return callOptions{Settings: r.settings(), Approval: r.Approval, RenderToken: r.RenderToken, RetryToken: r.RetryToken}
 }
 
-func (o orders) release(id ID, source bundle.Source) Release {
+func (o callOptions) release(id ID, source bundle.Source) Release {
 	return Release{
 		Name: id.Name, Namespace: id.Namespace, StorageNamespace: id.StorageNamespace, Source: source,
 		Exclusions: o.Exclusions, Policy: o.Policy, Approval: o.Approval, RenderToken: o.RenderToken, RetryToken: o.RetryToken,
 	}
 }
 
-func (opts UninstallOptions) orders() orders {
-	return orders{
+func (opts UninstallOptions) callOptions() callOptions {
+	return callOptions{
 		Approval: opts.Approval, RetryToken: opts.RetryToken, Steps: opts.Steps,
 		Delete: opts.Delete, DeleteClaims: opts.DeleteClaims, DeleteHooks: opts.DeleteHooks, KeepHistory: opts.KeepHistory,
 	}
 }
 
-func (o orders) uninstallOptions() UninstallOptions {
+func (o callOptions) uninstallOptions() UninstallOptions {
 	return UninstallOptions{
 		Approval: o.Approval, RetryToken: o.RetryToken, Steps: o.Steps,
 		Delete: o.Delete, DeleteClaims: o.DeleteClaims, DeleteHooks: o.DeleteHooks, KeepHistory: o.KeepHistory,
 	}
 }
 
-// clone returns orders that share nothing with o.
-func (o orders) clone() orders {
+// clone returns a deep copy.
+func (o callOptions) clone() callOptions {
 	var s state.State
 	s.Configure(o.Settings)
 	o.Settings, o.Steps, o.Delete = s.Settings, o.Steps.DeepCopy(), slices.Clone(o.Delete)
@@ -62,8 +63,8 @@ func (o orders) clone() orders {
 
 var errUnknownSetting = errors.New("this build cannot follow its settings")
 
-// decodeStrictly refuses a setting that it does not know, which may be one that protects something.
-func decodeStrictly(data []byte, o *orders) error {
+// decodeStrictly fails on an unknown setting, since that may be one that protects something.
+func decodeStrictly(data []byte, o *callOptions) error {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(o); err != nil {

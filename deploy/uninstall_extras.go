@@ -18,10 +18,10 @@ import (
 // An uninstall leaves two things that are in no manifest, unless it is asked to
 // delete them: the claims of StatefulSets, and the objects of hooks.
 
-// enlistClaims adds the claims of the release's StatefulSets to the inventory,
-// and returns a gate that lets them go. Once a StatefulSet is deleted, only the
-// inventory can tell that they were its claims.
-func (p *pruner) enlistClaims(ctx context.Context, gate safety.Gate) (safety.Gate, error) {
+// addClaims adds the claims of the release's StatefulSets to the inventory, and
+// returns a gate that allows their deletion. Once a StatefulSet is deleted, only
+// the inventory knows which claims it had.
+func (p *pruner) addClaims(ctx context.Context, gate safety.Gate) (safety.Gate, error) {
 	s := p.journal.state
 	sets := slices.DeleteFunc(s.All(), func(e *state.Entry) bool { return !object.IsApps(e.Key, "StatefulSet") })
 	if err := p.view.read(ctx, state.Refs(sets)); err != nil {
@@ -44,7 +44,7 @@ func (p *pruner) enlistClaims(ctx context.Context, gate safety.Gate) (safety.Gat
 			return gate, fmt.Errorf("listing the claims of %s: %w", e.Key, err)
 		}
 		claims = slices.DeleteFunc(claims, func(claim *unstructured.Unstructured) bool { return !deletion.IsClaimOf(set.Object, claim) })
-		// A StatefulSet that deletes its own claims would take the kept one too.
+		// A StatefulSet that deletes its own claims would also delete one with the keep policy.
 		if op, _ := gate.Judge(deletion.Of(e.Key, set.Object, e)); op != safety.OpDelete && slices.ContainsFunc(claims, helmmeta.Keep) {
 			continue
 		}
@@ -53,8 +53,8 @@ func (p *pruner) enlistClaims(ctx context.Context, gate safety.Gate) (safety.Gat
 		}
 		gate = with
 	}
-	// They are stored with the first write of an uninstall that names them.
-	p.journal.hint(func(s *state.State) { s.EnlistClaims(found) })
+	// The claims are stored with the uninstall's first write.
+	p.journal.hint(func(s *state.State) { s.AddClaims(found) })
 	for _, e := range s.All() {
 		if e.OfStatefulSet {
 			gate.Policy.Delete = append(slices.Clip(gate.Policy.Delete), e.Key)
@@ -63,7 +63,8 @@ func (p *pruner) enlistClaims(ctx context.Context, gate safety.Gate) (safety.Gat
 	return gate, nil
 }
 
-// hookEntries returns the live objects of the latest revision's hooks, as entries of no inventory.
+// hookEntries returns an entry for each live object of the latest revision's
+// hooks. The entries are not added to the inventory.
 func hookEntries(ctx context.Context, m *manifests, s *state.State) (entries []*state.Entry, _ error) {
 	rev, err := m.current(ctx, s)
 	if err != nil {
@@ -92,7 +93,7 @@ func hookEntries(ctx context.Context, m *manifests, s *state.State) (entries []*
 	return entries, nil
 }
 
-// toUninstall returns the inventory and, if asked, those of the hooks' objects that exist now.
+// toUninstall returns the inventory and, with withHooks, the hook objects that exist now.
 func (p *planner) toUninstall(ctx context.Context, s *state.State, withHooks bool) ([]*state.Entry, error) {
 	if !withHooks {
 		return s.All(), nil
@@ -101,7 +102,8 @@ func (p *planner) toUninstall(ctx context.Context, s *state.State, withHooks boo
 	return append(s.All(), hooks...), err
 }
 
-// deleteHooks comes after the post-delete hooks, which may need what earlier hooks made.
+// deleteHooks deletes the objects that hooks have left. It runs after the
+// post-delete hooks, which may need those objects.
 func (d *driver) deleteHooks(ctx context.Context) error {
 	s := d.journal.state
 	if !s.Op.DeleteHooks {

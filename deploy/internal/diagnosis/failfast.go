@@ -20,15 +20,17 @@ type Member struct {
 	Cause Cause
 }
 
-// Incurable returns the members that will not become ready however long one
-// waits. Members are in install order. A rollout that is failed in error may be
-// rolled back, so any doubt is a reason to wait.
+// Incurable returns the members that will not become ready however long the
+// rollout waits. Members are in install order. Failing a rollout by mistake may
+// roll it back, so any doubt is a reason to wait.
 func Incurable(members []Member) (keys []bundle.Key) {
-	underWay := slices.ContainsFunc(members, func(m Member) bool { return m.Unready && m.Cause.Outlook == MayPass })
-	// An operator may be about to make a Secret for one, whatever its status says.
+	underWay := slices.ContainsFunc(members, func(m Member) bool { return m.Unready && m.Cause.Class == Transient })
+	// The operator of a custom resource may be about to create the missing Secret,
+	// whatever the resource's status says.
 	operated := slices.ContainsFunc(members, func(m Member) bool { return isCustom(m.Live) })
-	// A pod shows the same fault for minutes after its cure, because the kubelet
-	// backs off. So a fault counts only if it was seen after all that could cure it.
+	// The kubelet backs off, so a pod shows a fault for minutes after it is fixed. A
+	// fault therefore counts only if it was seen after every write that could have
+	// fixed it.
 	var configured, started time.Time
 	for _, m := range members {
 		if !m.Unready && workload.PodSpec(m.Live) != nil {
@@ -40,9 +42,9 @@ func Incurable(members []Member) (keys []bundle.Key) {
 			configured = later(configured, lastWrite(m.Live, false))
 		}
 		switch c := m.Cause; {
-		case c.Outlook == MayPass, c.At.Before(configured):
-		case c.Outlook != Lasts && (underWay || operated):
-		case c.Outlook == NeedsDependency && c.At.Before(started):
+		case c.Class == Transient, c.At.Before(configured):
+		case c.Class != Permanent && (underWay || operated):
+		case c.Class == NeedsDependency && c.At.Before(started):
 		default:
 			keys = append(keys, bundle.KeyOf(m.Live))
 		}

@@ -16,12 +16,13 @@ import (
 	"github.com/safehelm/safehelm/safety"
 )
 
-// A Leftover is a live object that has the name of a hook that is about to start.
-type Leftover struct {
+// An ExistingHook is a live object that has the name of a hook that is about to start.
+type ExistingHook struct {
 	Hook *desired.Hook
 	// Request would write the hook over the live object.
 	Request *apply.Request
-	// Entry is the object's, or nil, and InManifest says that the revision also has it as an ordinary object.
+	// Entry is the object's inventory entry, or nil. InManifest says that the revision
+	// also has it as an ordinary object.
 	Entry      *state.Entry
 	InManifest bool
 	Use        Use
@@ -29,10 +30,10 @@ type Leftover struct {
 	Recorded bool
 }
 
-// Fate decides what becomes of the leftover: [safety.OpDelete] replaces it,
-// [safety.OpRetain] updates it in place, and [safety.OpLeave] leaves it as it is.
-// The last comes with an error if the object is someone else's.
-func (l Leftover) Fate(gate safety.Gate) (safety.Op, error) {
+// Decide says what to do with the existing object: [safety.OpDelete] replaces it,
+// [safety.OpRetain] updates it in place, and [safety.OpLeave] leaves it alone.
+// OpLeave comes with an error if the object is someone else's.
+func (l ExistingHook) Decide(gate safety.Gate) (safety.Op, error) {
 	release, live := desired.Release{Name: gate.Name, Namespace: gate.Namespace}, l.Request.Live
 	if other := l.owner(); other != "" && other != release.Owner() && !gate.Policy.TakeOwnership {
 		return safety.OpLeave, errkind.Errorf(apierror.ErrRefused,
@@ -63,10 +64,10 @@ func (l Leftover) Fate(gate safety.Gate) (safety.Op, error) {
 // owner returns the release whose hook the live object is, or "" if that is
 // unknown. Helm does not mark hooks. An unmarked one that no record of this
 // release has is taken to belong to the release whose workload uses it.
-func (l Leftover) owner() string {
+func (l ExistingHook) owner() string {
 	live := l.Request.Live
 	if helmmeta.Owner(live) != "" || helmmeta.Annotation(live, helmmeta.HookAnnotation) == "" {
-		return "" // the gate knows whose it is
+		return "" // it is not a bare hook, so the gate checks its owner
 	}
 	marked := helmmeta.Annotation(live, state.HookOwnerAnnotation)
 	if marked == "" && l.Use.By != nil && !l.Recorded {
@@ -76,8 +77,8 @@ func (l Leftover) owner() string {
 }
 
 // canUpdate reports whether the hook can be written in place. If not, it is
-// replaced even while it is in use, since it is back at once.
-func (l Leftover) canUpdate() bool {
+// replaced even while it is in use, since it is created again at once.
+func (l ExistingHook) canUpdate() bool {
 	secretType := func(obj *unstructured.Unstructured) string { return cmp.Or(object.Text(obj.Object, "type"), "Opaque") }
 	return !object.Immutable(l.Request.Live) && secretType(l.Request.Live) == secretType(l.Request.Body)
 }

@@ -19,26 +19,27 @@ import (
 	"github.com/safehelm/safehelm/safety"
 )
 
-// A question is a read or a dry run that a plan rested on, with the
-// answer that it had. Asking changes nothing, and needs no part of the call.
-type question struct {
-	ask    func(context.Context) string
-	answer string
+// A recordedRequest is a read or a dry run that a plan depended on, with a summary
+// of its result. Repeating it changes nothing, and works after the call has
+// returned.
+type recordedRequest struct {
+	repeat func(context.Context) string
+	result string
 }
 
-var errOtherAnswer = errors.New("the answer has changed")
+var errResultChanged = errors.New("the result has changed")
 
-func sameAnswers(ctx context.Context, workers int, questions []question) bool {
-	return cmp.Or(each(ctx, workers, questions, func(_ int, q question) error {
-		if q.ask(ctx) != q.answer {
-			return errOtherAnswer
+func sameResults(ctx context.Context, workers int, requests []recordedRequest) bool {
+	return cmp.Or(each(ctx, workers, requests, func(_ int, r recordedRequest) error {
+		if r.repeat(ctx) != r.result {
+			return errResultChanged
 		}
 		return nil
 	})...) == nil
 }
 
-// An objection is a guard's answer to a plan. It names the guard by its place,
-// because the next call may bring other guards.
+// An objection is a guard's answer to a plan that it held or denied. It identifies
+// the guard by index, because the next call brings its own guards.
 type objection struct {
 	guard  int
 	plan   *safety.Plan
@@ -53,7 +54,7 @@ func sameObjections(ctx context.Context, guards []Guard, objections []objection)
 	})
 }
 
-// versionsOf sums up the answer to a read. Objects that are nil count for nothing.
+// versionsOf summarises the result of a read. It ignores nil objects.
 func versionsOf(err error, objects ...*unstructured.Unstructured) string {
 	if err != nil && !apierrors.IsNotFound(err) {
 		return err.Error()
@@ -76,24 +77,25 @@ func versionsOf(err error, objects ...*unstructured.Unstructured) string {
 // changesConstantly reports whether a kind's status holds measurements, which no plan reads.
 func changesConstantly(kind string) bool { return kind == "HorizontalPodAutoscaler" }
 
-func getQuestion(reader Reader, ref Ref, obj *unstructured.Unstructured, err error) question {
-	return question{answer: versionsOf(err, obj), ask: func(ctx context.Context) string {
+func getRequest(reader Reader, ref Ref, obj *unstructured.Unstructured, err error) recordedRequest {
+	return recordedRequest{result: versionsOf(err, obj), repeat: func(ctx context.Context) string {
 		obj, err := reader.Get(ctx, ref)
 		return versionsOf(err, obj)
 	}}
 }
 
-func listQuestion(reader Reader, query Query, objects []*unstructured.Unstructured, err error) question {
+func listRequest(reader Reader, query Query, objects []*unstructured.Unstructured, err error) recordedRequest {
 	query.MetadataOnly = query.MetadataOnly || !changesConstantly(query.Kind.Kind)
-	return question{answer: versionsOf(err, objects...), ask: func(ctx context.Context) string {
+	return recordedRequest{result: versionsOf(err, objects...), repeat: func(ctx context.Context) string {
 		objects, err := reader.List(ctx, query)
 		return versionsOf(err, objects...)
 	}}
 }
 
-// questionsOfView returns those that show whether the objects of a view are as
-// they were. It leaves out what the plan creates, whose appearing cures nothing.
-func questionsOfView(v *view, reader Reader, plan *safety.Plan) (questions []question) {
+// requestsOfView returns requests that show whether the objects of a view have
+// changed. It skips objects that the plan would create, since their appearing
+// cannot lift a refusal.
+func requestsOfView(v *view, reader Reader, plan *safety.Plan) (requests []recordedRequest) {
 	created := map[bundle.Key]bool{}
 	for _, change := range cmp.Or(plan, new(safety.Plan)).Changes {
 		created[change.Object] = change.Op == safety.OpCreate
@@ -104,23 +106,23 @@ func questionsOfView(v *view, reader Reader, plan *safety.Plan) (questions []que
 		if read.Object != nil {
 			existing = append(existing, object.Ref{Key: key, Version: read.Object.GroupVersionKind().Version})
 		} else if ref, err := v.apis().Address(object.Ref{Key: key}); err == nil && (!created[key] || read.Err != nil) {
-			questions = append(questions, getQuestion(reader, Ref(ref), nil, read.Err))
+			requests = append(requests, getRequest(reader, Ref(ref), nil, read.Err))
 		}
 	}
 	for _, group := range byScope(existing) {
-		questions = append(questions, groupQuestion(reader, group, present(v.live, group.refs)))
+		requests = append(requests, groupRequest(reader, group, present(v.live, group.refs)))
 	}
-	return questions
+	return requests
 }
 
-// groupQuestion asks after objects of one kind with a list of metadata, or else one by one.
-func groupQuestion(reader Reader, group listing, objects []*unstructured.Unstructured) question {
+// groupRequest reads objects of one kind with a list of metadata, or one by one if that fails.
+func groupRequest(reader Reader, group listing, objects []*unstructured.Unstructured) recordedRequest {
 	query := group.query
 	query.Labels, query.MetadataOnly = sharedLabels(objects), !changesConstantly(query.Kind.Kind)
 	if len(group.refs) == 1 {
 		query.Fields = map[string]string{nameField: group.refs[0].Name}
 	}
-	return question{answer: versionsOf(nil, objects...), ask: func(ctx context.Context) string {
+	return recordedRequest{result: versionsOf(nil, objects...), repeat: func(ctx context.Context) string {
 		listed, err := listByKey(ctx, reader, query)
 		now := make([]*unstructured.Unstructured, len(group.refs))
 		for i, ref := range group.refs {

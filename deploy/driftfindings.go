@@ -12,7 +12,7 @@ import (
 	"github.com/safehelm/safehelm/safety"
 )
 
-// A driftCheck is what one check for drift is to do.
+// A driftCheck has the options of one check for drift.
 type driftCheck struct {
 	exclusions               []drift.Exclusion
 	correct, removeAdditions bool
@@ -37,9 +37,9 @@ type finding struct {
 	fingerprint string
 	autoscaled  bool
 	drift       *Drift
-	// unstored is set if it took a dry run, and its verdict was not kept.
+	// unstored is set if the comparison took a dry run, and its verdict is not in the state.
 	unstored bool
-	// expires is set if fields were left out that the server may come to know.
+	// expires is set if fields were left out that a later version of the API may accept.
 	expires time.Time
 }
 
@@ -48,7 +48,7 @@ func unknownFinding(key bundle.Key, reason string) finding {
 	return finding{resourceVersion: "-", drift: &Drift{Object: key, Unknown: true, Reason: printable.Line(reason)}}
 }
 
-// driftFindings are those of one check.
+// driftFindings are the findings of one check for drift.
 type driftFindings struct {
 	// scope is the record and the exclusions that the findings are valid for. Another tool's
 	// revision clears the stored verdicts, even if its manifest is the same.
@@ -56,9 +56,10 @@ type driftFindings struct {
 	byObject map[bundle.Key]finding
 }
 
-// carryOver reads the current objects. It returns the findings on those that are
-// as they were when last judged, by this process or by any, and the entries of the rest.
-func (found driftFindings) carryOver(ctx context.Context, v *view, s *state.State, check driftCheck) (_ driftFindings, doubtful []*state.Entry, _ error) {
+// carryOver reads the current objects. It returns the findings that are still
+// valid, from this process or from the stored verdicts, and the entries that must
+// be compared again.
+func (found driftFindings) carryOver(ctx context.Context, v *view, s *state.State, check driftCheck) (_ driftFindings, toCompare []*state.Entry, _ error) {
 	entries := s.With(state.Current)
 	if err := v.read(ctx, state.Refs(entries)); err != nil {
 		return driftFindings{}, nil, err
@@ -77,15 +78,15 @@ func (found driftFindings) carryOver(ctx context.Context, v *view, s *state.Stat
 		} else if ok && f.suffices(check, v.now()) {
 			next.byObject[e.Key] = f
 		} else {
-			doubtful = append(doubtful, e)
+			toCompare = append(toCompare, e)
 		}
 	}
-	return next, doubtful, nil
+	return next, toCompare, nil
 }
 
-// suffices reports whether a finding that still holds spares a check the comparison.
+// suffices reports whether a check can use a valid finding instead of comparing again.
 func (f finding) suffices(check driftCheck, now time.Time) bool {
-	if !check.keepVerdicts { // the caller has asked for this very check
+	if !check.keepVerdicts { // the caller has called Drift explicitly
 		return f.expires.IsZero()
 	}
 	return !f.unstored && (f.expires.IsZero() || now.Before(f.expires))
@@ -96,7 +97,7 @@ func (f finding) stillHolds(ctx context.Context, v *view, e *state.Entry) (_ fin
 	read := v.live[e.Key]
 	switch {
 	case read.Err != nil:
-		return unknownFinding(e.Key, v.secrets.message(read.Err.Error())), true, nil //nolint:nilerr // it stops no other object
+		return unknownFinding(e.Key, v.secrets.message(read.Err.Error())), true, nil //nolint:nilerr // the other objects are still checked
 	case read.Object == nil && e.HasTTL:
 		return finding{}, true, nil
 	case read.Object == nil:

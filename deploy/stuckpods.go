@@ -17,7 +17,7 @@ import (
 )
 
 // deleteStuckPods deletes, for each unready StatefulSet of the release, the
-// outdated pod that its controller would otherwise wait for for ever.
+// outdated pod that its controller would otherwise wait for indefinitely.
 func (p *pruner) deleteStuckPods(ctx context.Context, unready []*unstructured.Unstructured) error {
 	for _, set := range unready {
 		key := bundle.KeyOf(set)

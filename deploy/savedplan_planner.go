@@ -19,12 +19,12 @@ import (
 	"github.com/safehelm/safehelm/safety"
 )
 
-// A Planner makes plans that can be saved. Each method plans what the
-// [Deployer]'s method of that name would do, and writes nothing.
+// A Planner makes plans that can be saved. Each method plans what the [Deployer]
+// method of the same name would do, and writes nothing.
 //
-// Each returns the saved plan, a result and the error that the Deployer would
-// give. The result has the plan to show, and the release as it stands. The saved
-// plan is nil after any error but [ErrHeld].
+// Each method returns the saved plan, and the result and error that the Deployer
+// would give. [Result.Plan] is the plan to show. The saved plan is nil after any
+// error but [ErrHeld].
 //
 // A Planner is for one set of releases and one goroutine. It remembers what it has
 // planned, and refuses a release that would create the same object as an earlier
@@ -34,7 +34,8 @@ type Planner struct {
 	planned  []plannedRelease
 }
 
-// A plannedRelease is what a release, and those that it needs, have yet to do.
+// A plannedRelease has the pending work of a release, alone and together with its
+// dependencies.
 type plannedRelease struct {
 	id              ID
 	work, withNeeds preflight.Earlier
@@ -43,17 +44,17 @@ type plannedRelease struct {
 // Planner returns a new Planner. It makes no request.
 func (d *Deployer) Planner() *Planner { return &Planner{deployer: d} }
 
-// Reconcile plans an install or an upgrade. Needs are releases that this Planner
-// has been given before. The plan is made as if they had been applied: the
-// render sees their APIs and objects, and what cannot be checked without them
-// is marked as unchecked.
+// Reconcile plans an install or an upgrade. The parameter needs lists releases
+// that this Planner has already planned. The plan is made as if they had been
+// applied: the render sees their APIs and objects, and what cannot be checked
+// without them is marked as unchecked.
 //
 // [Release.Guards] judge the plan now, and their holds are saved with it. A file
 // cannot store them or [Release.Readiness], so apply it with
 // [Deployer.WithGuards] and [Deployer.WithReadiness].
 func (p *Planner) Reconcile(ctx context.Context, release Release, needs ...ID) (*SavedPlan, Result, error) {
 	return p.save(ctx, p.deployer.WithGuards(release.Guards...), release.ID(), needs, func(c *call, f *planFile) (reviewed.Render, error) {
-		f.Orders.orders = release.orders()
+		f.Options.callOptions = release.callOptions()
 		release.Source = f.record(release.Source, c.view.earlier)
 		_, in, err := c.evaluate(ctx, release)
 		if err != nil {
@@ -80,7 +81,7 @@ func (p *Planner) Rollback(ctx context.Context, id ID, opts RollbackOptions) (*S
 	return p.save(ctx, p.deployer, id, nil, func(c *call, f *planFile) (reviewed.Render, error) {
 		opts.DryRun = true
 		err := c.rollback(ctx, opts)
-		f.Orders.orders = orders{Settings: c.journal.state.Settings, Approval: opts.Approval, Steps: opts.Steps}
+		f.Options.callOptions = callOptions{Settings: c.journal.state.Settings, Approval: opts.Approval, Steps: opts.Steps}
 		f.Target, f.RollbackToken = opts.Revision, opts.Token
 		return reviewed.Render{}, err
 	})
@@ -99,8 +100,8 @@ func (p *Planner) Uninstall(ctx context.Context, id ID, opts UninstallOptions, a
 	})
 }
 
-// Receive plans what a hub's bundle asks for, which may be a removal. Needs are as
-// in [Planner.Reconcile].
+// Receive plans what a hub's bundle asks for, which may be a removal. The
+// parameter needs is as in [Planner.Reconcile].
 func (p *Planner) Receive(ctx context.Context, id ID, b *bundle.Bundle, needs ...ID) (*SavedPlan, Result, error) {
 	if delivery := b.Delivery(); delivery == nil || !delivery.Remove {
 		release, err := unpack(ctx, id, b)
@@ -119,17 +120,17 @@ func (p *Planner) Receive(ctx context.Context, id ID, b *bundle.Bundle, needs ..
 	})
 }
 
-// A planFunc puts a plan in the call's result, and its request in the file.
+// A planFunc makes a plan. It puts the plan in the call's result, and its options in the file.
 type planFunc func(*call, *planFile) (reviewed.Render, error)
 
-// save runs plan, and binds the file to the release as it is.
+// save calls plan, and stores in the file the revision that the plan was made against.
 func (p *Planner) save(ctx context.Context, d *Deployer, id ID, needs []ID, plan planFunc) (saved *SavedPlan, _ Result, _ error) {
 	result, err := d.do(ctx, id, func(c *call) (err error) {
 		if c.view.earlier, err = p.workOf(needs); err != nil {
 			return err
 		}
 		c.report.secrets.add(c.view.earlier.Bodies()...)
-		// A release that cannot be planned can still be needed, and then brings nothing.
+		// Other releases may still depend on one whose plan fails, so register it with no work.
 		p.remember(id, preflight.Earlier{}, c.view.earlier)
 		f := &planFile{Release: id}
 		render, err := plan(c, f)
@@ -140,7 +141,7 @@ func (p *Planner) save(ctx context.Context, d *Deployer, id ID, needs []ID, plan
 		f.Saved = reviewed.Saved{
 			ID: rand.Text(), Base: baseOf(c), Plan: preflight.Copy(shown), Changes: reviewed.ChangesOf(shown, id.release(), c.view.live, render),
 		}
-		f.Orders.orders = f.Orders.clone()
+		f.Options.callOptions = f.Options.clone()
 		saved = newSavedPlan(f)
 		return err
 	})
@@ -195,8 +196,8 @@ func workLeft(ctx context.Context, c *call, in intent) (preflight.Earlier, error
 
 func (p *Planner) uninstall(ctx context.Context, c *call, f *planFile, opts UninstallOptions) error {
 	s := c.journal.state
-	f.Orders.orders = opts.orders()
-	f.Orders.Settings = s.Settings
+	f.Options.callOptions = opts.callOptions()
+	f.Options.Settings = s.Settings
 	if decide.Uninstall(s) == decide.Plan {
 		opts.DryRun = true
 		err := c.uninstall(ctx, opts, nil)
@@ -212,7 +213,8 @@ func (p *Planner) uninstall(ctx context.Context, c *call, f *planFile, opts Unin
 	return c.report.planned(plan)
 }
 
-// baseOf returns the release as it is stored, whatever settings the call has given it.
+// baseOf returns the release's revision and stored settings, ignoring any that
+// this call has set.
 func baseOf(c *call) reviewed.Base {
 	latest := c.history.revisions.Latest()
 	base := reviewed.Base{Revision: latest.Number, UID: latest.UID, Uninstalled: latest.Number > 0 && c.journal.state.Op.Action == safety.Uninstall}
@@ -222,8 +224,8 @@ func baseOf(c *call) reviewed.Base {
 	return base
 }
 
-// record returns a source that renders as if the earlier work were done, and
-// notes its input and its last render in the file.
+// record wraps a source so that it renders as if the earlier work were done, and
+// saves its input and its last render in the file.
 func (f *planFile) record(source bundle.Source, earlier preflight.Earlier) bundle.Source {
 	if source == nil {
 		return nil
