@@ -56,7 +56,7 @@ func TestAPIsThatAChartAsksAbout(t *testing.T) {
 func TestChartThatReadsTheWholeListOfAPIs(t *testing.T) {
 	for template, want := range map[string]string{
 		`{{ range .Capabilities.APIVersions }}{{ . }},{{ end }}`:          "v1,a/v1,",
-		`{{ $all := .Capabilities.APIVersions }}{{ has "a/v1" $all }}`:    "true",
+		`{{ without .Capabilities.APIVersions "v1" | has "a/v1" }}`:       "true",
 		`{{ len .Capabilities.APIVersions }}`:                             "2",
 		`{{ .Capabilities.APIVersions }}`:                                 "[v1 a/v1]",
 		`{{ join "," .Capabilities.APIVersions }}`:                        "v1,a/v1",

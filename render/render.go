@@ -141,14 +141,14 @@ func (r *run) execute(ctx context.Context) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r.runEngine(ctx, in)
+	return r.runEngine(ctx, r.engine.Render, in)
 }
 
-func (r *run) runEngine(ctx context.Context, in engine.Input) (map[string]string, error) {
+func (r *run) runEngine(ctx context.Context, render func(engine.Input) (map[string]string, error), in engine.Input) (map[string]string, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	files, err := r.engine.Render(in)
+	files, err := render(in)
 	switch {
 	case r.lookups.err != nil:
 		return nil, r.lookups.err

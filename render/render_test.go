@@ -172,13 +172,13 @@ func TestChartsThatCannotRender(t *testing.T) {
 		"its charts/ folder lacks: db, cache":          {"Chart.yaml": header("web") + "dependencies: [{name: db}, {name: cache}]"},
 		"parse error at (web/templates/a.yaml:1)":      {"templates/a.yaml": "{{ if }}"},
 		"(web/templates/a.yaml:1:3): host is required": {"templates/a.yaml": `{{ required "host is required" .Values.host }}`},
-		"nested reference name: loop":                  {"templates/a.yaml": `{{ define "loop" }}{{ include "loop" . }}{{ end }}{{ include "loop" . }}`},
+		`at "loop", templates nest more`:               {"templates/a.yaml": `{{ define "loop" }}{{ include "loop" . }}{{ end }}{{ include "loop" . }}`},
 		"at its line 2: mapping values":                {"templates/a.yaml": "a: b\nc: d: e"},
 		"web/templates/a.yaml: a rendered document":    {"templates/a.yaml": "just text"},
 		"needs apiVersion and kind":                    {"templates/a.yaml": "a: b"},
 		"only a hook may":                              {"templates/a.yaml": "{apiVersion: v1, kind: Pod, metadata: {generateName: a-}}"},
 		"web/crds/a.yaml":                              {"crds/a.yaml": "a: b: c"},
-		"the output is larger than 64 MiB":             {"templates/a.yaml": `{{ repeat 65 (repeat 1048576 "x") }}`},
+		"the output would be larger than 64 MiB":       {"templates/a.yaml": `{{ repeat 33554433 "x" }}`, "templates/b.yaml": `{{ repeat 33554432 "x" }}`},
 	} {
 		message := refusal(t, render.Source(f.chart(t)))
 		assert.Contains(t, message, want)

@@ -15,9 +15,6 @@ type Recorder func(api string) bool
 // Has is the method of Helm's list.
 func (ask Recorder) Has(api string) bool { return ask(api) }
 
-// Contains replaces the function has where it is given this list.
-func (ask Recorder) Contains(api string, _ Recorder) bool { return ask(api) }
-
 func (ask Recorder) String() string {
 	ask(apilist.Whole)
 	return ""

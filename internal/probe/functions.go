@@ -1,120 +1,173 @@
 package probe
 
 import (
-	"math"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
+	"text/template"
+	"time"
 
 	"github.com/Masterminds/sprig/v3"
+	"sigs.k8s.io/yaml"
+
+	"github.com/safehelm/safehelm/internal/charttree"
+	"github.com/safehelm/safehelm/internal/engine"
 )
 
-var sprigFunctions = sync.OnceValue(sprig.GenericFuncMap)
+var (
+	// builtins are those of text/template that build nothing.
+	builtins = strings.Fields(`and or not call index len eq ne lt le gt ge`)
+	// selectors return a part of an argument, or a small fact about it.
+	selectors = strings.Fields(`
+		default empty coalesce all any ternary required get dig unset hasKey first last mustFirst mustLast
+		slice mustSlice has mustHas deepEqual kindIs kindOf typeIs typeIsLike typeOf
+		contains hasPrefix hasSuffix trunc substr trim trimAll trimPrefix trimSuffix`)
+	// varying depend on chance, the clock or the order of a map.
+	varying = strings.Fields(`
+		randAlpha randAlphaNum randAscii randBytes randInt randNumeric shuffle uuidv4
+		bcrypt htpasswd encryptAES genPrivateKey genCA genCAWithKey
+		genSelfSignedCert genSelfSignedCertWithKey genSignedCert genSignedCertWithKey
+		now ago date dateInZone date_in_zone durationRound htmlDate htmlDateInZone
+		keys values`)
+)
 
-// original returns the function that both Helms give templates under a name.
-func original[F any](name string) F { return sprigFunctions()[name].(F) }
-
-// checkCount refuses to count from start to stop if that takes too many steps,
-// or if the last step would overflow and so never end.
-func (m *Meter) checkCount(name string, start, stop, step int) error {
-	from, to, by := float64(start), float64(stop), float64(step)
-	if count := (to - from) / by; step != 0 && (count > maxCount || count >= 0 && math.Abs(to)+math.Abs(by) >= math.MaxInt64) {
-		return m.exceed([]int{start, stop}, "%s would count past %d", name, maxCount)
+// function returns what the trial calls under a name.
+func (t *Trial) function(name string) any {
+	switch name {
+	case stepFunction:
+		return t.step
+	case printFunction:
+		return t.checkPrinted
+	case "include":
+		return t.include
+	case "tpl":
+		return t.tpl
+	case "lookup":
+		return t.metered(name, t.lookup)
 	}
-	return nil
+	f, known := functions()[name]
+	if !known {
+		f = func(args ...any) (any, error) { return callInEngine(t.engine, name, args) }
+	}
+	if slices.Contains(selectors, name) {
+		return f
+	}
+	return t.metered(name, f)
 }
 
-// direction is the step that sprig takes when it is given none.
-func direction(start, stop int) int {
-	if stop < start {
-		return -1
+// metered returns f with a check before each call and after it. Most functions
+// have no error to return, so it panics, which a template reports as an error.
+func (t *Trial) metered(name string, f any) any {
+	original, varies := reflect.ValueOf(f), slices.Contains(varying, name)
+	before, after := checkFor(name), accountFor(name)
+	call := original.Call
+	if original.Type().IsVariadic() {
+		call = original.CallSlice
 	}
-	return 1
+	return reflect.MakeFunc(original.Type(), func(args []reflect.Value) []reflect.Value {
+		t.varied = t.varied || varies
+		if err := before(&t.meter, name, args); err != nil {
+			panic(err)
+		}
+		results := call(args)
+		if err := after(&t.meter, name, results[0]); err != nil {
+			panic(err)
+		}
+		return results
+	}).Interface()
 }
 
-// Until is the function of that name, within the limits. So are the methods below.
-func (m *Meter) Until(count int) ([]int, error) {
-	if err := m.checkCount("until", 0, count, direction(0, count)); err != nil {
-		return nil, err
-	}
-	return original[func(int) []int]("until")(count), nil
+// checkPrinted returns its argument just as it came, so that it prints as it would have.
+func (m *meter) checkPrinted(v reflect.Value) (reflect.Value, error) {
+	return v, m.checkSize("a printed value", deepSize(v))
 }
 
-// UntilStep is untilStep.
-func (m *Meter) UntilStep(start, stop, step int) ([]int, error) {
-	if err := m.checkCount("untilStep", start, stop, step); err != nil {
-		return nil, err
+// functions are the ones that both Helms have and that charts call often.
+var functions = sync.OnceValue(func() map[string]any {
+	all := sprig.GenericFuncMap()
+	for _, name := range []string{"env", "expandenv", "getHostByName"} { // Helm removes or disarms them
+		delete(all, name)
 	}
-	return original[func(int, int, int) []int]("untilStep")(start, stop, step), nil
+	has := all["has"].(func(any, any) bool)
+	mustHas := all["mustHas"].(func(any, any) (bool, error))
+	maps.Copy(all, map[string]any{
+		"print": fmt.Sprint, "printf": fmt.Sprintf, "println": fmt.Sprintln,
+		"html": template.HTMLEscaper, "js": template.JSEscaper, "urlquery": template.URLQueryEscaper,
+		"toYaml": toYAML, "required": required,
+		"fromYaml": mapFrom(unmarshalYAML), "fromYamlArray": listFrom(unmarshalYAML),
+		"fromJson": mapFrom(json.Unmarshal), "fromJsonArray": listFrom(json.Unmarshal),
+		// Two renders in a row would agree on the time to the second. This differs in every unit.
+		"now":     func() time.Time { return time.Now().Add(9625*time.Hour + time.Minute + time.Second) },
+		"has":     func(item, list any) bool { return has(item, recorded(item, list)) },
+		"mustHas": func(item, list any) (bool, error) { return mustHas(item, recorded(item, list)) },
+	})
+	return all
+})
+
+// recorded turns the recorder of APIs into a list that gives its answer about item.
+func recorded(item, list any) any {
+	ask, isRecorder := list.(engine.Recorder)
+	if !isRecorder {
+		return list
+	}
+	if api, ok := item.(string); ok && ask(api) {
+		return []string{api}
+	}
+	return []string{}
 }
 
-// Seq is seq, which takes END, START END or START STEP END.
-func (m *Meter) Seq(args ...int) (string, error) {
-	var err error
-	switch len(args) {
-	case 1:
-		err = m.checkCount("seq", 1, args[0], direction(1, args[0]))
-	case 2:
-		err = m.checkCount("seq", args[0], args[1], direction(args[0], args[1]))
-	case 3:
-		err = m.checkCount("seq", args[0], args[2], args[1])
+func required(message string, value any) (any, error) {
+	if value == nil || value == "" {
+		return nil, errors.New(message)
 	}
-	if err != nil {
-		return "", err
-	}
-	return original[func(...int) string]("seq")(args...), nil
+	return value, nil
 }
 
-// Repeat is repeat.
-func (m *Meter) Repeat(count int, text string) (string, error) {
-	if err := m.checkSize("the result of repeat", float64(count)*float64(len(text)), count); err != nil {
-		return "", err
-	}
-	return strings.Repeat(text, count), m.print(count * len(text))
+// toYAML gives no text for a value that it cannot encode, as in Helm.
+func toYAML(value any) string {
+	data, _ := yaml.Marshal(value)
+	return strings.TrimSuffix(string(data), "\n")
 }
 
-// Indent is indent.
-func (m *Meter) Indent(spaces int, text string) (string, error) {
-	if err := m.checkSize("the indentation", float64(spaces)*float64(strings.Count(text, "\n")+1), spaces); err != nil {
-		return "", err
+func unmarshalYAML(data []byte, into any) error { return yaml.Unmarshal(data, into) }
+
+// mapFrom and listFrom put an error into the result, as Helm does.
+func mapFrom(unmarshal func([]byte, any) error) func(string) map[string]any {
+	return func(text string) map[string]any {
+		fields := map[string]any{}
+		if err := unmarshal([]byte(text), &fields); err != nil {
+			fields["Error"] = err.Error()
+		}
+		return fields
 	}
-	return original[func(int, string) string]("indent")(spaces, text), nil
 }
 
-// Nindent is nindent.
-func (m *Meter) Nindent(spaces int, text string) (string, error) {
-	text, err := m.Indent(spaces, text)
-	return "\n" + text, err
+func listFrom(unmarshal func([]byte, any) error) func(string) []any {
+	return func(text string) []any {
+		items := []any{}
+		if err := unmarshal([]byte(text), &items); err != nil {
+			return []any{err.Error()}
+		}
+		return items
+	}
 }
 
-// Replace is replace.
-func (m *Meter) Replace(old, replacement, text string) (string, error) {
-	if err := m.checkSize("the result of replace", float64(strings.Count(text, old))*float64(len(replacement))); err != nil {
-		return "", err
+// callInEngine has the engine render a template of one call. That is slow, but it
+// serves for the rare functions, and for any that a later Helm adds.
+func callInEngine(e engine.Engine, name string, args []any) (any, error) {
+	values := map[string]any{}
+	var call strings.Builder
+	for i, arg := range args {
+		values[fmt.Sprint("arg", i)] = arg
+		fmt.Fprint(&call, " .Values.arg", i)
 	}
-	return strings.ReplaceAll(text, old, replacement), nil
-}
-
-// Join is join.
-func (m *Meter) Join(separator string, list any) (string, error) {
-	if err := m.checkSize("the result of join", float64(sizeOf(reflect.ValueOf(list))/itemSize)*float64(len(separator))); err != nil {
-		return "", err
-	}
-	return original[func(string, any) string]("join")(separator, list), nil
-}
-
-// Random is randAlpha, randAlphaNum, randAscii or randNumeric.
-func (m *Meter) Random(name string, count int) (string, error) {
-	if err := m.checkCount(name, 0, count, 1); err != nil {
-		return "", err
-	}
-	return original[func(int) string](name)(count), nil
-}
-
-// RandBytes is randBytes.
-func (m *Meter) RandBytes(count int) (string, error) {
-	if err := m.checkCount("randBytes", 0, count, 1); err != nil {
-		return "", err
-	}
-	return original[func(int) (string, error)]("randBytes")(count)
+	file := &charttree.File{Name: "templates/call", Data: fmt.Appendf(nil, `{{ $_ := set .Values "result" (%s%s) }}`, name, &call)}
+	chart := &charttree.Chart{Metadata: &charttree.Metadata{Name: "trial"}, Templates: []*charttree.File{file}}
+	_, err := e.Render(engine.Input{Chart: chart, Values: values})
+	return values["result"], err
 }

@@ -10,15 +10,15 @@ import (
 func TestLimitsOnSteps(t *testing.T) {
 	for _, tc := range []struct {
 		limit int
-		call  func(*Meter) (string, error)
+		call  func(*meter) error
 	}{
-		{maxSteps, func(m *Meter) (string, error) { return m.Step(0) }},
-		{maxTplCalls, func(m *Meter) (string, error) { return m.Template("text") }},
-		{maxPrinted >> 20, func(m *Meter) (string, error) { return m.Step(1 << 20) }},
+		{maxSteps, func(m *meter) error { _, err := m.step(); return err }},
+		{maxTplCalls, (*meter).countTpl},
+		{maxBuilt >> 20, func(m *meter) error { return m.spend(1 << 20) }},
 	} {
-		m, calls := NewMeter(t.Context(), nil, false), 0
+		m, calls := &meter{ctx: t.Context()}, 0
 		for ; m.Exceeded() == nil; calls++ {
-			_, _ = tc.call(m)
+			_ = tc.call(m)
 		}
 		assert.Equal(t, tc.limit+1, calls)
 	}

@@ -1,133 +1,133 @@
-// Package probe rewrites a chart's templates for a trial pass, whose output is
-// never deployed. Neither Helm's engine can be watched or stopped, so the
-// rewritten templates report to a [Meter] themselves. The pass shows whether the
-// render stays within the limits, which APIs it asks about, and which fields
+// Package probe runs a chart's templates in a trial pass, whose output is never
+// deployed. Helm's engines can be neither watched nor stopped, so the trial runs
+// the templates itself, with functions that count their work. It shows whether
+// the render stays within the limits, which APIs it asks about, and which fields
 // change from one render to the next.
 package probe
 
 import (
 	"slices"
-	"strings"
-	"sync"
+	"strconv"
 	"text/template/parse"
 
 	"github.com/safehelm/safehelm/internal/charttree"
 )
 
-// varying lists the template functions whose result depends on chance, the
-// clock or the order of a map, and tpl, which can call any of them.
-var varying = strings.Fields(`
-	randAlpha randAlphaNum randAscii randBytes randInt randNumeric shuffle uuidv4
-	bcrypt htpasswd encryptAES genPrivateKey genCA genCAWithKey
-	genSelfSignedCert genSelfSignedCertWithKey genSignedCert genSignedCertWithKey
-	now ago date dateInZone date_in_zone durationRound htmlDate htmlDateInZone
-	keys values tpl`)
-
-// A Probe is what is known of a chart's templates. It is safe for concurrent use.
+// A Probe has a chart's parsed templates. It is safe for concurrent use.
 type Probe struct {
-	// Varies says that two renders may differ. It is true of any chart that calls tpl.
-	Varies bool
-	// Asks says that the chart may read the list of APIs.
-	Asks bool
-	// Counts says that a number may decide how much work the chart does.
-	Counts bool
-
-	// rewritten has each template for a pass with the recorder of APIs, and without.
-	rewritten map[*charttree.File]map[bool]func() *charttree.File
+	files map[*charttree.File]*source
 }
 
-// Scan reads the templates of c and its subcharts.
-func Scan(c *charttree.Chart) *Probe {
-	p := &Probe{rewritten: map[*charttree.File]map[bool]func() *charttree.File{}}
+// Parse reads the templates of c and its subcharts. One that does not parse
+// fails only the trials that include it.
+func Parse(c *charttree.Chart) *Probe {
+	p := &Probe{files: map[*charttree.File]*source{}}
 	for c := range c.All {
 		for _, f := range c.Templates {
-			p.scan(f)
+			p.files[f] = parseSource(f.Name, string(f.Data))
 		}
 	}
 	return p
 }
 
-func (p *Probe) scan(f *charttree.File) {
-	text := string(f.Data)
-	p.Asks = p.Asks || strings.Contains(text, "APIVersions") ||
-		strings.Count(text, "Capabilities") > strings.Count(text, "Capabilities.KubeVersion")
-	lazily := func(r rewriter) func() *charttree.File {
-		return sync.OnceValue(func() *charttree.File {
-			return &charttree.File{Name: f.Name, Data: []byte(r.rewrite(string(f.Data), 1))}
-		})
-	}
-	p.rewritten[f] = map[bool]func() *charttree.File{false: lazily(rewriter{}), true: lazily(rewriter{recording: true})}
-	if p.Varies && p.Asks {
-		return // the trial pass is certain, and parsing is slow
-	}
-	trees, _ := parseText(text) // the engine reports the error
-	for _, t := range trees {
-		eachNode(t.Root, func(node parse.Node) {
-			switch n := node.(type) {
-			case *parse.IdentifierNode:
-				p.Varies, p.Asks = p.Varies || slices.Contains(varying, n.Ident), p.Asks || n.Ident == "tpl"
-				p.Counts = p.Counts || metered[n.Ident] != ""
-			case *parse.RangeNode:
-				p.Counts = true
-			}
-		})
-	}
+// A source is a template file, or a text for tpl, with calls of the meter added.
+type source struct {
+	root    *parse.Tree
+	defines map[string]*parse.Tree
+	// functions has the names of those that it calls.
+	functions map[string]bool
+	err       error
 }
 
-// Rewrite replaces the templates of c, a skeleton of the chart that was scanned.
-// Recording says that the list of APIs will be an engine.Recorder.
-func (p *Probe) Rewrite(c *charttree.Chart, recording bool) {
-	for c := range c.All {
-		c.Templates = slices.Clone(c.Templates)
-		for i, f := range c.Templates {
-			if variants, ok := p.rewritten[f]; ok { // not if two aliases share c
-				c.Templates[i] = variants[recording]()
-			}
-		}
-	}
-}
+// The functions that only the added calls use.
+const (
+	stepFunction  = "_step"
+	printFunction = "_print"
+)
 
-// rootName is the name of the template that is not in a define.
-const rootName = "\x00root"
-
-func parseText(text string) (map[string]*parse.Tree, error) {
-	tree, trees := parse.New(rootName), map[string]*parse.Tree{}
+func parseSource(name, text string) *source {
+	const rootName = "\x00root" // no define has it
+	s := &source{defines: map[string]*parse.Tree{}, functions: map[string]bool{}}
+	tree := parse.New(rootName)
 	tree.Mode = parse.SkipFuncCheck
-	_, err := tree.Parse(text, "", "", trees)
-	return trees, err
+	if _, s.err = tree.Parse(text, "", "", s.defines); s.err != nil {
+		return s
+	}
+	for _, t := range s.defines {
+		t.ParseName = name
+		s.instrument(t.Root)
+	}
+	s.root = s.defines[rootName]
+	delete(s.defines, rootName)
+	return s
 }
 
-// eachNode visits the children of a node before the node, so visit may rewrite them.
-func eachNode(node parse.Node, visit func(parse.Node)) {
-	var children []parse.Node
+// instrument has each turn of a loop, each template and each printed value pass the meter.
+func (s *source) instrument(list *parse.ListNode) {
+	if list == nil {
+		return
+	}
+	for i, node := range list.Nodes {
+		switch n := node.(type) {
+		case *parse.ActionNode:
+			if len(n.Pipe.Decl) == 0 && !endsInText(n.Pipe) {
+				n.Pipe.Cmds = append(n.Pipe.Cmds, command(printFunction))
+			}
+			s.noteCalls(n.Pipe)
+		case *parse.TemplateNode:
+			list.Nodes[i] = s.action(asInclude(n))
+		case *parse.IfNode:
+			s.instrumentBranch(&n.BranchNode)
+		case *parse.WithNode:
+			s.instrumentBranch(&n.BranchNode)
+		case *parse.RangeNode:
+			s.instrumentBranch(&n.BranchNode)
+			n.List.Nodes = slices.Insert(n.List.Nodes, 0, s.action(command(stepFunction)))
+		}
+	}
+}
+
+func (s *source) instrumentBranch(n *parse.BranchNode) {
+	s.noteCalls(n.Pipe)
+	s.instrument(n.List)
+	s.instrument(n.ElseList)
+}
+
+func (s *source) noteCalls(node parse.Node) {
 	switch n := node.(type) {
-	case *parse.ListNode:
-		if n == nil {
-			return
-		}
-		children = n.Nodes
-	case *parse.PipeNode:
-		if n == nil {
-			return
-		}
-		for _, command := range n.Cmds {
-			children = append(children, command.Args...)
-		}
-	case *parse.ActionNode:
-		children = []parse.Node{n.Pipe}
-	case *parse.TemplateNode:
-		children = []parse.Node{n.Pipe}
+	case *parse.IdentifierNode:
+		s.functions[n.Ident] = true
 	case *parse.ChainNode:
-		children = []parse.Node{n.Node}
-	case *parse.IfNode:
-		children = []parse.Node{n.Pipe, n.List, n.ElseList}
-	case *parse.RangeNode:
-		children = []parse.Node{n.Pipe, n.List, n.ElseList}
-	case *parse.WithNode:
-		children = []parse.Node{n.Pipe, n.List, n.ElseList}
+		s.noteCalls(n.Node)
+	case *parse.PipeNode:
+		for _, call := range n.Cmds {
+			for _, arg := range call.Args {
+				s.noteCalls(arg)
+			}
+		}
 	}
-	for _, c := range children {
-		eachNode(c, visit)
+}
+
+func (s *source) action(call *parse.CommandNode) parse.Node {
+	pipe := &parse.PipeNode{Cmds: []*parse.CommandNode{call}}
+	s.noteCalls(pipe)
+	return &parse.ActionNode{NodeType: parse.NodeAction, Pipe: pipe}
+}
+
+func command(function string, args ...parse.Node) *parse.CommandNode {
+	return &parse.CommandNode{Args: append([]parse.Node{parse.NewIdentifier(function)}, args...)}
+}
+
+func asInclude(n *parse.TemplateNode) *parse.CommandNode {
+	var dot parse.Node = &parse.NilNode{}
+	if n.Pipe != nil {
+		dot = n.Pipe
 	}
-	visit(node)
+	return command("include", &parse.StringNode{Text: n.Name, Quoted: strconv.Quote(n.Name)}, dot)
+}
+
+// endsInText spares the commonest actions a check that only lists and maps need.
+func endsInText(pipe *parse.PipeNode) bool {
+	last, ok := pipe.Cmds[len(pipe.Cmds)-1].Args[0].(*parse.IdentifierNode)
+	return ok && slices.Contains([]string{"include", "tpl", "nindent", "indent", "quote", "printf", "trimSuffix"}, last.Ident)
 }
