@@ -22,8 +22,8 @@ import (
 // needed, and what their answers mean.
 type checker struct{ *inspector }
 
-// checkObjects dry-runs those of a revision's objects that have to be written.
-// An error means that the cluster gave no verdict.
+// checkObjects dry-runs those of a revision's objects that have to be written. An
+// error means that a dry run was neither accepted nor refused.
 func (c *checker) checkObjects(ctx context.Context, snap preflight.Snapshot, rev *desired.Revision, objects []*desired.Object, work *preflight.PendingWork) ([]*preflight.Result, error) {
 	owned, apis := desired.Keys(rev.Objects), c.view.apis()
 	results := make([]*preflight.Result, len(objects))

@@ -139,7 +139,7 @@ type DiscoverOptions struct {
 
 // Discovery is what a cluster serves.
 type Discovery struct {
-	// Version is the server's, as in "v1.34.3".
+	// Version is the server's version, such as "v1.34.3".
 	Version string
 	// Minor is the server's own spelling, such as "34+". It may be empty.
 	Minor string

@@ -20,9 +20,9 @@ const (
 	minCopyRatio = 2
 )
 
-// copies has the large live objects that were used last, such as CRDs and
-// dashboards. One stands for the live object only if the server has just given
-// the same UID and resourceVersion. It is safe for concurrent use.
+// copies caches the most recently used large objects, such as CRDs and dashboards.
+// A copy replaces a read only if the server has just reported the same UID and
+// resourceVersion. It is safe for concurrent use.
 type copies struct {
 	mu    sync.Mutex
 	byRef *lru.Cache
@@ -40,7 +40,7 @@ func newCopies() *copies {
 	return c
 }
 
-// of returns the copies that there are of some objects.
+// of returns the cached copies of refs, where there are any.
 func (c *copies) of(refs []object.Ref) map[bundle.Key]*unstructured.Unstructured {
 	found := make(map[bundle.Key]*unstructured.Unstructured, len(refs))
 	for _, ref := range refs {

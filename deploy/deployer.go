@@ -85,7 +85,7 @@ type Options struct {
 	// MaxRemembered bounds the releases whose last check is kept in memory, to
 	// speed up the next. The default is 10,000.
 	MaxRemembered int
-	// Clock defaults to the system's.
+	// Clock defaults to the system clock.
 	Clock Clock
 }
 

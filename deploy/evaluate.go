@@ -28,7 +28,7 @@ type intent struct {
 	receipt state.Receipt
 }
 
-// shownPlan returns the plan, or else one that says where the release in state s stands.
+// shownPlan returns the intent's plan, or else a plan with no action for state s.
 func (in intent) shownPlan(release desired.Release, s *state.State) *safety.Plan {
 	if in.plan != nil {
 		return in.plan

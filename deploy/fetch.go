@@ -28,7 +28,7 @@ func readObject(ctx context.Context, reader Reader, ref object.Ref) observed.Rea
 	return observed.ReadResult{Err: err}
 }
 
-// oneByOne suits a cache, which finds an object faster than it filters a kind.
+// oneByOne is the fetcher for a cache, which finds one object faster than it filters a kind.
 func oneByOne(reader Reader) fetcher {
 	return func(ctx context.Context, refs []object.Ref, found func(bundle.Key, observed.ReadResult)) {
 		for _, ref := range refs {
@@ -37,12 +37,13 @@ func oneByOne(reader Reader) fetcher {
 	}
 }
 
-// byLists suits a server: its requests grow with the kinds, and not with the objects.
+// byLists is the fetcher for a server. Its requests grow with the number of kinds,
+// not of objects.
 func byLists(reader Reader, workers int) fetcher {
 	return func(ctx context.Context, refs []object.Ref, found func(bundle.Key, observed.ReadResult)) {
 		listings, left := listingsOf(refs)
 		answers := make([]observed.Objects, len(listings))
-		// A list that fails, perhaps for want of the right, leaves its objects to be read singly.
+		// If a list fails, as it does without the right to list, its objects are read one by one.
 		each(ctx, workers, listings, func(i int, l listing) (err error) {
 			answers[i], err = l.read(ctx, reader)
 			return err
@@ -69,13 +70,13 @@ func byLists(reader Reader, workers int) fetcher {
 }
 
 const (
-	// listFrom is the number of objects from which one list beats reading each.
+	// listFrom is the number of objects from which one list is cheaper than a get of each.
 	listFrom = 4
-	// listEverywhereFrom is the same for namespaces.
+	// listEverywhereFrom is the number of namespaces from which all are listed at once.
 	listEverywhereFrom = 4
 )
 
-// A listing is the objects that one list can answer for.
+// A listing is a list request, and the objects that it should return.
 type listing struct {
 	query Query
 	refs  []object.Ref
@@ -96,7 +97,7 @@ func listingsOf(refs []object.Ref) (listings []listing, left []object.Ref) {
 		everywhere := listing{query: Query{Kind: kind}}
 		for _, namespace := range namespaces {
 			switch refs := byNamespace[kind][namespace]; {
-			case object.IsCRD(refs[0].Key): // a list would bring megabytes of other releases'
+			case object.IsCRD(refs[0].Key): // a list would download megabytes of other releases' CRDs
 				left = append(left, refs...)
 			case len(namespaces) >= listEverywhereFrom:
 				everywhere.refs = append(everywhere.refs, refs...)
@@ -113,8 +114,8 @@ func listingsOf(refs []object.Ref) (listings []listing, left []object.Ref) {
 	return listings, left
 }
 
-// read asks for Helm's objects in full. If many are not among them, a list of
-// names tells which of those do not exist at all.
+// read lists the objects that have Helm's label. If many of refs are missing from
+// that list, a list of all metadata shows which of them do not exist.
 func (l listing) read(ctx context.Context, reader Reader) (observed.Objects, error) {
 	query := l.query
 	query.Labels = map[string]string{helmmeta.ManagedByLabel: helmmeta.ManagedBy}

@@ -110,7 +110,7 @@ func (d *Deployer) Health(ctx context.Context, id ID) (*Health, error) {
 	return found, nil
 }
 
-// healthFromCache returns nil if the cache cannot tell.
+// healthFromCache returns nil if the cache is stale, or lacks an object.
 func (d *Deployer) healthFromCache(ctx context.Context, id ID) (found *Health) {
 	c := newCachedCall(ctx, d, id, withoutInput)
 	if c == nil || !c.memo.state.Exists() {

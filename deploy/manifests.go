@@ -29,8 +29,8 @@ type manifests struct {
 	past   pastRenders
 }
 
-// decode turns documents into objects. What is wrong with one of them is a
-// problem of the revision, and not an error.
+// decode turns documents into objects. A malformed object becomes one of the
+// revision's Problems, not an error.
 func (m *manifests) decode(ctx context.Context, s *state.State, docs desired.Documents) (*desired.Revision, error) {
 	parsed, err := parse(ctx, docs)
 	if err != nil {
@@ -82,8 +82,9 @@ func (m *manifests) current(ctx context.Context, s *state.State) (*desired.Revis
 // remember keeps the revision of an operation that has just begun, so that it is not decoded again.
 func (m *manifests) remember(rev *desired.Revision) { m.latest = rev }
 
-// recallSecrets adds the Secrets of all revisions that may be running to those that
-// are redacted. A live object can hold a copy of one that is dropped, gone or unreadable.
+// recallSecrets adds the Secrets of all revisions that may be running to those
+// that are redacted. A live object can still hold a copy of a Secret that is
+// dropped, gone or unreadable.
 func (m *manifests) recallSecrets(ctx context.Context, s *state.State) error {
 	// A Secret that is yet to be pruned is read live, since its record may have been trimmed.
 	leaving := slices.DeleteFunc(s.With(state.Dropped, state.Overdue), func(e *state.Entry) bool { return !object.IsCore(e.Key, "Secret") })
@@ -95,8 +96,8 @@ func (m *manifests) recallSecrets(ctx context.Context, s *state.State) error {
 	return err
 }
 
-// pastRenders are the objects of the revisions from the last good one on. Few
-// writes need them, so the first worker that does reads them.
+// pastRenders has the objects of each revision from the last good one on. Few
+// writes need them, so the first worker that does loads them.
 type pastRenders struct {
 	sync.Mutex
 	// from and to are the revisions that were read.

@@ -9,14 +9,16 @@ import (
 	"github.com/safehelm/safehelm/deploy/internal/state"
 )
 
-// A memo is what the last call learnt of a release. It only saves work or waiting: each
-// part is used only while what it was derived from is unchanged. Calls share
-// what it points to, so they replace its parts and never modify them.
+// A memo caches what the last call learnt about a release. It only saves work or
+// waiting: each part is used only while what it was derived from is unchanged.
+// Calls share the data that it points to, so they replace its parts and never
+// modify them.
 type memo struct {
 	// stored is the state as the store holds it, and state the same decoded.
 	stored []byte
 	state  *state.State
-	// chart is that of the record chartRecord, for a state that does not have it.
+	// chart is the chart of the record with UID chartRecord, for a state that does not
+	// name its chart.
 	chart        state.ChartInfo
 	chartRecord  types.UID
 	drift        driftFindings

@@ -12,7 +12,7 @@ import (
 // An outage tracks consecutive calls of [Deployer.Await] that failed because the
 // API server was down, as during a restart.
 type outage struct {
-	// timeout is the release's, or the default until that is known. It is zero
+	// timeout is the release's timeout, or the default until that is known. It is zero
 	// until some server has answered, so that a wrong address fails at once.
 	timeout time.Duration
 	since   time.Time

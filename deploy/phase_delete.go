@@ -171,7 +171,7 @@ type deleteResult struct {
 	// stuck are the entries that could not be read or deleted, and reasons has a line for each.
 	stuck   []*state.Entry
 	reasons []string
-	// transient is the first failure that a retry may cure.
+	// transient is the first failure that a retry may fix.
 	transient error
 }
 

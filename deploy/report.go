@@ -56,7 +56,7 @@ type Report struct {
 	// Holds are why the last bundle waits, and Approval is the token that lets it through.
 	Holds    []string `json:"holds,omitempty"`
 	Approval string   `json:"approval,omitempty"`
-	// Risks are those of the last call's plan, held or not.
+	// Risks are the risks of the last call's plan, whether or not it was held.
 	Risks []safety.Risk `json:"risks,omitempty"`
 }
 

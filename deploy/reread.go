@@ -15,10 +15,11 @@ import (
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
-// A rereader reads the objects of a release that has been read before. It lists
-// them by the labels that they share, so other releases' are not sent, and asks
-// only for the metadata of large objects that it has copies of. What such a
-// list does not show is read in the usual way, so a bad hint costs only a request.
+// A rereader reads the objects of a release that this process has read before. It
+// lists them by the labels that they share, which leaves out other releases'
+// objects. For large objects that it has copies of, it lists only metadata. An
+// object that such a list misses is read in the usual way, so a stale hint costs
+// only a request.
 type rereader struct {
 	view    *view
 	memo    *memo
@@ -26,7 +27,7 @@ type rereader struct {
 	workers int
 }
 
-// listHints are what the last read learnt of the objects of one manifest.
+// listHints say how to list the objects of one manifest, as learnt from the last read.
 type listHints struct {
 	manifest string
 	byScope  map[listScope]listHint
@@ -43,7 +44,7 @@ func (l listing) scope() listScope {
 	return listScope{l.query.Kind, l.query.Namespace, l.query.Fields[nameField]}
 }
 
-// A listHint says how to list some objects. The zero value says not to.
+// A listHint says how to list a group of objects. The zero value says not to list them.
 type listHint struct {
 	list   bool
 	labels map[string]string
@@ -91,7 +92,7 @@ func (r *rereader) read(ctx context.Context, s *state.State) error {
 	return nil
 }
 
-// groupsOf returns those that have yet to be read, by the list that could answer for them.
+// groupsOf groups the unread refs by the list request that would return them.
 func (r *rereader) groupsOf(refs []object.Ref) []listing {
 	apis, unread := r.view.apis(), make([]object.Ref, 0, len(refs))
 	for _, ref := range refs {
@@ -112,7 +113,7 @@ func (r *rereader) list(ctx context.Context, g listing, hint listHint) (observed
 	query := g.query
 	query.Labels, query.MetadataOnly = hint.labels, 2*len(kept) > len(g.refs)
 	if !query.MetadataOnly && len(g.refs) < listFrom {
-		return nil, nil // the copies have made room for others
+		return nil, nil // the copies have been evicted, so single reads are cheaper
 	}
 	listed, err := listByKey(ctx, r.view.reader, query)
 	found := make(observed.Objects, len(g.refs))

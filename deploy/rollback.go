@@ -24,7 +24,7 @@ type RollbackOptions struct {
 	Token string
 	// Approval is the token of a held plan.
 	Approval string
-	// Exclusions are added to the release's.
+	// Exclusions are added to the release's stored exclusions.
 	Exclusions []drift.Exclusion
 	// Steps, if set, replace those of the release's policy.
 	Steps *safety.Steps

@@ -32,7 +32,7 @@ type planFile struct {
 	reviewed.Saved
 	Release ID                `json:"release"`
 	Options strictCallOptions `json:"settings"`
-	// Sequence is that of the hub's bundle, if the plan is of one.
+	// Sequence is the sequence of the hub's bundle, if the plan was made from one.
 	Sequence int64 `json:"sequence,omitempty"`
 
 	// Input and Content are the digest and the render of the input, if the plan

@@ -115,7 +115,7 @@ type Revision struct {
 // encoding of its own.
 type Record struct {
 	Revision
-	// Namespace is the release's.
+	// Namespace is the namespace that the release is deployed to.
 	Namespace string `json:"namespace"`
 	// Description can hold secrets, because Helm writes errors into it.
 	Description string `json:"-"`

@@ -26,15 +26,16 @@ import (
 )
 
 // A usageReader finds what depends on objects that are about to be deleted. It
-// lists each kind once, when it first needs it, so it serves one round of
+// lists each kind once, when it first needs it, so use a new one for each round of
 // deletions.
 type usageReader struct {
 	view *view
 	gate safety.Gate
-	// orphans says that a deletion leaves what the object owns.
+	// orphans says that deletions use the Orphan propagation policy.
 	orphans bool
-	// going are the objects that will have been deleted by then, and replaced
-	// those that will have been written. coming has the latter as they will be.
+	// going has the objects that will have been deleted by the time of the deletion.
+	// replaced has those that will have been rewritten, and coming has their new
+	// content.
 	going, replaced map[types.UID]bool
 	coming          []*unstructured.Unstructured
 	// own are the release's live objects, which count even if their kind may not be listed.
@@ -62,7 +63,7 @@ func newUsageReader(v *view, gate safety.Gate) *usageReader {
 	}
 }
 
-// readOwn reads the release's objects, if their pods could name one of leaving.
+// readOwn reads the release's own objects, if any of leaving is of a kind that pods can use.
 func (u *usageReader) readOwn(ctx context.Context, s *state.State, leaving []*state.Entry) error {
 	if !slices.ContainsFunc(state.Keys(leaving), deletion.Usable) {
 		return nil
@@ -81,20 +82,21 @@ func (u *usageReader) readOwn(ctx context.Context, s *state.State, leaving []*st
 	return nil
 }
 
-// of returns what depends on an object, and from then on counts it as going if
-// the gate lets it. It asks nothing about one that the gate keeps anyway.
+// of returns what depends on an object. If the gate allows its deletion, later
+// calls treat it as deleted. It makes no request for an object that the gate would
+// keep anyway.
 func (u *usageReader) of(ctx context.Context, d safety.Deletion) (deletion.Use, error) {
 	use, err := u.knownOf(ctx, d)
 	if op, _ := u.gate.Judge(use.Describe(d)); err == nil && op == safety.OpDelete && !object.Terminating(d.Live) {
-		if err = u.doubt(); err != nil {
+		if err = u.conversionError(); err != nil {
 			delete(u.going, d.Live.GetUID())
 		}
 	}
 	return use, err
 }
 
-// knownOf is [usageReader.of] for a plan. It passes over a kind whose conversion
-// webhook is down, since the plan may be the one that repairs it.
+// knownOf is [usageReader.of] for a plan. It skips a kind whose conversion webhook
+// is down, since the plan may repair that webhook.
 func (u *usageReader) knownOf(ctx context.Context, d safety.Deletion) (use deletion.Use, err error) {
 	if op, _ := u.gate.Judge(d); op != safety.OpDelete || object.Terminating(d.Live) {
 		return use, nil
@@ -155,13 +157,14 @@ func (u *usageReader) user(ctx context.Context, key bundle.Key) (*unstructured.U
 func (u *usageReader) protectedDependent(ctx context.Context, owner *unstructured.Unstructured) (bundle.Key, error) {
 	key, err := u.knownDependent(ctx, owner)
 	if err == nil && key == (bundle.Key{}) {
-		err = u.doubt()
+		err = u.conversionError()
 	}
 	return key, err
 }
 
-// doubt refuses a deletion while the objects of a protected kind cannot be converted, and so not listed.
-func (u *usageReader) doubt() error {
+// conversionError returns an error if a protected kind could not be listed because
+// its conversion webhook is down. Nothing may be deleted until it can be.
+func (u *usageReader) conversionError() error {
 	if len(u.unconverted) == 0 {
 		return nil
 	}
@@ -174,7 +177,7 @@ func (u *usageReader) warnings() (lines []string) {
 	if len(u.forbidden) > 0 {
 		lines = append(lines, "what it deletes may be in use, since the account may not list these kinds: "+strings.Join(slices.Sorted(maps.Keys(u.forbidden)), ", "))
 	}
-	if err := u.doubt(); err != nil {
+	if err := u.conversionError(); err != nil {
 		lines = append(lines, fmt.Sprintf("nothing is deleted for as long as %v", err))
 	}
 	return lines
@@ -256,8 +259,9 @@ func (u *usageReader) ownership(ctx context.Context) deletion.Ownership {
 	}}
 }
 
-// readOwner returns nil for an owner that is gone. One that cannot be read for
-// want of a right, or whose kind is unknown, is taken to exist with no owner of its own.
+// readOwner returns nil for an owner that is gone. If the account may not read the
+// owner, or its kind is unknown, it is assumed to exist and to have no owner
+// itself.
 func (u *usageReader) readOwner(ctx context.Context, namespace string, ref metav1.OwnerReference) (*unstructured.Unstructured, error) {
 	kind := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind)
 	address, err := u.view.apis().Address(object.Ref{Key: bundle.Key{Group: kind.Group, Kind: kind.Kind, Namespace: namespace, Name: ref.Name}, Version: kind.Version})

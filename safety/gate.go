@@ -15,7 +15,7 @@ import (
 // A Gate decides what one release may delete. [Gate.Judge] decides on a single
 // object, and [Gate.Review] on a plan as a whole.
 type Gate struct {
-	// Name and Namespace are the release's.
+	// Name and Namespace identify the release.
 	Name, Namespace string
 	// StorageNamespace holds the release's records, and so is never deleted.
 	StorageNamespace string
@@ -109,7 +109,7 @@ func (g Gate) protection(d Deletion) string {
 		return "it owns " + d.Owns.String() + ", which would be deleted with it"
 	}
 	if d.Borrowed {
-		return "it was there before a revision that failed took it in"
+		return "it existed before a failed revision adopted it"
 	}
 	if listsKind(g.Policy.Retain, d.Object) {
 		return "the policy retains its kind"

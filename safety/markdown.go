@@ -82,7 +82,7 @@ func (w *markdownWriter) change(c Change) {
 	w.item(1, "differs in every render: ", c.unstableText())
 	w.item(1, "not checked yet: ", c.Unchecked)
 	w.diff("", c.Diff)
-	w.diff("  Not applied, because the live value stands:\n\n", c.Suppressed)
+	w.diff("  Not applied, because an exclusion keeps the live value:\n\n", c.Suppressed)
 }
 
 func (w *markdownWriter) diff(title string, d drift.Diff) {

@@ -48,7 +48,7 @@ func TestMarkdown(t *testing.T) {
 
 - 'Deployment shop/worker'
 
-  Not applied, because the live value stands:
+  Not applied, because an exclusion keeps the live value:
 
   '''diff
   ~ /spec/replicas: 5 -> 2

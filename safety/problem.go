@@ -5,8 +5,8 @@ type ProblemReason string
 
 // The reasons. Only [ProblemKindNotServed] is expected to go away by itself.
 const (
-	// ProblemKindNotServed means that the cluster does not serve the object's
-	// kind in its version, as when the add-on that brings the CRD is yet to come.
+	// ProblemKindNotServed means that the cluster does not serve the object's kind in
+	// its version, as when its CRD has not been installed yet.
 	ProblemKindNotServed ProblemReason = "KindNotServed"
 	// ProblemNamespaceMissing means that a namespace neither exists nor is planned.
 	ProblemNamespaceMissing ProblemReason = "NamespaceMissing"

@@ -192,7 +192,7 @@ func (w *planWriter) change(c Change) {
 	}
 	w.WriteString(c.Diff.Text(drift.TextOptions{Color: w.color, Indent: "      "}))
 	if len(c.Suppressed) > 0 {
-		w.line(plain, "      not applied, because the live value stands:")
+		w.line(plain, "      not applied, because an exclusion keeps the live value:")
 		w.WriteString(c.Suppressed.Text(drift.TextOptions{Indent: "        "}))
 	}
 	w.note("differs in every render", c.unstableText())

@@ -55,7 +55,7 @@ func TestPlanText(t *testing.T) {
       ~ /spec/paused: true -> false
       differs in every render: /a, /b
   = Deployment shop/worker
-      not applied, because the live value stands:
+      not applied, because an exclusion keeps the live value:
         ~ /spec/replicas: 5 -> 2
   ~ adopt Service shop/web: it belongs to no release
   ! recreate Job shop/seed

@@ -53,7 +53,7 @@ func (a *app) bundleCommand() *cobra.Command {
 	flags.out.bind(cmd, "file to write; it is left as it is on any failure")
 	f.StringVar(&flags.report, "report", "", "the agent's report, from status -o json")
 	f.Int64Var(&flags.pack.Sequence, "sequence", 0, "number that orders the release's bundles (default the Unix time in microseconds)")
-	f.BoolVar(&flags.remove, "remove", false, "seal the order to uninstall the release")
+	f.BoolVar(&flags.remove, "remove", false, "make a bundle that uninstalls the release")
 	cobra.CheckErr(cmd.MarkFlagRequired("out"))
 	return cmd
 }

@@ -137,7 +137,7 @@ func (a *app) setRelease(cmd *cobra.Command, r *releaseFlags, release *deploy.Re
 type exclusions []drift.Exclusion
 
 func (e *exclusions) bind(cmd *cobra.Command) {
-	cmd.Flags().Var(e, "exclude", "field whose live value stands: Kind:/pointer or Kind/name:/pointer (repeatable)")
+	cmd.Flags().Var(e, "exclude", "field that keeps its live value: Kind:/pointer or Kind/name:/pointer (repeatable)")
 }
 
 func (e *exclusions) String() string { return "" }

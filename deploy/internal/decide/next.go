@@ -49,7 +49,8 @@ type Request struct {
 	Served, Unavailable []string
 }
 
-// is reports whether a stored digest is that of the requested input, on any version of Kubernetes.
+// is reports whether a stored digest matches the requested input, on this or a
+// nearby version of Kubernetes.
 func (r Request) is(digest string) bool {
 	return digest == r.Input || digest != "" && r.Aliases != nil && slices.Contains(r.Aliases(), digest)
 }

@@ -19,8 +19,8 @@ import (
 	"github.com/safehelm/safehelm/safety"
 )
 
-// PlanGate returns the gate for a new plan: that of the policy as it now is,
-// with more objects named for deletion.
+// PlanGate returns the gate for a new plan. It has the present policy, with more
+// added to Policy.Delete.
 func PlanGate(release desired.Release, policy safety.Policy, more ...bundle.Key) safety.Gate {
 	policy.Delete = slices.Concat(policy.Delete, more)
 	return gateOf(release, policy)

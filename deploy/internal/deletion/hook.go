@@ -63,7 +63,7 @@ func (l ExistingHook) Decide(gate safety.Gate) (safety.Op, error) {
 
 // owner returns the release whose hook the live object is, or "" if that is
 // unknown. Helm does not mark hooks. An unmarked one that no record of this
-// release has is taken to belong to the release whose workload uses it.
+// release has is assumed to belong to the release whose workload uses it.
 func (l ExistingHook) owner() string {
 	live := l.Request.Live
 	if helmmeta.Owner(live) != "" || helmmeta.Annotation(live, helmmeta.HookAnnotation) == "" {

@@ -28,9 +28,9 @@ type Cause struct {
 	Pod *unstructured.Unstructured
 	// Old says that Pod is not known to come from the workload's present template.
 	Old bool
-	// Log names the container whose log tells more, if there is one.
+	// Log names the container whose log may explain the fault, if there is one.
 	Log Log
-	// Events is the object whose events may tell more, or nil.
+	// Events is the object whose events may explain the fault, or nil.
 	Events *unstructured.Unstructured
 
 	Class FaultClass

@@ -128,8 +128,8 @@ func (w *PendingWork) MustWait(o *desired.Object, apis observed.APIs, err error)
 	return errors.Is(err, apply.ErrWait) || w.DeferralReason(o, err) != "" || unserved && w.TooEarly(o, apis) != ""
 }
 
-// Obstacles returns the objects whose pruning would cure an error: a Service
-// that holds a node port, or a dropped webhook that does not answer.
+// Obstacles returns the objects whose pruning would fix an error: a Service that
+// holds a node port, or a dropped webhook that does not answer.
 func (w *PendingWork) Obstacles(o *desired.Object, err error) []*unstructured.Unstructured {
 	webhooks := slices.DeleteFunc(slices.Clone(w.going), func(live *unstructured.Unstructured) bool { return !configures(live, err) })
 	return append(w.portHolders(o, err), webhooks...)

@@ -55,5 +55,5 @@ func (s *State) MergeReceipt(r Receipt) {
 	}
 }
 
-// ReceiptUnrecorded reports whether the latest record is yet to get the state's receipt.
+// ReceiptUnrecorded reports whether the latest record lacks the state's receipt.
 func (s *State) ReceiptUnrecorded() bool { return s.Op.Recorded < s.Sequence }

@@ -71,7 +71,7 @@ type Record struct {
 	FirstDeployed, LastDeployed, Deleted time.Time
 }
 
-// Revisions are those of one release, the oldest first.
+// Revisions lists the revisions of one release, the oldest first.
 type Revisions []Revision
 
 // Latest returns the zero Revision if there is none.

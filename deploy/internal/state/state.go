@@ -45,7 +45,7 @@ type State struct {
 	// FirstDeployed is carried from one record to the next.
 	FirstDeployed time.Time `json:"firstDeployed,omitzero"`
 	Inventory
-	// Withheld are Jobs whose time to live is yet to be set.
+	// Withheld has the Jobs whose TTL has not been set yet.
 	Withheld WithheldTTLs `json:"withheld,omitempty"`
 
 	// Next is the state of a revision whose record is about to be created. A

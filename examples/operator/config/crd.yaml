@@ -63,7 +63,7 @@ spec:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 exclusions:
-                  description: Fields whose live value stands, in drift correction and in upgrades.
+                  description: Fields that keep their live value, in drift correction and in upgrades.
                   type: array
                   items:
                     type: object
