@@ -54,6 +54,23 @@ func TestAnObjectInUseIsPrunedOnceNothingUsesIt(t *testing.T) {
 	})
 }
 
+func TestAPodThatNothingReplacesKeepsItsSecret(t *testing.T) {
+	underControllers(t, func(w *world) {
+		release := func(name string) deploy.Release {
+			set := workload("StatefulSet", "db", "image: a, envFrom: [{secretRef: {name: "+name+"}}]")
+			return w.release(append(configMaps(3, "1"), secret(name, "{a: b}"), with(set, "spec: {updateStrategy: {type: OnDelete}}"))...)
+		}
+		w.deploy(release("old"))
+		require.Contains(w, changes(w.deploy(release("new")).Plan), "retain Secret/old")
+		w.has("Secret/old")
+
+		w.remove("Pod/db-0")
+		w.sleep(time.Second)
+		w.reconcile(release("new"))
+		w.lacks("Secret/old")
+	})
+}
+
 func TestNoPathDeletesWhatAnotherWorkloadUses(t *testing.T) {
 	rest := configMaps(3, "1")
 	with := append([]string{secret("auth", "{password: only-copy}")}, rest...)

@@ -2,6 +2,7 @@ package deletion
 
 import (
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -9,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/safehelm/safehelm/internal/object"
+	"github.com/safehelm/safehelm/internal/valuetree"
 	"github.com/safehelm/safehelm/internal/workload"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
@@ -58,11 +60,16 @@ func WorkloadKinds() []schema.GroupKind {
 	}
 }
 
-// Users returns, for each object in a namespace, the workloads that name it.
+// Users returns, for each object in a namespace, the workloads that name it. A
+// pod counts for itself unless a workload among the objects keeps it up to date.
 func Users(namespace string, objects []*unstructured.Unstructured) map[bundle.Key][]*unstructured.Unstructured {
+	updating := map[bundle.Key]bool{}
+	for _, obj := range objects {
+		updating[bundle.KeyOf(obj)] = updatesPods(obj)
+	}
 	users := map[bundle.Key][]*unstructured.Unstructured{}
 	for _, obj := range objects {
-		if obj.GetNamespace() != namespace || !Runs(obj) {
+		if obj.GetNamespace() != namespace || !Runs(obj) || updating[workloadOf(obj)] {
 			continue
 		}
 		for _, ref := range workload.References(obj) {
@@ -72,9 +79,7 @@ func Users(namespace string, objects []*unstructured.Unstructured) map[bundle.Ke
 	return users
 }
 
-// Runs reports whether a workload has or will have running pods. A pod that one of
-// the [WorkloadKinds] controls does not count, because that workload's template is
-// checked instead.
+// Runs reports whether a pod or a workload runs, or will.
 func Runs(obj *unstructured.Unstructured) bool {
 	switch key := bundle.KeyOf(obj); {
 	case object.Terminating(obj):
@@ -83,20 +88,31 @@ func Runs(obj *unstructured.Unstructured) bool {
 		return object.TrueCondition(obj, "Complete") == nil && object.TrueCondition(obj, "Failed") == nil
 	case object.IsCore(key, "Pod"):
 		phase := object.Text(obj.Object, "status", "phase")
-		return phase != "Succeeded" && phase != "Failed" && !followsWorkload(obj)
+		return phase != "Succeeded" && phase != "Failed"
 	}
 	return true
 }
 
-func followsWorkload(pod *unstructured.Unstructured) bool {
+// updatesPods reports whether a workload replaces all the pods of an old template by itself.
+func updatesPods(obj *unstructured.Unstructured) bool {
+	partition := object.Field(obj.Object, "spec", "updateStrategy", "rollingUpdate", "partition")
+	return slices.Contains(WorkloadKinds(), bundle.KeyOf(obj).GroupKind()) && object.Field(obj.Object, "spec", "paused") != true &&
+		object.Text(obj.Object, "spec", "updateStrategy", "type") != "OnDelete" && (partition == nil || valuetree.Number(partition) == 0)
+}
+
+// workloadOf returns the workload that a pod was made for, or zero.
+func workloadOf(pod *unstructured.Unstructured) bundle.Key {
 	controller := metav1.GetControllerOf(pod)
-	if controller == nil {
-		return false
+	if controller == nil || !object.IsCore(bundle.KeyOf(pod), "Pod") {
+		return bundle.Key{}
 	}
-	kind := schema.FromAPIVersionAndKind(controller.APIVersion, controller.Kind).GroupKind()
-	// Only a Deployment's ReplicaSet gives its pods this label.
-	ofDeployment := kind == schema.GroupKind{Group: "apps", Kind: "ReplicaSet"} && pod.GetLabels()["pod-template-hash"] != ""
-	return ofDeployment || slices.Contains(WorkloadKinds(), kind)
+	kind := schema.FromAPIVersionAndKind(controller.APIVersion, controller.Kind)
+	key := bundle.Key{Group: kind.Group, Kind: kind.Kind, Namespace: pod.GetNamespace(), Name: controller.Name}
+	// A Deployment names its ReplicaSets after itself and this label.
+	if name, ok := strings.CutSuffix(key.Name, "-"+pod.GetLabels()["pod-template-hash"]); ok && object.IsApps(key, "ReplicaSet") {
+		key.Kind, key.Name = "Deployment", name
+	}
+	return key
 }
 
 // Protected reports whether the gate retains every object of a kind.
@@ -111,6 +127,7 @@ type Ownership struct {
 	// Going has the objects that are about to be deleted.
 	Going map[types.UID]bool
 	// Owner returns the object that a reference in a namespace means, or nil if it is gone.
+	// It returns an empty object for one that cannot be read.
 	Owner func(namespace string, ref metav1.OwnerReference) (*unstructured.Unstructured, error)
 }
 
@@ -121,6 +138,12 @@ const maxOwnerDepth = 8
 func (o Ownership) Stays(obj *unstructured.Unstructured) (bool, error) {
 	if o.Going[obj.GetUID()] {
 		return false, nil
+	}
+	// Without the right to read its ReplicaSet, a pod cannot be told from one whose Deployment has just gone.
+	if object.IsApps(workloadOf(obj), "Deployment") {
+		if set, err := o.Owner(obj.GetNamespace(), *metav1.GetControllerOf(obj)); err != nil || set == nil || set.GetUID() == "" {
+			return false, err
+		}
 	}
 	collected, _, err := o.collected(obj, "", maxOwnerDepth)
 	return !collected, err

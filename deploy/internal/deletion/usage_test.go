@@ -29,22 +29,38 @@ func TestRunGateDeletesNoMoreThanThePlanAndThePolicy(t *testing.T) {
 }
 
 func TestRuns(t *testing.T) {
-	controlledBy := func(apiVersion, kind, rest string) string {
-		return fmt.Sprintf(", ownerReferences: [{apiVersion: %s, kind: %s, name: o, controller: true}]%s}", apiVersion, kind, rest)
-	}
 	for text, want := range map[string]bool{
-		fixture.Doc("apps/v1", "Deployment", "a", ""):                                                              true,
-		fixture.Doc("apps/v1", "Deployment", "a", ", deletionTimestamp: '2026-01-01T00:00:00Z'}"):                  false,
-		fixture.Doc("batch/v1", "Job", "a", ""):                                                                    true,
-		fixture.Doc("batch/v1", "Job", "a", "}, status: {conditions: [{type: Failed, status: 'True'}]}"):           false,
-		fixture.Doc("v1", "Pod", "a", ""):                                                                          true,
-		fixture.Doc("v1", "Pod", "a", "}, status: {phase: Succeeded}"):                                             false,
-		fixture.Doc("v1", "Pod", "a", controlledBy("apps/v1", "StatefulSet", "")):                                  false,
-		fixture.Doc("v1", "Pod", "a", controlledBy("apps/v1", "ReplicaSet", ", labels: {pod-template-hash: abc}")): false,
-		fixture.Doc("v1", "Pod", "a", controlledBy("apps/v1", "ReplicaSet", "")):                                   true,
-		fixture.Doc("v1", "Pod", "a", controlledBy("db.example/v1", "Cluster", "")):                                true,
+		fixture.Doc("apps/v1", "Deployment", "a", ""):                                                    true,
+		fixture.Doc("apps/v1", "Deployment", "a", ", deletionTimestamp: '2026-01-01T00:00:00Z'}"):        false,
+		fixture.Doc("batch/v1", "Job", "a", ""):                                                          true,
+		fixture.Doc("batch/v1", "Job", "a", "}, status: {conditions: [{type: Failed, status: 'True'}]}"): false,
+		fixture.Doc("v1", "Pod", "a", ""):                                                                true,
+		fixture.Doc("v1", "Pod", "a", "}, status: {phase: Succeeded}"):                                   false,
 	} {
 		require.Equal(t, want, deletion.Runs(fixture.Object(t, text)), text)
+	}
+}
+
+func TestWhichPodsCountAsUsers(t *testing.T) {
+	const ofSet, ofDeployment = "apps/v1, kind: StatefulSet, name: db", "apps/v1, kind: ReplicaSet, name: db-abc"
+	for name, tc := range map[string]struct {
+		controller, kind, spec string
+		counts                 bool
+	}{
+		"being replaced":           {ofSet, "StatefulSet", "updateStrategy: {rollingUpdate: {partition: 0}}", false},
+		"replaced only if deleted": {ofSet, "StatefulSet", "updateStrategy: {type: OnDelete}", true},
+		"below a partition":        {ofSet, "StatefulSet", "updateStrategy: {rollingUpdate: {partition: 2}}", true},
+		"a Deployment's":           {ofDeployment, "Deployment", "", false},
+		"a paused Deployment's":    {ofDeployment, "Deployment", "paused: true", true},
+		"an orphaned ReplicaSet's": {ofDeployment, "StatefulSet", "", true},
+		"some other controller's":  {"db.example/v1, kind: Cluster, name: db", "StatefulSet", "", true},
+	} {
+		pod := fixture.Object(t, fmt.Sprintf(`{apiVersion: v1, kind: Pod,
+  metadata: {name: p, namespace: ns, labels: {pod-template-hash: abc}, ownerReferences: [{apiVersion: %s, controller: true}]},
+  spec: {containers: [{envFrom: [{secretRef: {name: old}}]}]}}`, tc.controller))
+		owner := fixture.Object(t, fmt.Sprintf("{apiVersion: apps/v1, kind: %s, metadata: {name: db, namespace: ns}, spec: {%s}}", tc.kind, tc.spec))
+		users := deletion.Users("ns", []*unstructured.Unstructured{pod, owner})
+		require.Equal(t, tc.counts, len(users[bundle.Key{Kind: "Secret", Namespace: "ns", Name: "old"}]) > 0, name)
 	}
 }
 
@@ -86,5 +102,19 @@ func TestOwnership(t *testing.T) {
 			require.NoError(t, err)
 			require.Equal(t, []bool{tc.stays, tc.collected}, []bool{stays, collected})
 		})
+	}
+}
+
+func TestADeploymentsPodStaysOnlyIfItsReplicaSetIsSeenTo(t *testing.T) {
+	pod := fixture.Object(t, `{apiVersion: v1, kind: Pod,
+  metadata: {name: p, labels: {pod-template-hash: abc}, ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web-abc, uid: u, controller: true}]}}`)
+	for uid, want := range map[types.UID]bool{"u": true, "": false} {
+		stays, err := deletion.Ownership{Owner: func(string, metav1.OwnerReference) (*unstructured.Unstructured, error) {
+			set := new(unstructured.Unstructured)
+			set.SetUID(uid)
+			return set, nil
+		}}.Stays(pod)
+		require.NoError(t, err)
+		require.Equal(t, want, stays)
 	}
 }
