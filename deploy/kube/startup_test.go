@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -18,8 +19,10 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/safehelm/safehelm/deploy"
+	"github.com/safehelm/safehelm/deploy/helmstore"
 	"github.com/safehelm/safehelm/deploy/kube"
 	"github.com/safehelm/safehelm/internal/testenv"
+	"github.com/safehelm/safehelm/render/bundle"
 )
 
 // smallServer plays a ready server with two kinds and one ConfigMap.
@@ -221,4 +224,34 @@ func TestEveryRequestHasADeadline(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAnUninstallDoesNotTakeAMissingCoreAPIForDone(t *testing.T) {
+	env, ctx := testenv.Get(t), t.Context()
+	admin, id := connect(t, env.Config()), deploy.ID{Name: "web", Namespace: env.Namespace(t)}
+	obj := configMap(id.Namespace, "a", nil)
+	source, err := bundle.FromObjects(id.Name, id.Namespace, obj)
+	require.NoError(t, err)
+	_, err = deploy.New(admin, helmstore.New(admin), deploy.Options{}).Apply(ctx, deploy.Release{Name: id.Name, Namespace: id.Namespace, Source: source})
+	require.NoError(t, err)
+
+	var missing atomic.Bool
+	missing.Store(true)
+	cluster := connect(t, intercept(env.Config(), func(req *http.Request) (int, string) {
+		if req.URL.Path == "/api" && missing.Load() {
+			return http.StatusNotFound, ""
+		}
+		return 0, ""
+	}))
+	deployer := deploy.New(cluster, helmstore.New(cluster), deploy.Options{})
+	_, err = deployer.Uninstall(ctx, id, deploy.UninstallOptions{})
+	require.True(t, deploy.Retryable(err), "%v", err)
+	_, err = admin.Get(ctx, deploy.RefOf(obj))
+	require.NoError(t, err)
+
+	missing.Store(false)
+	_, err = deployer.Uninstall(ctx, id, deploy.UninstallOptions{})
+	require.NoError(t, err)
+	_, err = admin.Get(ctx, deploy.RefOf(obj))
+	require.True(t, apierrors.IsNotFound(err), "%v", err)
 }
