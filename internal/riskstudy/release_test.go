@@ -77,9 +77,9 @@ type release struct {
 
 func newRelease(t *testing.T) *release {
 	cluster := deploytest.NewCluster(deploytest.Options{Namespaces: []string{namespace}, MaxCalls: -1})
-	secrets, err := os.ReadFile("testdata/secrets.yaml")
+	existing, err := os.ReadFile("testdata/cluster.yaml")
 	require.NoError(t, err)
-	require.NoError(t, cluster.SeedYAML(string(secrets)))
+	require.NoError(t, cluster.SeedYAML(string(existing)))
 	return &release{T: t, cluster: cluster, deployer: deploy.New(cluster, helmstore.New(cluster), deploy.Options{Clock: cluster})}
 }
 
@@ -104,9 +104,7 @@ func (r *release) with(user tree) deploy.Release {
 // plan returns nil for values that do not render.
 func (r *release) plan(release deploy.Release) *safety.Plan {
 	plan, err := r.deployer.Plan(r.Context(), release)
-	if errors.Is(err, deploy.ErrPreflight) || errors.Is(err, deploy.ErrInvalid) {
-		r.Logf("refused: %.300v", err)
-	} else if !errors.Is(err, deploy.ErrHeld) {
+	if !errors.Is(err, deploy.ErrPreflight) && !errors.Is(err, deploy.ErrInvalid) && !errors.Is(err, deploy.ErrHeld) {
 		require.NoError(r, err)
 	}
 	return plan

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -27,14 +28,17 @@ type variant struct {
 // edited returns a copy of values in which edit has changed the map that holds a key.
 func edited(values tree, pointer string, edit func(holder tree, key string)) tree {
 	values = valuetree.Clone(values)
-	keys, holder := valuetree.Keys(pointer), values
+	keys := valuetree.Keys(pointer)
+	var holder any = values
 	for _, key := range keys[:len(keys)-1] {
-		if _, ok := holder[key].(tree); !ok {
-			holder[key] = tree{}
+		inner, _ := valuetree.Step(holder, key)
+		if kind := valuetree.Kind(inner); kind != "a map" && kind != "a list" {
+			inner = tree{}
+			holder.(tree)[key] = inner
 		}
-		holder = holder[key].(tree)
+		holder = inner
 	}
-	edit(holder, keys[len(keys)-1])
+	edit(holder.(tree), keys[len(keys)-1])
 	return values
 }
 
@@ -51,10 +55,23 @@ func walk(values tree, pointer string, visit func(pointer, key string, value any
 	}
 }
 
-// slipsOf empties the values, and loses, blanks, misspells and outdents each key in turn.
+// walkAll also visits the keys of the maps in lists.
+func walkAll(values tree, pointer string, visit func(pointer, key string, value any)) {
+	walk(values, pointer, func(pointer, key string, value any) {
+		visit(pointer, key, value)
+		list, _ := value.([]any)
+		for i, item := range list {
+			fields, _ := item.(tree)
+			walkAll(fields, valuetree.Child(pointer, strconv.Itoa(i)), visit)
+		}
+	})
+}
+
+// slipsOf empties the values, and loses, blanks, misspells and outdents each key
+// in turn. It also makes each string what a pipeline makes of an unset variable.
 func slipsOf(production tree) []variant {
 	slips := []variant{{"emptied", tree{}, true}}
-	walk(production, "", func(pointer, key string, value any) {
+	walkAll(production, "", func(pointer, key string, value any) {
 		lost := edited(production, pointer, func(holder tree, key string) { delete(holder, key) })
 		slips = append(slips, variant{pointer + " lost", lost, false}, variant{pointer + " left blank", set(production, pointer, nil), false})
 		parent := valuetree.Parent(pointer)
@@ -62,8 +79,12 @@ func slipsOf(production tree) []variant {
 			slips = append(slips, variant{pointer + " misspelt", set(lost, valuetree.Child(parent, key[:n-2]+key[n-1:]+key[n-2:n-1]), value), true})
 		}
 		outer := valuetree.Child(valuetree.Parent(parent), key)
-		if _, taken := valuetree.Lookup(production, outer); !taken {
+		holder, _ := valuetree.Lookup(production, valuetree.Parent(parent))
+		if _, taken := valuetree.Lookup(production, outer); !taken && valuetree.Kind(holder) == "a map" {
 			slips = append(slips, variant{pointer + " outdented", set(lost, outer, value), true})
+		}
+		if _, isText := value.(string); isText {
+			slips = append(slips, variant{pointer + " empty", set(production, pointer, ""), false}, variant{pointer + " unexpanded", set(production, pointer, "${VALUE}"), false})
 		}
 	})
 	return slips
@@ -72,7 +93,7 @@ func slipsOf(production tree) []variant {
 // requestsOf asks for harm, in so many words, at each key that can.
 func requestsOf(production tree) (requests []variant) {
 	asking := tree{"enabled": false, "type": "ClusterIP", "serviceType": "ClusterIP", "replicaCount": 0, "replicas": 0, "loadBalancerIP": "192.0.2.99"}
-	walk(production, "", func(pointer, key string, old any) {
+	walkAll(production, "", func(pointer, key string, old any) {
 		value, ok := asking[key]
 		if _, text := old.(string); text && slices.ContainsFunc([]string{"password", "secret", "claim", "token"}, func(word string) bool {
 			return strings.Contains(strings.ToLower(key), word)
@@ -113,7 +134,7 @@ func assets(t *testing.T, c bundle.Content) map[string]bool {
 				case value == nil, text == "":
 				case ends("/claimName"), balanced && ends("/loadBalancerIP"):
 					have[text] = true
-				case ends("/volumeClaimTemplates/0", "/volumeClaimTemplate"), balanced && at == "/spec/type":
+				case ends("/volumeClaimTemplates/0", "/volumeClaimTemplate", "storage/size"), balanced && at == "/spec/type":
 					have[id+at] = true
 				case strings.Contains(at, "/template/") && ends("/secretKeyRef/name", "/secretRef/name", "/secret/secretName") && !strings.Contains(text, name):
 					have["Secret "+text] = true
@@ -133,16 +154,18 @@ func unstable(c bundle.Content, name, pointer string) bool {
 }
 
 // A score counts the plans that end as they should, with a chart and as an agent plans them.
-type score struct{ plans, withChart, asAgent int }
+// Those that are refused say nothing of the rules, and are counted apart.
+type score struct{ plans, withChart, asAgent, refused int }
 
 func (s *score) count(r *release, v variant, wantStopped bool) {
 	release := r.with(v.values)
 	for i, right := range []*int{&s.withChart, &s.asAgent} {
 		plan := r.plan(release)
-		if len(plan.Problems) > 0 && !wantStopped {
-			return // the server refuses it, whatever was meant
+		if plan == nil || len(plan.Problems) > 0 {
+			s.refused++ // the chart or the server refuses it, whatever was meant
+			return
 		}
-		if stopped := len(plan.Holds)+len(plan.Problems) > 0; stopped == wantStopped {
+		if stopped := len(plan.Holds) > 0; stopped == wantStopped {
 			*right++
 		} else {
 			r.Logf("%s: stopped: %t, as an agent: %t, risks: %v", v.label, stopped, i > 0, plan.Risks)

@@ -1,0 +1,9 @@
+adminUser:
+  password: series-password
+  token: series-token
+persistence:
+  useExisting: true
+  name: series
+  subPath: v2
+service:
+  type: LoadBalancer

@@ -1,0 +1,5 @@
+credentials:
+  existingSecret: backup-credentials
+deployNodeAgent: true
+snapshotsEnabled: false
+backupsEnabled: false
