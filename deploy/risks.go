@@ -47,6 +47,13 @@ func (f *riskFinder) assess(ctx context.Context, s *state.State, dr draft, chang
 	if in.Earlier, err = f.earlier(ctx, s); err != nil {
 		return err
 	}
+	var unread []bundle.Key
+	for _, c := range plan.Changes {
+		if c.Op == safety.OpUnknown {
+			unread = append(unread, c.Object)
+		}
+	}
+	in.AssumeRecorded(unread)
 	if dr.tracer != nil {
 		in.Origin, in.Render = dr.tracer.Origin, rerender(ctx, dr.tracer, dr.env)
 	}
@@ -54,7 +61,7 @@ func (f *riskFinder) assess(ctx context.Context, s *state.State, dr draft, chang
 		ofChart, others := in.Mistakes()
 		stakes.ChartMistakes, stakes.Mistakes = append(stakes.ChartMistakes, ofChart...), append(stakes.Mistakes, others...)
 	}
-	plan.Risks, err = in.Explain(risk.Find(change))
+	plan.Risks, err = in.Explain(risk.Find(in.Change))
 	return sourceError(err)
 }
 

@@ -343,6 +343,38 @@ func TestCallersRiskRule(t *testing.T) {
 	assert.Equal(t, []string{"storage Widget/orders asked"}, risks(w.deploy(w.valued(f, "db: {enabled: false}")).Plan))
 }
 
+func TestWhatIsDroppedWhileItsAPIIsDownIsReviewed(t *testing.T) {
+	w := inMemory(t)
+	w.create(widgets("v1"))
+	f := templates(configMap("a", "1"), "{{ if .Values.db.enabled }}\n"+widget("v1", "orders", "{storage: {size: 1Gi}}")+"{{ end }}").and("values.yaml", "db: {enabled: false}")
+	w.deploy(w.valued(f, "db: {enabled: true}"))
+	w.memory.SetAvailable("shop.example", false)
+	plan := w.held(w.valued(f, ""))
+	assert.Equal(t, []string{"unknown Widget/orders"}, changes(plan))
+	assert.Equal(t, []string{"storage Widget/orders held"}, risks(plan))
+
+	plan, err := w.Plan(w.ctx, w.valued(f, "db: {enabled: false}"))
+	require.NoError(t, err)
+	assert.Equal(t, []string{"storage Widget/orders asked"}, risks(plan))
+}
+
+func TestStorageThatNoRenderHasHidesNoRequest(t *testing.T) {
+	w := inMemory(t)
+	w.create(widgets("v1"))
+	f := templates(configMap("a", "1"), "{{ if .Values.db.enabled }}\n"+widget("v1", "orders", "{a: b}")+"{{ end }}").and("values.yaml", "db: {enabled: false}")
+	w.deploy(w.valued(f, "db: {enabled: true}"))
+	w.edit("Widget.shop.example/orders", "operator", "{spec: {storage: {size: 1Gi}}}")
+	assert.Equal(t, []string{"storage Widget/orders asked"}, risks(w.deploy(w.valued(f, "db: {enabled: false}")).Plan))
+}
+
+func TestWhatAProviderWritesOnAServiceHidesNoRequest(t *testing.T) {
+	w := inMemory(t)
+	w.deploy(w.store(production))
+	w.edit("Service/web", "cloud", "{metadata: {annotations: {cloud.example/load-balancer-id: lb-1}}, spec: {loadBalancerIP: 192.0.2.1}}")
+	plan := w.deploy(w.store(withPassword + withStorage + "service: {type: ClusterIP}")).Plan
+	assert.Equal(t, []string{"address Service/web asked"}, risks(plan))
+}
+
 func TestAGuardSeesObjectsAndCanDeny(t *testing.T) {
 	w := inMemory(t)
 	var seen string

@@ -1,9 +1,12 @@
 package cause
 
 import (
+	"encoding/base64"
+	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/safehelm/safehelm/internal/redact"
 	"github.com/safehelm/safehelm/internal/risk"
 	"github.com/safehelm/safehelm/internal/spelling"
 	"github.com/safehelm/safehelm/internal/valuetree"
@@ -13,7 +16,7 @@ import (
 
 // topics are the words, in the singular, by which charts' keys speak of each kind of thing.
 var topics = map[safety.RiskKind][]string{
-	safety.RiskStorage:    strings.Fields("persistence persistent persist storage volume claim pvc pv disk mount subpath emptydir nfs crd"),
+	safety.RiskStorage:    strings.Fields("persistence persistent persist storage volume claim pvc pv disk mount subpath emptydir ephemeral nfs crd"),
 	safety.RiskCredential: strings.Fields("secret auth authentication credential password token key tls cert certificate"),
 	safety.RiskAddress:    strings.Fields("balancer loadbalancer lb ip address annotation expose"),
 	safety.RiskRoute:      strings.Fields("host hostname domain fqdn url ingress route httproute gateway tls port expose service tcp udp selector label"),
@@ -31,12 +34,49 @@ func hasWord(text string, words ...string) bool {
 
 // asks reports whether an edit that causes a loss also asks for it.
 func (e edit) asks(loss risk.Loss) bool {
-	// An empty credential or claim is what an unset variable in a pipeline looks like.
-	if e.gone() || e.now.value == "" && (loss.Kind == safety.RiskCredential || loss.Kind == safety.RiskStorage) {
+	if inner, itemwise := e.inItems(loss); itemwise {
+		return slices.ContainsFunc(inner, func(e edit) bool { return e.asks(loss) })
+	}
+	// An empty string is what an unset variable in a pipeline looks like.
+	if text, ok := e.now.value.(string); ok && strings.TrimSpace(text) == "" || e.gone() || e.placeholder() || e.garbles(loss) {
 		return false
 	}
 	return e.switchesOff() || e.speaksOf(loss)
 }
+
+// placeholders matches what is left where a pipeline has not filled in a value:
+// a variable, a reference for vals or a Vault plugin, a missing value, or a mask.
+var placeholders = regexp.MustCompile(`^(\$\{.*\}|\$[A-Z][A-Z_]+|ref\+\w+://.+|<[^<>]+>|null|undefined|\*{3,}|` + regexp.QuoteMeta(redact.Mask) + `)$`)
+
+func (e edit) placeholder() bool {
+	text, _ := e.now.value.(string)
+	return placeholders.MatchString(strings.TrimSpace(text))
+}
+
+// garbles reports whether the new value is the old one after an accident: a
+// type that is misspelt, or a credential that has gained or lost white space,
+// quotes or base64.
+func (e edit) garbles(loss risk.Loss) bool {
+	was, _ := e.was.value.(string)
+	now, isText := e.now.value.(string)
+	switch {
+	case was == "", e.now.value == nil:
+		return false
+	case e.choosesType():
+		// Short names, such as gp2 and gp3, differ by one letter on purpose.
+		return strings.EqualFold(was, now) || len(was) > 5 && !strings.ContainsAny(was+now, "0123456789") && spelling.Edits(was, now) == 1
+	case loss.Kind != safety.RiskCredential:
+		return false
+	case !isText:
+		unquoted, _ := valuetree.Parse(was)
+		return risk.NamesCredential(e.key()) && len(unquoted) == 1 && equal(unquoted[0], e.now.value)
+	}
+	const padding = " \t\r\n\"'"
+	encodes := func(a, b string) bool { return a == base64.StdEncoding.EncodeToString([]byte(b)) }
+	return strings.Trim(was, padding) == strings.Trim(now, padding) || encodes(was, now) || encodes(now, was)
+}
+
+func (e edit) choosesType() bool { return hasWord(e.key(), "type", "kind", "mode") }
 
 // switchesOff reports whether the edit turns something off, or asks for none of it.
 func (e edit) switchesOff() bool {
@@ -45,6 +85,8 @@ func (e edit) switchesOff() bool {
 		return now == true
 	case hasWord(e.key(), countWords...):
 		return equal(now, 0.0) || now == "0"
+	case e.choosesType() && (now == "none" || now == "disabled" || now == "external"):
+		return true
 	}
 	return e.now.value == false
 }
@@ -61,7 +103,8 @@ func (e edit) speaksOf(loss risk.Loss) bool {
 	if e.renames() {
 		// The name of a claim or a Secret is about it. That of a Service, or of a whole component, is not.
 		keys := valuetree.Keys(e.path)
-		return e.key() == "name" && loss.Kind != safety.RiskAddress && hasWord(strings.Join(keys[max(len(keys)-3, 0):], "."), words...)
+		named := hasWord(strings.Join(keys[max(len(keys)-3, 0):], "."), words...) || loss.Unread && !loss.Own && e.was.value == loss.Value
+		return e.key() == "name" && loss.Kind != safety.RiskAddress && named
 	}
 	switch {
 	case e.quotes(loss), loss.Subject != "" && spelling.Fold(e.key()) == spelling.Fold(loss.Subject):
@@ -70,7 +113,7 @@ func (e edit) speaksOf(loss risk.Loss) bool {
 		return hasWord(e.key(), countWords...)
 	case loss.Kind == safety.RiskCredential && risk.NamesCredential(e.key()):
 		return true
-	case hasWord(e.key(), "type", "kind", "mode"):
+	case e.choosesType():
 		was, _ := e.was.value.(string)
 		now, _ := e.now.value.(string)
 		if loss.Kind == safety.RiskAddress && hasWord(e.key(), "type") || hasWord(was+"."+now, words...) ||

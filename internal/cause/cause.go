@@ -85,12 +85,15 @@ func (in *Input) Explain(losses []risk.Loss) ([]safety.Risk, error) {
 
 func (c *comparison) explain(loss risk.Loss) (r safety.Risk, matters bool) {
 	r = safety.Risk{Kind: loss.Kind, Object: loss.Object, Subject: loss.Subject, Message: loss.Message, Causes: []safety.Cause{}}
-	if loss.Supplied && !mentions(c.earlier.Values, loss.Value) {
+	switch given := mentions(c.earlier.Values, loss.Value); {
+	case loss.Unread && !given:
 		// A Secret with the release's name is one that a hook or a controller made for it.
-		if strings.Contains(loss.Value, c.in.Content.Name) {
+		if loss.Own || strings.Contains(loss.Value, c.in.Content.Name) {
 			return r, false
 		}
 		loss.Routine = true
+	case loss.Vanishes && given && c.restored.spares(loss):
+		loss.Routine = false
 	}
 	var causes []edit
 	switch {
@@ -197,6 +200,10 @@ func (c *comparison) describe(e edit, loss risk.Loss) safety.Cause {
 	switch {
 	case !e.now.set:
 		cause.Message = e.path + " is no longer set"
+	case e.placeholder():
+		cause.Message = c.in.locate(e.path) + " is now a placeholder that nothing has filled in"
+	case e.garbles(loss):
+		cause.Message = c.in.locate(e.path) + " is now its old value, spelt or encoded differently"
 	case now != "":
 		cause.Message = c.in.locate(e.path) + " is now " + now
 	case e.was.set:

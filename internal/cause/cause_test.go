@@ -2,6 +2,7 @@ package cause_test
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
 	"github.com/safehelm/safehelm/internal/cause"
@@ -33,9 +35,11 @@ spec:
   replicas: {{ v "/replicas" 1 }}
   template:
     spec:
-      containers: [{name: main, image: "{{ v "/image" "web:1" }}", envFrom: [{secretRef: {name: {{ v "/env" "auth" }} }}]}]
+      containers: [{name: main, image: "{{ v "/image" "web:1" }}", envFrom: [{secretRef: {name: {{ v "/env" "auth" }} }}]}, {name: sidecar, env: {{ json (v "/extraEnv" nil) }} }]
       {{ if v "/persistence/enabled" false }}
       volumes: [{name: v, persistentVolumeClaim: {claimName: {{ v "/persistence/existingClaim" $name }} }}]
+      {{ else }}
+      volumes: {{ json (v "/extraVolumes" nil) }}
       {{ end }}
 {{ if v "/service/enabled" true }}
 ---
@@ -51,6 +55,10 @@ func renderer(chart string) func(map[string]any) (bundle.Manifest, error) {
 		var out bytes.Buffer
 		err := template.Must(template.New("").Funcs(template.FuncMap{
 			"fail": func() (string, error) { return "", bundle.ErrInvalid },
+			"json": func(value any) (string, error) {
+				data, err := json.Marshal(value)
+				return string(data), err
+			},
 			"v": func(pointer string, fallback any) any {
 				if value, _ := valuetree.Lookup(values, pointer); value != nil {
 					return value
@@ -151,6 +159,58 @@ func TestCauses(t *testing.T) {
 			assert.Equal(t, test.want, verdicts(explain(t, upgrade(t, test.was, test.chart, test.now))))
 		})
 	}
+}
+
+func TestListsThatAreReplaced(t *testing.T) {
+	volume := func(name, claim string) string {
+		return "{name: " + name + ", persistentVolumeClaim: {claimName: " + claim + "}},"
+	}
+	data, logs, certs := volume("data", "data"), volume("logs", "logs"), "{name: certs, configMap: {name: certs}},"
+	for name, test := range map[string]struct {
+		was, now string
+		asked    bool
+	}{
+		"by another item":              {data, certs, false},
+		"by another claim's":           {data, logs, false},
+		"by a longer list":             {data, certs + logs, false},
+		"while another item is edited": {data + certs, "{name: certs, configMap: {name: other}}", false},
+		"a line is lost as it grows":   {data, "{name: data}," + certs, false},
+		"the claim is edited":          {data, volume("data", "other"), true},
+		"as the list grows":            {data, certs + volume("data", "other"), true},
+		"as the list shrinks":          {certs + data, volume("data", "other"), true},
+		"as the list is reordered":     {certs + data, volume("data", "other") + certs, true},
+		"with its volume's name":       {"{name: a, persistentVolumeClaim: {claimName: a, readOnly: false}}", "{name: b, persistentVolumeClaim: {claimName: b, readOnly: false}}", true},
+		"emptied in so many words":     {data, "", true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			in := upgrade(t, "extraVolumes: ["+test.was+"]", shop, "extraVolumes: ["+test.now+"]")
+			assert.Equal(t, test.asked, explain(t, in)[0].Asked)
+			in.Render = nil
+			assert.Equal(t, test.asked, explain(t, in)[0].Asked, "with no chart")
+		})
+	}
+	const password = "{name: DB_PASSWORD, value: hunter2},"
+	assert.Equal(t, "credential /extraEnv", verdicts(explain(t, upgrade(t, "extraEnv: ["+password+"]", shop, "extraEnv: [{name: LOG, value: debug}]"))))
+	assert.Equal(t, "credential asked /extraEnv", verdicts(explain(t, upgrade(t, "extraEnv: ["+password+"]", shop, "extraEnv: [{name: DB_PASSWORD, value: b}, {name: LOG}]"))))
+}
+
+func TestASecretOfTheReleaseCountsIfTheValuesNameIt(t *testing.T) {
+	external := func(in *cause.Input) *cause.Input {
+		obj := &unstructured.Unstructured{Object: map[string]any{
+			"apiVersion": "external-secrets.io/v1", "kind": "ExternalSecret", "metadata": map[string]any{"name": "mine", "namespace": "ns"},
+		}}
+		in.Change.Live[bundle.KeyOf(obj)], in.Change.Planned[bundle.KeyOf(obj)] = obj, obj
+		return in
+	}
+	assert.Equal(t, "credential /env", verdicts(explain(t, external(upgrade(t, "env: mine", shop, "")))))
+	assert.Empty(t, explain(t, upgrade(t, "", strings.Replace(shop, `"/env" "auth"`, `"/env" "other"`, 1), "")))
+}
+
+func TestAChartThatStopsReadingAGivenCredentialIsNotRoutine(t *testing.T) {
+	dropped := strings.Replace(shop, `, token: "{{ v "/token" "fixed" }}"`, "", 1)
+	assert.Equal(t, "credential -", verdicts(explain(t, upgrade(t, "token: mine", dropped, "token: mine"))))
+	moved := strings.Replace(shop, `, token: "{{ v`, `, app.conf: "token {{ v`, 1)
+	assert.Empty(t, explain(t, upgrade(t, "token: mine", moved, "token: mine")))
 }
 
 func TestAnEditThatMerelyLooksLikeTheCauseDoesNotAsk(t *testing.T) {

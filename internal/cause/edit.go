@@ -60,8 +60,10 @@ func equal(a, b any) bool {
 }
 
 // editsBetween returns the smallest differences between two sets of values, in the order of their paths.
-func editsBetween(was, now map[string]any) (edits []edit) {
-	blend("", slot{was, true}, slot{now, true}, func(e edit) slot {
+func editsBetween(was, now map[string]any) []edit { return editsAt("", was, now) }
+
+func editsAt(path string, was, now any) (edits []edit) {
+	blend(path, slot{was, true}, slot{now, true}, func(e edit) slot {
 		edits = append(edits, e)
 		return e.now
 	})
@@ -98,7 +100,7 @@ func blend(path string, was, now slot, choose func(edit) slot) slot {
 	}
 	wasList, _ := was.value.([]any)
 	nowList, _ := now.value.([]any)
-	if len(wasList) == 0 || len(wasList) != len(nowList) {
+	if len(wasList) == 0 || !slices.EqualFunc(wasList, nowList, linesUp) {
 		return choose(edit{path, was, now})
 	}
 	blended := make([]any, len(nowList))

@@ -59,6 +59,28 @@ func (in *Input) outcomeOf(docs bundle.Manifest) outcome {
 	return lost
 }
 
+// AssumeRecorded adds some objects that the plan drops and that cannot be read to
+// the live ones, as the earlier revisions rendered them. They are deleted once
+// they can be read, with no further review.
+func (in *Input) AssumeRecorded(unread []bundle.Key) {
+	if len(unread) == 0 {
+		return
+	}
+	for _, earlier := range in.Earlier {
+		for _, doc := range earlier.Documents {
+			objects, _ := doc.Objects() // what cannot be parsed was never applied
+			for _, obj := range objects {
+				if obj.GetNamespace() == "" && !slices.Contains(unread, bundle.KeyOf(obj)) {
+					obj.SetNamespace(in.Content.Namespace)
+				}
+				if key := bundle.KeyOf(obj); slices.Contains(unread, key) {
+					in.Change.Live[key], in.Change.Retained[key] = obj, helmmeta.Keep(obj)
+				}
+			}
+		}
+	}
+}
+
 // A comparison is the input beside one earlier revision.
 type comparison struct {
 	in      *Input

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"maps"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,7 +13,6 @@ import (
 
 	"github.com/safehelm/safehelm/internal/object"
 	"github.com/safehelm/safehelm/internal/spelling"
-	"github.com/safehelm/safehelm/internal/workload"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
 )
@@ -25,6 +25,7 @@ var (
 	propertyWords = strings.Fields(`name names file path dir ref url uri endpoint type kind mode method format algorithm
 		length size ttl timeout expiry expiration lifetime age interval time mtime seconds minutes hours days
 		enabled required header prefix backend provider policy domain secure samesite version pub crt cert
+		host port issuer audience namespace duration refresh expire location directory
 		yaml yml json toml ini conf cfg config properties xml sh py tpl tmpl`)
 )
 
@@ -40,10 +41,30 @@ func NamesCredential(name string) bool {
 	})
 }
 
-// credentialIn returns the credential that a named value is or, as a URL, has.
+// passwordParameter matches the password among the parameters of a connection string.
+var passwordParameter = regexp.MustCompile(`(?i)[ ;&?](?:password|pwd)=([^\s;&]+)`)
+
+// connectionPassword returns the password of a URL or a connection string, and
+// whether the value is one that has a user or a password.
+func connectionPassword(value string) (password string, found bool) {
+	value = strings.TrimSpace(value)
+	if u, err := url.Parse(value); err == nil && u.User != nil {
+		password, _ = u.User.Password()
+		return password, true
+	}
+	if strings.Contains(value, "\n") {
+		return "", false
+	}
+	match := passwordParameter.FindStringSubmatch(value)
+	if match == nil {
+		return "", false
+	}
+	return match[1], true
+}
+
+// credentialIn returns the credential that a named value is or, as a connection string, has.
 func credentialIn(name, value string) string {
-	if u, err := url.Parse(strings.TrimSpace(value)); err == nil && u.User != nil {
-		password, _ := u.User.Password()
+	if password, found := connectionPassword(value); found {
 		return password
 	}
 	if !NamesCredential(name) && !isPrivateKey(value) || strings.EqualFold(value, "true") || strings.EqualFold(value, "false") {
@@ -109,6 +130,7 @@ func replacedCredentials(c Change) (losses []Loss) {
 			default:
 				loss = lossf(safety.RiskCredential, key, name, "loses its %s", name)
 				loss.Routine = remaining[old] || isPrivateKey(old) || !c.gainsEntry(name)
+				loss.Vanishes = c.Planned.occurrences(old) == 0
 			}
 			loss.Value = old
 			losses = append(losses, loss)
@@ -131,121 +153,6 @@ func (o Objects) holds(name, value string) bool {
 func (c Change) gainsEntry(name string) bool {
 	for key, planned := range c.Planned {
 		if SecretData(planned)[name] != "" && SecretData(c.Live[key])[name] == "" {
-			return true
-		}
-	}
-	return false
-}
-
-// A variable is an environment variable that holds a credential.
-type variable struct {
-	value string
-	// from is "secret/entry", or empty if the value is written in the workload.
-	from string
-}
-
-// variables returns the credentials in a workload's environment, as far as the
-// objects tell, by container and name.
-func (o Objects) variables(obj *unstructured.Unstructured) map[[2]string]variable {
-	found := map[[2]string]variable{}
-	secret := func(name string) bundle.Key {
-		return bundle.Key{Kind: "Secret", Namespace: obj.GetNamespace(), Name: name}
-	}
-	for _, container := range object.Items(workload.PodSpec(obj), "containers") {
-		add := func(name string, from bundle.Key, entry string) {
-			value := SecretData(o[from])[entry]
-			if value = cmp.Or(credentialIn(entry, value), credentialIn(name, value)); value != "" {
-				found[[2]string{object.Text(container, "name"), name}] = variable{value, from.Name + "/" + entry}
-			}
-		}
-		for _, source := range object.Items(container, "envFrom") {
-			from := secret(object.Text(source, "secretRef", "name"))
-			for entry := range SecretData(o[from]) {
-				add(object.Text(source, "prefix")+entry, from, entry)
-			}
-		}
-		for _, env := range object.Items(container, "env") {
-			name, value := object.Text(env, "name"), object.Text(env, "value")
-			if ref := child(env, "valueFrom", "secretKeyRef"); ref != nil {
-				add(name, secret(object.Text(ref, "name")), object.Text(ref, "key"))
-			} else if isPlainPassword(name, value) {
-				found[[2]string{object.Text(container, "name"), name}] = variable{value: value}
-			}
-		}
-	}
-	return found
-}
-
-// isPlainPassword is stricter than credentialIn: outside a Secret, a "key" or a
-// "secret" is usually the name of one.
-func isPlainPassword(name, value string) bool {
-	return strings.HasSuffix(strings.ToLower(name), "password") && !strings.Contains(value, "$(") &&
-		!slices.Contains([]string{"", "yes", "no", "true", "false"}, strings.ToLower(value))
-}
-
-// replacedVariables finds the credentials that pods come to read from another
-// place and with another value, and the plain passwords that they lose.
-func replacedVariables(c Change) (losses []Loss) {
-	for key, live := range c.Live.sorted() {
-		if c.Planned[key] == nil || c.Planned[key] == live || runsOnce(key) {
-			continue
-		}
-		after := c.Planned.variables(c.Planned[key])
-		for at, old := range c.Live.variables(live) {
-			// replacedCredentials reports a Secret that changes in place.
-			if now, ok := after[at]; ok && now.value != old.value && (now.from != old.from || now.from == "") {
-				loss := lossf(safety.RiskCredential, key, at[1], "gets another value for %s", at[1])
-				loss.Value = old.value
-				losses = append(losses, loss)
-			} else if old.from == "" && lacksVariable(c.Planned[key], at[0], at[1]) {
-				loss := lossf(safety.RiskCredential, key, at[1], "loses the value of %s", at[1])
-				loss.Value, loss.Routine = old.value, true
-				losses = append(losses, loss)
-			}
-		}
-	}
-	return losses
-}
-
-// lacksVariable reports whether a workload has a container in which a variable is
-// certainly empty or unset. One that is not listed may come from envFrom.
-func lacksVariable(obj *unstructured.Unstructured, containerName, name string) bool {
-	return slices.ContainsFunc(object.Items(workload.PodSpec(obj), "containers"), func(container map[string]any) bool {
-		lacks := len(object.Items(container, "envFrom")) == 0
-		for _, env := range object.Items(container, "env") {
-			if env["name"] == name {
-				lacks = object.Text(env, "value") == "" && env["valueFrom"] == nil
-			}
-		}
-		return lacks && container["name"] == containerName
-	})
-}
-
-// unreadSecrets finds the Secrets from outside the release that a workload stops reading.
-func unreadSecrets(c Change) (losses []Loss) {
-	for key, live := range c.Live.sorted() {
-		planned := c.Planned[key]
-		if runsOnce(key) || planned == live || c.Retained[key] {
-			continue
-		}
-		for _, ref := range workload.References(live) {
-			if ref.Kind != "Secret" || c.Live[ref.Key] != nil || c.Live.provides(ref.Key) || planned != nil && workload.Names(planned, ref.Key) {
-				continue
-			}
-			loss := lossf(safety.RiskCredential, key, ref.Name, "stops reading Secret %s", ref.Name)
-			if loss.Routine = c.Planned.names(ref.Key); planned != nil || !loss.Routine {
-				loss.Supplied = true
-				losses = append(losses, loss)
-			}
-		}
-	}
-	return losses
-}
-
-// names reports whether the pods of some workload name an object.
-func (o Objects) names(key bundle.Key) bool {
-	for _, obj := range o {
-		if workload.Names(obj, key) {
 			return true
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,10 +20,27 @@ import (
 
 const gatewayGroup = "gateway.networking.k8s.io"
 
-// addressAnnotation matches the annotations by which providers fix a load
-// balancer's address, or choose the network that it comes from.
-var addressAnnotation = regexp.MustCompile(`(?i)(load-?balancer-?(ips?|ipv[46]|ip-addresses|private-ipv4-addresses|eip-allocations|id|name|internal|scheme|type)` +
-	`|(metallb|lbipam|lb-ipam).*/(ips|address-pool)|azure-pip-name)$`)
+var (
+	// balancerAnnotation matches the annotations by which providers fix a load
+	// balancer's address, or choose the network that it comes from.
+	balancerAnnotation = regexp.MustCompile(`(?i)(load-?balancer-?(ips?|ipv[46]|ip-addresses|eip-allocations|id|name|internal|internal-subnet|subnet|scheme|type)` +
+		`|(metallb|lbipam|lb-ipam).*/(ips|address-pool)|azure-(pip|dns-label)-name|elb\.id)$`)
+	// ingressAnnotation matches those of an Ingress that gets a load balancer of its own.
+	ingressAnnotation = regexp.MustCompile(`static-ip-name$|^alb\.ingress\.kubernetes\.io/(scheme|group\.name|load-balancer-name)$`)
+)
+
+// decidesAddress reports whether an annotation of an object has a say in its address.
+func decidesAddress(key bundle.Key, obj *unstructured.Unstructured, name, value string) bool {
+	first, _, _ := strings.Cut(value, ",")
+	_, err := netip.ParseAddr(first)
+	switch {
+	case value == "", value == "false":
+		return false
+	case key.Kind == "Ingress":
+		return ingressAnnotation.MatchString(name)
+	}
+	return isLoadBalancer(key, obj) && (err == nil || balancerAnnotation.MatchString(name))
+}
 
 func serviceType(obj *unstructured.Unstructured) string {
 	return cmp.Or(object.Text(obj.Object, "spec", "type"), "ClusterIP")
@@ -44,15 +62,15 @@ func fixedAddresses(obj *unstructured.Unstructured) []string {
 	return addresses
 }
 
-// asksFor reports whether a planned Service or Gateway asks for an address, in
-// its spec or by an annotation.
+// asksFor reports whether some load balancer or Service asks for an IP address,
+// in its spec or by an annotation.
 func (o Objects) asksFor(address string) bool {
 	for key, obj := range o {
 		if (object.IsCore(key, "Service") || isLoadBalancer(key, obj)) && slices.Contains(fixedAddresses(obj), address) {
 			return true
 		}
 		for name, value := range obj.GetAnnotations() {
-			if isLoadBalancer(key, obj) && addressAnnotation.MatchString(name) && slices.Contains(strings.Split(value, ","), address) {
+			if isLoadBalancer(key, obj) && balancerAnnotation.MatchString(name) && slices.Contains(strings.Split(value, ","), address) {
 				return true
 			}
 		}
@@ -60,49 +78,66 @@ func (o Objects) asksFor(address string) bool {
 	return false
 }
 
-// releasedAddresses finds the load balancers and fixed addresses that are given up.
+// releasedAddresses finds the load balancers and fixed addresses that are given
+// up. Each loss has a subject of its own: a provider writes addresses and
+// annotations too, and that no render has them must not hide the cause of another loss.
 func releasedAddresses(c Change) (losses []Loss) {
 	for key, live := range c.Live.sorted() {
-		if !object.IsCore(key, "Service") && !isLoadBalancer(key, live) || c.Retained[key] || c.Planned[key] == live {
+		if !object.IsCore(key, "Service") && !isLoadBalancer(key, live) && key.Kind != "Ingress" || c.Retained[key] || c.Planned[key] == live {
 			continue
 		}
-		if how, value := c.addressChange(key); how != "" {
-			loss := lossf(safety.RiskAddress, key, "", "%s", how)
-			loss.Value = value
+		fixed := fixedAddresses(live)
+		lost := slices.DeleteFunc(slices.Clone(fixed), c.Planned.asksFor)
+		if loss, released := c.releasedBalancer(key); released {
+			// Its successor gets the address, but only after a gap, and if the provider has kept it.
+			loss.Routine = len(fixed) > 0 && len(lost) == 0
 			losses = append(losses, loss)
+			continue
+		}
+		for _, address := range lost {
+			losses = append(losses, lossf(safety.RiskAddress, key, address, "loses its address %s", address))
+		}
+		if c.Planned[key] != nil {
+			losses = append(losses, c.changedAnnotations(key)...)
 		}
 	}
 	return losses
 }
 
-// addressChange says how an object loses its address, and which value goes.
-func (c Change) addressChange(key bundle.Key) (how, value string) {
-	live, planned := c.Live[key], c.Planned[key]
-	fixed := fixedAddresses(live)
-	lost := slices.DeleteFunc(slices.Clone(fixed), c.Planned.asksFor)
-	if isLoadBalancer(key, live) && (len(fixed) == 0 || len(lost) > 0) {
-		switch {
-		case planned == nil:
-			return "is dropped, which releases its load balancer", "LoadBalancer"
-		case !isLoadBalancer(key, planned):
-			return fmt.Sprintf("becomes a %s, which releases its load balancer", serviceType(planned)), "LoadBalancer"
-		case c.Recreated[key]:
-			return "is recreated, which releases its load balancer", ""
+func (c Change) releasedBalancer(key bundle.Key) (loss Loss, released bool) {
+	switch planned := c.Planned[key]; {
+	case !isLoadBalancer(key, c.Live[key]):
+		return Loss{}, false
+	case planned == nil:
+		loss = lossf(safety.RiskAddress, key, "", "is dropped, which releases its load balancer")
+	case !isLoadBalancer(key, planned):
+		loss = lossf(safety.RiskAddress, key, "", "becomes a %s, which releases its load balancer", serviceType(planned))
+	default:
+		return lossf(safety.RiskAddress, key, "", "is recreated, which releases its load balancer"), c.Recreated[key]
+	}
+	loss.Value = "LoadBalancer"
+	return loss, true
+}
+
+// changedAnnotations finds those that decided an object's address, and that go or change.
+func (c Change) changedAnnotations(key bundle.Key) (losses []Loss) {
+	after := c.Planned[key].GetAnnotations()
+	for name, old := range c.Live[key].GetAnnotations() {
+		if old == after[name] || !decidesAddress(key, c.Live[key], name, old) {
+			continue
+		}
+		// A provider may rename its annotation, and an address may move to the spec or to another Service.
+		_, err := netip.ParseAddr(old)
+		renamed := slices.ContainsFunc(slices.Collect(maps.Keys(after)), func(other string) bool {
+			return after[other] == old && decidesAddress(key, c.Planned[key], other, old) && c.Live[key].GetAnnotations()[other] != old
+		})
+		if !renamed && (err != nil || !c.Planned.asksFor(old)) {
+			loss := lossf(safety.RiskAddress, key, name, "loses or changes the annotation %s, which decides its address", name)
+			loss.Value = old
+			losses = append(losses, loss)
 		}
 	}
-	if len(lost) > 0 {
-		return "loses its address " + lost[0], lost[0]
-	}
-	if planned == nil || !isLoadBalancer(key, live) {
-		return "", ""
-	}
-	before, after := live.GetAnnotations(), planned.GetAnnotations()
-	for _, name := range slices.Sorted(maps.Keys(before)) {
-		if old := before[name]; addressAnnotation.MatchString(name) && old != after[name] && old != "" && old != "false" && !c.Planned.asksFor(old) {
-			return fmt.Sprintf("loses or changes the annotation %s, which decides its address", name), old
-		}
-	}
-	return "", ""
+	return losses
 }
 
 // hostsOf returns the hosts that an Ingress or a route serves, and those of them that have TLS.

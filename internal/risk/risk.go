@@ -9,10 +9,13 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/safehelm/safehelm/internal/object"
+	"github.com/safehelm/safehelm/internal/valuetree"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
 )
@@ -29,6 +32,27 @@ func (o Objects) sorted() iter.Seq2[bundle.Key, *unstructured.Unstructured] {
 			}
 		}
 	}
+}
+
+// occurrences counts the strings that contain a text, in what programs can read:
+// the objects' specs and data. Mount paths do not count.
+func (o Objects) occurrences(text string) (n int) {
+	count := func(pointer string, value any) {
+		if s, ok := value.(string); ok && strings.Contains(s, text) && !strings.HasSuffix(pointer, "/mountPath") {
+			n++
+		}
+	}
+	for key, obj := range o {
+		switch {
+		case object.IsCore(key, "Secret"):
+			for _, value := range SecretData(obj) {
+				count("", value)
+			}
+		case !object.IsCRD(key):
+			valuetree.Walk([]any{obj.Object["spec"], obj.Object["data"]}, "", count)
+		}
+	}
+	return n
 }
 
 // A Change is a release before and after a plan.
@@ -71,11 +95,15 @@ type Loss struct {
 	Value string
 	// Replacement is the new value of a credential that is replaced in its Secret.
 	Replacement string
-	// Supplied is set for the loss of a Secret that is not the release's own.
-	Supplied bool
+	// Unread is set if a workload stops reading the Secret that Value names, and
+	// Own if that Secret comes with the release.
+	Unread, Own bool
 	// Routine says that new chart versions do this without harm, so that it is a
 	// risk only if the values cause it.
 	Routine bool
+	// Vanishes says that Value is nowhere in the planned release. If the values
+	// gave it, the chart has stopped reading them, and the loss is not routine.
+	Vanishes bool
 }
 
 func lossf(kind safety.RiskKind, key bundle.Key, subject, format string, args ...any) Loss {
@@ -86,8 +114,8 @@ func lossf(kind safety.RiskKind, key bundle.Key, subject, format string, args ..
 func Find(c Change) []Loss {
 	var losses []Loss
 	for _, rule := range []func(Change) []Loss{
-		unmountedStorage, deletedClaims, droppedClaimTemplates, narrowedCRDs,
-		replacedCredentials, replacedVariables, unreadSecrets,
+		unmountedStorage, movedMounts, deletedClaims, droppedClaimFields, narrowedCRDs,
+		replacedCredentials, replacedVariables, unreadSecrets, unreadEntries, droppedProviders,
 		releasedAddresses, droppedHosts, droppedPorts, emptiedSelectors,
 		lostCapacity, danglingReferences, callersLosses,
 	} {

@@ -81,37 +81,51 @@ func TestStorage(t *testing.T) {
 		templates = "volumeClaimTemplates: [{metadata: {name: v}}], "
 		deletes   = templates + "persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}, "
 		stops     = "Deployment web stops mounting claim data"
+		moves     = "Deployment web no longer has claim data at /data (routine)"
 	)
 	mounted, backup := web(claim("data"), mount), runs("CronJob", "backup", "", claim("data"), mount)
 	db := func(name, spec string) string { return runs("StatefulSet", name, spec, "", mount) }
 	onHost := func(path string) string { return "volumes: [{name: v, hostPath: {path: " + path + "}}]" }
 	custom := func(spec string) string { return manifest("example.com/v1", "Store", "s", "spec: {"+spec+"}") }
 	cases{
-		"to an emptyDir":       {mounted, web("volumes: [{name: v, emptyDir: {}}]", mount), stops},
-		"to another claim":     {mounted, web(claim("other"), mount), stops},
-		"only the mount goes":  {mounted, web(claim("data"), ""), stops},
-		"a backup still reads": {mounted + backup, web("", "") + backup, stops},
-		"another mount path":   {mounted, web(claim("data"), "volumeMounts: [{name: v, mountPath: /srv}]"), ""},
-		"another sub-path":     {mounted, web(claim("data"), "volumeMounts: [{name: v, subPath: a}]"), "Deployment web mounts another folder of claim data"},
-		"an NFS export":        {web("volumes: [{name: v, nfs: {server: nas, path: /a}}]", ""), web("", ""), "Deployment web stops mounting NFS export nas:/a"},
-		"a cloud disk":         {web("volumes: [{name: v, gcePersistentDisk: {pdName: db}}]", ""), web("", ""), "Deployment web stops mounting disk db"},
-		"a host folder":        {web(onHost("/srv/db"), mount), web("", ""), "Deployment web stops mounting host folder /srv/db (routine)"},
-		"the system's folder":  {web(onHost("/var/run"), mount), web("", ""), ""},
-		"one that is read":     {web(onHost("/srv/db"), "volumeMounts: [{name: v, readOnly: true}]"), web("", ""), ""},
-		"a node agent's":       {runs("DaemonSet", "d", "", onHost("/srv/db"), mount), runs("DaemonSet", "d", "", "", ""), ""},
-		"dropped":              {mounted + backup, backup, "Deployment web is dropped, and nothing takes over its claim data"},
-		"renamed, same claim":  {mounted, runs("StatefulSet", "new", "", claim("data"), mount), ""},
-		"the backup goes":      {mounted + backup, mounted, ""},
-		"a Job goes":           {runs("Job", "j", "", claim("data"), mount), "", ""},
-		"StatefulSet renamed":  {db("a", templates), db("b", templates), "StatefulSet a is dropped, and nothing takes over its claims v-a-*"},
-		"template dropped":     {db("a", templates), db("a", ""), "StatefulSet a stops mounting claims v-a-*"},
-		"first claim by name":  {db("a", templates), web(claim("v-a-0"), mount), ""},
-		"shrinks and keeps":    {db("a", templates+"replicas: 3"), db("a", templates+"replicas: 1"), ""},
-		"grows":                {db("a", deletes+"replicas: 1"), db("a", deletes+"replicas: 3"), ""},
+		"to an emptyDir":        {mounted, web("volumes: [{name: v, emptyDir: {}}]", mount), stops},
+		"to another claim":      {mounted, web(claim("other"), mount), stops},
+		"only the mount goes":   {mounted, web(claim("data"), ""), stops},
+		"a backup still reads":  {mounted + backup, web("", "") + backup, stops},
+		"another mount path":    {mounted, web(claim("data"), "volumeMounts: [{name: v, mountPath: /srv}]"), moves},
+		"and the program's too": {mounted, web(claim("data"), "args: [--dir=/srv], volumeMounts: [{name: v, mountPath: /srv}]"), ""},
+		"a trailing slash":      {mounted, web(claim("data"), "volumeMounts: [{name: v, mountPath: /data/}]"), ""},
+		"only a sidecar has it": {mounted, web(claim("data"), "}, {name: sidecar, "+mount), moves},
+		"the sidecar goes":      {web(claim("data"), mount+"}, {name: sidecar, volumeMounts: [{name: v, mountPath: /b}]"), mounted, ""},
+		"one folder of two": {web(claim("data"), "volumeMounts: [{name: v, mountPath: /data, subPath: a}, {name: v, mountPath: /b, subPath: b}]"),
+			web(claim("data"), "volumeMounts: [{name: v, mountPath: /b, subPath: b}]"), moves},
+		"a sub-path expression": {web(claim("data"), "volumeMounts: [{name: v, mountPath: /data, subPathExpr: $(POD)}]"), mounted, "Deployment web mounts another folder of claim data"},
+		"another sub-path":      {mounted, web(claim("data"), "volumeMounts: [{name: v, subPath: a}]"), "Deployment web mounts another folder of claim data"},
+		"an NFS export":         {web("volumes: [{name: v, nfs: {server: nas, path: /a}}]", ""), web("", ""), "Deployment web stops mounting NFS export nas:/a"},
+		"a cloud disk":          {web("volumes: [{name: v, gcePersistentDisk: {pdName: db}}]", ""), web("", ""), "Deployment web stops mounting disk db"},
+		"a host folder":         {web(onHost("/srv/db"), mount), web("", ""), "Deployment web stops mounting host folder /srv/db (routine)"},
+		"the system's folder":   {web(onHost("/var/run"), mount), web("", ""), ""},
+		"one that is read":      {web(onHost("/srv/db"), "volumeMounts: [{name: v, readOnly: true}]"), web("", ""), ""},
+		"a node agent's":        {runs("DaemonSet", "d", "", onHost("/srv/db"), mount), runs("DaemonSet", "d", "", "", ""), ""},
+		"dropped":               {mounted + backup, backup, "Deployment web is dropped, and nothing takes over its claim data"},
+		"renamed, same claim":   {mounted, runs("StatefulSet", "new", "", claim("data"), mount), ""},
+		"the backup goes":       {mounted + backup, mounted, ""},
+		"a Job goes":            {runs("Job", "j", "", claim("data"), mount), "", ""},
+		"StatefulSet renamed":   {db("a", templates), db("b", templates), "StatefulSet a is dropped, and nothing takes over its claims v-a-*"},
+		"template dropped":      {db("a", templates), db("a", ""), "StatefulSet a stops mounting claims v-a-*"},
+		"first claim by name":   {db("a", templates), web(claim("v-a-0"), mount), ""},
+		"shrinks and keeps":     {db("a", templates+"replicas: 3"), db("a", templates+"replicas: 1"), ""},
+		"grows":                 {db("a", deletes+"replicas: 1"), db("a", deletes+"replicas: 3"), ""},
 		"shrinks and deletes": {db("a", deletes+"replicas: 3"), db("a", deletes+"replicas: 1"),
 			"StatefulSet a shrinks from 3 to 1 replicas, which deletes the claims of the pods that go"},
 		"an operator's claims": {custom("storage: {volumeClaimTemplate: {spec: {}}}"), custom(""), "Store s loses the storage at /spec/storage/volumeClaimTemplate"},
-		"its field moves":      {custom("a: {volumeClaimTemplate: {spec: {}}}"), custom("b: {volumeClaimTemplate: {spec: {}}}"), ""},
+		"beside a sidecar": {custom("containers: [{name: proxy}], storage: {volumeClaimTemplate: {spec: {}}}"), custom("containers: [{name: proxy}]"),
+			"Store s loses the storage at /spec/storage/volumeClaimTemplate"},
+		"its claims' name":            {custom("volumeClaimTemplate: {metadata: {name: a}}"), custom("volumeClaimTemplate: {spec: {}}"), "Store s gets another claim at /spec/volumeClaimTemplate"},
+		"a size, in its own words":    {custom("walStorage: {size: 1Gi}"), "", "Store s is dropped, and with it the storage at /spec/walStorage"},
+		"another size":                {custom("storage: {size: 1Gi}"), custom("storage: {size: 2Gi}"), ""},
+		"a request for scratch space": {custom("ephemeralStorage: {size: 1Gi}, volume: {name: a}"), "", ""},
+		"its field moves":             {custom("a: {volumeClaimTemplate: {spec: {}}}"), custom("b: {volumeClaimTemplate: {spec: {}}}"), ""},
 	}.run(t, safety.RiskStorage)
 }
 
@@ -123,6 +137,10 @@ func TestCredentials(t *testing.T) {
 	worker := runs("Deployment", "worker", "", "", reads("mine", "k"))
 	plain := web("", "env: [{name: DB_PASSWORD, value: a}]")
 	certificate := manifest("cert-manager.io/v1", "Certificate", "c", "spec: {secretName: mine}")
+	external := manifest("external-secrets.io/v1", "ExternalSecret", "e", "spec: {target: {name: mine}}")
+	configured := func(data string) string {
+		return web("", "envFrom: [{configMapRef: {name: c}}]") + manifest("v1", "ConfigMap", "c", "data: {"+data+"}")
+	}
 	cases{
 		"replaced":             {secret("s", "password: a"), secret("s", "password: b"), "Secret s has its password replaced"},
 		"emptied":              {secret("s", "API_TOKEN: a"), secret("s", `API_TOKEN: ""`), "Secret s has its API_TOKEN emptied"},
@@ -143,12 +161,27 @@ func TestCredentials(t *testing.T) {
 		"a plain one dropped":  {plain, web("", ""), "Deployment web loses the value of DB_PASSWORD (routine)"},
 		"now from a Secret":    {plain, web("", "env: [{name: DB_PASSWORD, valueFrom: {secretKeyRef: {name: mine, key: k}}}]"), ""},
 		"perhaps from envFrom": {plain, web("", "envFrom: [{secretRef: {name: mine}}]"), ""},
-		"a Secret's name":      {web("", "env: [{name: TLS_SECRET, value: a}]"), web("", "env: [{name: TLS_SECRET, value: b}]"), ""},
-		"the user's Secret":    {web("", reads("mine", "k")), web("", ""), "Deployment web stops reading Secret mine"},
-		"as a volume instead":  {web("", reads("mine", "k")), web("volumes: [{name: v, secret: {secretName: mine}}]", ""), ""},
-		"others still read it": {web("", reads("mine", "k")) + worker, web("", "") + worker, "Deployment web stops reading Secret mine (routine)"},
-		"one reader goes":      {web("", reads("mine", "k")) + worker, worker, ""},
-		"a controller's":       {worker + certificate, "", ""},
+		"not from an old envFrom": {web("", "env: [{name: DB_PASSWORD, value: a}], envFrom: [{secretRef: {name: mine}}]"),
+			web("", "envFrom: [{secretRef: {name: mine}}]"), "Deployment web loses the value of DB_PASSWORD (routine)"},
+		"a Secret's name":             {web("", "env: [{name: TLS_SECRET, value: a}]"), web("", "env: [{name: TLS_SECRET, value: b}]"), ""},
+		"the user's Secret":           {web("", reads("mine", "k")), web("", ""), "Deployment web stops reading Secret mine"},
+		"as a volume instead":         {web("", reads("mine", "k")), web("volumes: [{name: v, secret: {secretName: mine}}]", ""), ""},
+		"others still read it":        {web("", reads("mine", "k")) + worker, web("", "") + worker, "Deployment web stops reading Secret mine (routine)"},
+		"one reader goes":             {web("", reads("mine", "k")) + worker, worker, ""},
+		"a controller's":              {worker + certificate, "", "Deployment worker stops reading Secret mine"},
+		"the release's, which stays":  {worker + secret("mine", "k: a"), secret("mine", "k: a"), "Deployment worker stops reading Secret mine (routine)"},
+		"another key of the user's":   {web("", reads("mine", "password")), web("", reads("mine", "other")), "Deployment web stops reading DB from key password of Secret mine (routine)"},
+		"a key that is no credential": {web("", reads("mine", "host")), web("", reads("mine", "other")), ""},
+		"its provider goes":           {worker + external, worker, "ExternalSecret e is dropped, and pods still need its Secret mine (routine)"},
+		"its provider is renamed":     {worker + external, worker + strings.Replace(external, "name: e}", "name: f}", 1), ""},
+		"its Certificate goes":        {worker + certificate, worker, ""},
+		"a connection string":         {secret("s", `dsn: "host=a password=p"`), secret("s", `dsn: "host=a password=q"`), "Secret s has its dsn replaced"},
+		"that string's host":          {secret("s", `dsn: "Server=a;Pwd=p;"`), secret("s", `dsn: "Server=b;Pwd=p;"`), ""},
+		"a plain key":                 {web("", "env: [{name: APP_ENCRYPTION_KEY, value: a}]"), web("", ""), "Deployment web loses the value of APP_ENCRYPTION_KEY (routine)"},
+		"a plain URL":                 {web("", `env: [{name: DSN, value: "pg://u:p@a"}]`), web("", `env: [{name: DSN, value: "pg://u:q@a"}]`), "Deployment web gets another value for DSN"},
+		"a token's file":              {web("", "env: [{name: TOKEN, value: /a}]"), web("", "env: [{name: TOKEN, value: /b}]"), ""},
+		"one in a ConfigMap":          {configured("DB_PASSWORD: a"), configured(""), "Deployment web loses the value of DB_PASSWORD (routine)"},
+		"moved to a ConfigMap":        {plain, configured("DB_PASSWORD: a"), ""},
 	}.run(t, safety.RiskCredential)
 }
 
@@ -167,23 +200,29 @@ func annotated(text, annotation string) string {
 
 func TestAddresses(t *testing.T) {
 	lb, fixed := service("type: LoadBalancer"), service("type: LoadBalancer, loadBalancerIP: 192.0.2.1")
+	ingress := manifest("networking.k8s.io/v1", "Ingress", "i", "")
 	const metallb, internal = "metallb.io/loadBalancerIPs", "service.beta.kubernetes.io/azure-load-balancer-internal"
 	decides := func(name string) string {
 		return "Service web loses or changes the annotation " + name + ", which decides its address"
 	}
 	cases{
-		"dropped":                {lb, "", "Service web is dropped, which releases its load balancer"},
-		"to the default type":    {lb, service(""), "Service web becomes a ClusterIP, which releases its load balancer"},
-		"to a load balancer":     {service(""), lb, ""},
-		"a ClusterIP is dropped": {service(""), "", ""},
-		"fixed address lost":     {fixed, lb, "Service web loses its address 192.0.2.1"},
-		"external address lost":  {service("externalIPs: [192.0.2.2]"), service(""), "Service web loses its address 192.0.2.2"},
-		"moved to an annotation": {fixed, annotated(lb, metallb+": 192.0.2.1"), ""},
-		"renamed, same address":  {fixed, strings.Replace(fixed, "web", "new", 1), ""},
-		"annotation lost":        {annotated(lb, metallb+": 192.0.2.1"), lb, decides(metallb)},
-		"no longer internal":     {annotated(lb, internal+`: "true"`), lb, decides(internal)},
-		"another annotation":     {annotated(lb, `service.beta.kubernetes.io/aws-load-balancer-access-log-s3-bucket-name: a`), lb, ""},
-		"a Gateway":              {manifest("gateway.networking.k8s.io/v1", "Gateway", "g", ""), "", "Gateway g is dropped, which releases its load balancer"},
+		"dropped":                        {lb, "", "Service web is dropped, which releases its load balancer"},
+		"to the default type":            {lb, service(""), "Service web becomes a ClusterIP, which releases its load balancer"},
+		"to a load balancer":             {service(""), lb, ""},
+		"a ClusterIP is dropped":         {service(""), "", ""},
+		"fixed address lost":             {fixed, lb, "Service web loses its address 192.0.2.1"},
+		"external address lost":          {service("externalIPs: [192.0.2.2]"), service(""), "Service web loses its address 192.0.2.2"},
+		"moved to an annotation":         {fixed, annotated(lb, metallb+": 192.0.2.1"), ""},
+		"renamed, same address":          {fixed, strings.Replace(fixed, "web", "new", 1), "Service web is dropped, which releases its load balancer (routine)"},
+		"any annotation with an address": {annotated(lb, "cloud.example/reserved: 192.0.2.1"), lb, decides("cloud.example/reserved")},
+		"an annotation is renamed":       {annotated(lb, "metallb.universe.tf/address-pool: a"), annotated(lb, "metallb.io/address-pool: a"), ""},
+		"an Ingress's address": {annotated(ingress, "kubernetes.io/ingress.global-static-ip-name: a"), ingress,
+			"Ingress i loses or changes the annotation kubernetes.io/ingress.global-static-ip-name, which decides its address"},
+		"an Ingress is dropped": {ingress, "", ""},
+		"annotation lost":       {annotated(lb, metallb+": 192.0.2.1"), lb, decides(metallb)},
+		"no longer internal":    {annotated(lb, internal+`: "true"`), lb, decides(internal)},
+		"another annotation":    {annotated(lb, `service.beta.kubernetes.io/aws-load-balancer-access-log-s3-bucket-name: a`), lb, ""},
+		"a Gateway":             {manifest("gateway.networking.k8s.io/v1", "Gateway", "g", ""), "", "Gateway g is dropped, which releases its load balancer"},
 	}.run(t, safety.RiskAddress)
 
 	key := map[bundle.Key]bool{{Kind: "Service", Name: "web"}: true}

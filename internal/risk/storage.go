@@ -1,14 +1,14 @@
 package risk
 
 import (
-	"maps"
+	"cmp"
+	"path"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/safehelm/safehelm/internal/object"
-	"github.com/safehelm/safehelm/internal/valuetree"
 	"github.com/safehelm/safehelm/internal/workload"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
@@ -17,27 +17,47 @@ import (
 // A volume is lasting storage that a workload's pods have.
 type volume struct {
 	// name is a claim's, the pattern of a StatefulSet's claims, an NFS export, a disk or a folder of the node.
-	name string
-	noun string
-	// folders are the sub-paths that containers mount, with "" for the whole volume.
-	folders []string
+	name   string
+	noun   string
+	mounts []mount
+}
+
+// A mount is a place at which a container has a volume.
+type mount struct {
+	container, path string
+	// folder is the sub-path, or "" for the whole volume.
+	folder   string
+	readOnly bool
+}
+
+// mountsOf returns the mounts of a pod's containers, by the name of the volume.
+func mountsOf(spec map[string]any) map[string][]mount {
+	mounts := map[string][]mount{}
+	for _, container := range object.Items(spec, "containers") {
+		for _, m := range slices.Concat(object.Items(container, "volumeMounts"), object.Items(container, "volumeDevices")) {
+			name := object.Text(m, "name")
+			mounts[name] = append(mounts[name], mount{
+				container: object.Text(container, "name"),
+				path:      path.Clean(cmp.Or(object.Text(m, "mountPath"), object.Text(m, "devicePath"))),
+				folder:    path.Clean("/" + cmp.Or(object.Text(m, "subPath"), object.Text(m, "subPathExpr")))[1:],
+				readOnly:  m["readOnly"] == true,
+			})
+		}
+	}
+	return mounts
 }
 
 const hostFolder = "host folder"
 
 // holdsData reports whether a hostPath volume is a folder that a workload may
 // keep its data in. A DaemonSet's are the node's own, as are the system's.
-func holdsData(obj *unstructured.Unstructured, v map[string]any) bool {
-	path := object.Text(v, "hostPath", "path")
+func holdsData(obj *unstructured.Unstructured, v map[string]any, mounts []mount) bool {
+	folder := object.Text(v, "hostPath", "path")
 	ofSystem := slices.ContainsFunc(strings.Fields("/dev /etc /lib /proc /run /sys /tmp /usr /var/log /var/run"), func(root string) bool {
-		return strings.HasPrefix(path+"/", root+"/")
+		return strings.HasPrefix(folder+"/", root+"/")
 	})
-	written := slices.ContainsFunc(object.Items(workload.PodSpec(obj), "containers"), func(container map[string]any) bool {
-		return slices.ContainsFunc(object.Items(container, "volumeMounts"), func(mount map[string]any) bool {
-			return object.Text(mount, "name") == object.Text(v, "name") && mount["readOnly"] != true
-		})
-	})
-	return path != "" && written && !ofSystem && obj.GetKind() != "DaemonSet" &&
+	written := slices.ContainsFunc(mounts, func(m mount) bool { return !m.readOnly })
+	return folder != "" && written && !ofSystem && obj.GetKind() != "DaemonSet" &&
 		slices.Contains([]string{"", "Directory", "DirectoryOrCreate"}, object.Text(v, "hostPath", "type"))
 }
 
@@ -56,29 +76,23 @@ func diskOf(v map[string]any) string {
 
 func volumesOf(obj *unstructured.Unstructured) (volumes []volume) {
 	spec := workload.PodSpec(obj)
-	folders := map[string][]string{}
-	for _, container := range object.Items(spec, "containers") {
-		for _, mount := range object.Items(container, "volumeMounts") {
-			name := object.Text(mount, "name")
-			folders[name] = append(folders[name], strings.Trim(object.Text(mount, "subPath"), "/"))
-		}
-	}
+	mounts := mountsOf(spec)
 	for _, v := range object.Items(spec, "volumes") {
-		mounted := folders[object.Text(v, "name")]
+		mounted := mounts[object.Text(v, "name")]
 		if claim := object.Text(v, "persistentVolumeClaim", "claimName"); claim != "" {
 			volumes = append(volumes, volume{claim, "claim", mounted})
 		} else if server := object.Text(v, "nfs", "server"); server != "" {
 			volumes = append(volumes, volume{server + ":" + object.Text(v, "nfs", "path"), "NFS export", mounted})
 		} else if disk := diskOf(v); disk != "" {
 			volumes = append(volumes, volume{disk, "disk", mounted})
-		} else if holdsData(obj, v) {
+		} else if holdsData(obj, v, mounted) {
 			volumes = append(volumes, volume{object.Text(v, "hostPath", "path"), hostFolder, mounted})
 		}
 	}
 	if spec != nil {
 		for _, template := range object.Items(obj.Object, "spec", "volumeClaimTemplates") {
 			name := object.Text(template, "metadata", "name")
-			volumes = append(volumes, volume{name + "-" + obj.GetName() + "-*", "claims", folders[name]})
+			volumes = append(volumes, volume{name + "-" + obj.GetName() + "-*", "claims", mounts[name]})
 		}
 	}
 	return volumes
@@ -101,6 +115,7 @@ func unmountedStorage(c Change) (losses []Loss) {
 				// A CronJob, such as a backup, keeps no state that the release runs on.
 				// A host folder that the chart itself chose is seldom the user's data.
 				loss.Routine = key.Kind == "CronJob" || v.noun == hostFolder
+				loss.Vanishes = key.Kind != "CronJob"
 				losses = append(losses, loss)
 			}
 		}
@@ -112,19 +127,62 @@ func (c Change) unmounted(key bundle.Key, v volume) (loss Loss, lost bool) {
 	if c.Planned[key] == nil {
 		return lossf(safety.RiskStorage, key, v.name, "is dropped, and nothing takes over its %s %s", v.noun, v.name), !c.takenOver(key, v)
 	}
-	planned := volumesOf(c.Planned[key])
-	planned = slices.DeleteFunc(planned, func(other volume) bool { return !v.same(other) })
-	var folders []string
-	for _, other := range planned {
-		folders = append(folders, other.folders...)
-	}
-	switch {
-	case len(planned) == 0, len(folders) == 0 && len(v.folders) > 0:
+	switch mounts, kept := v.mountsIn(c.Planned[key]); {
+	case !kept, len(mounts) == 0 && len(v.mounts) > 0:
 		return lossf(safety.RiskStorage, key, v.name, "stops mounting %s %s", v.noun, v.name), !c.takenOver(key, v)
-	case len(v.folders) > 0 && !slices.ContainsFunc(folders, func(folder string) bool { return slices.Contains(v.folders, folder) }):
+	case len(v.mounts) > 0 && !shareFolder(v.mounts, mounts):
 		return lossf(safety.RiskStorage, key, v.name, "mounts another folder of %s %s", v.noun, v.name), true
 	}
 	return Loss{}, false
+}
+
+// mountsIn returns the mounts of the volume in a workload, and whether that has the volume.
+func (v volume) mountsIn(obj *unstructured.Unstructured) (mounts []mount, found bool) {
+	for _, other := range volumesOf(obj) {
+		if v.same(other) {
+			mounts, found = append(mounts, other.mounts...), true
+		}
+	}
+	return mounts, found
+}
+
+func shareFolder(a, b []mount) bool {
+	return slices.ContainsFunc(a, func(m mount) bool {
+		return slices.ContainsFunc(b, func(other mount) bool { return m.folder == other.folder })
+	})
+}
+
+// movedMounts finds the containers that keep a volume in their pod, and no longer
+// have its data where they wrote it.
+func movedMounts(c Change) (losses []Loss) {
+	for key, live := range c.Live.sorted() {
+		planned := c.Planned[key]
+		if planned == nil || planned == live || runsOnce(key) {
+			continue
+		}
+		for _, v := range volumesOf(live) {
+			mounts, _ := v.mountsIn(planned)
+			if !shareFolder(v.mounts, mounts) {
+				continue // unmountedStorage reports it
+			}
+			for _, old := range v.mounts {
+				if !old.readOnly && containerOf(planned, old.container) != nil && !slices.ContainsFunc(mounts, func(m mount) bool { return c.succeeds(m, old) }) {
+					loss := lossf(safety.RiskStorage, key, v.name+" at "+old.path, "no longer has %s %s at %s", v.noun, v.name, old.path)
+					// A new chart version that moves a mount has an image that expects it there.
+					loss.Value, loss.Routine = old.path, true
+					losses = append(losses, loss)
+				}
+			}
+		}
+	}
+	return losses
+}
+
+// succeeds reports whether a mount shows a container the folder of an old one:
+// at the same path, or at another if the release's configuration moves with it.
+func (c Change) succeeds(m, old mount) bool {
+	return m.container == old.container && m.folder == old.folder &&
+		(m.path == old.path || c.Planned.occurrences(m.path) > c.Live.occurrences(m.path) || c.Planned.occurrences(old.path) < c.Live.occurrences(old.path))
 }
 
 // takenOver reports whether a volume that one workload gives up stays in use:
@@ -156,40 +214,4 @@ func deletedClaims(c Change) (losses []Loss) {
 		}
 	}
 	return losses
-}
-
-// droppedClaimTemplates finds the custom resources that stop asking their
-// operator for claims. Most operators embed Kubernetes' own fields for that.
-func droppedClaimTemplates(c Change) (losses []Loss) {
-	for key, live := range c.Live.sorted() {
-		if !strings.Contains(key.Group, ".") || strings.HasSuffix(key.Group, ".k8s.io") || live == c.Planned[key] ||
-			workload.PodSpec(live) != nil || c.Rules[key.GroupKind()] != nil {
-			continue
-		}
-		had, has := claimFields(live), claimFields(c.Planned[key])
-		for _, pointer := range slices.Sorted(maps.Keys(had)) {
-			switch {
-			case c.Planned[key] == nil:
-				losses = append(losses, lossf(safety.RiskStorage, key, pointer, "is dropped, and with it the storage at %s", pointer))
-			case !has[pointer] && len(has) < len(had):
-				losses = append(losses, lossf(safety.RiskStorage, key, pointer, "loses the storage at %s", pointer))
-			}
-		}
-	}
-	return losses
-}
-
-func claimFields(obj *unstructured.Unstructured) map[string]bool {
-	fields := map[string]bool{}
-	if obj != nil {
-		valuetree.Walk(obj.Object["spec"], "/spec", func(pointer string, value any) {
-			switch pointer[strings.LastIndexByte(pointer, '/')+1:] {
-			case "volumeClaimTemplate", "volumeClaimTemplates", "persistentVolumeClaim":
-				if _, flag := value.(bool); value != nil && !flag && !valuetree.Empty(value) && !strings.Contains(pointer, "/ephemeral/") {
-					fields[pointer] = true
-				}
-			}
-		})
-	}
-	return fields
 }

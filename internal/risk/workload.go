@@ -3,12 +3,10 @@ package risk
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/safehelm/safehelm/internal/object"
-	"github.com/safehelm/safehelm/internal/valuetree"
 	"github.com/safehelm/safehelm/internal/workload"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
@@ -22,6 +20,16 @@ func runsOnce(key bundle.Key) bool { return object.IsJob(key) }
 
 func replicas(obj *unstructured.Unstructured) (n int64, set bool) {
 	return number(object.Field(obj.Object, "spec", "replicas"))
+}
+
+// containerOf returns the container of a name in a workload's pods, or nil.
+func containerOf(obj *unstructured.Unstructured, name string) map[string]any {
+	for _, container := range object.Items(workload.PodSpec(obj), "containers") {
+		if container["name"] == name {
+			return container
+		}
+	}
+	return nil
 }
 
 // lostCapacity finds the workloads that are dropped, or go to zero.
@@ -78,22 +86,4 @@ func danglingReferences(c Change) (losses []Loss) {
 		}
 	}
 	return losses
-}
-
-// provides reports whether one of the objects asks a controller to make a
-// Secret, as a Certificate, an ExternalSecret or a SealedSecret does.
-func (o Objects) provides(secret bundle.Key) (found bool) {
-	for key, obj := range o {
-		if secret.Kind != "Secret" || key.Namespace != secret.Namespace {
-			continue
-		}
-		switch {
-		case key.Kind == "Certificate":
-			found = found || object.Text(obj.Object, "spec", "secretName") == secret.Name
-		case strings.HasSuffix(key.Kind, "Secret") && key.Group != "":
-			found = found || key.Name == secret.Name
-			valuetree.Walk(obj.Object["spec"], "", func(_ string, value any) { found = found || value == secret.Name })
-		}
-	}
-	return found
 }
