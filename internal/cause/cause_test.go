@@ -219,6 +219,8 @@ func TestAnEditThatMerelyLooksLikeTheCauseDoesNotAsk(t *testing.T) {
 }
 
 func TestWithNoChart(t *testing.T) {
+	// layouts has its claim by settings that do not speak of storage.
+	layouts := strings.Replace(shop, `v "/persistence/enabled" false`, `and (v "/layout" "") (not (v "/clustered" false))`, 1)
 	for name, test := range map[string]struct {
 		was, chart, now string
 		asked           bool
@@ -231,10 +233,16 @@ func TestWithNoChart(t *testing.T) {
 		"gone, and another is asked": {stored, shop, "logs: {persistence: {size: 5}}", false},
 		"a name override":            {stored, shop, stored + "fullnameOverride: b", false},
 		"the chart":                  {balanced, renamed, balanced + "metrics: {service: {type: ClusterIP}}", false},
+		"a new claim and image":      {stored, shop, "persistence: {enabled: true, existingClaim: b}, image: b", true},
+		"gone, beside a new size":    {"layout: old", layouts, "persistence: {size: 5}", false},
+		"on, beside a new size":      {"layout: old", layouts, "layout: old, clustered: true, persistence: {size: 5}", false},
 		"a password and the chart":   {"auth: {password: a}", renamed, "auth: {password: b}", true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			in := upgrade(t, test.was, test.chart, test.now)
+			if test.chart == layouts {
+				in.Earlier[0], in.Change.Live = revision(t, layouts, test.was)
+			}
 			in.Render = nil
 			risks := explain(t, in)
 			require.Len(t, risks, 1)

@@ -186,6 +186,14 @@ func (c *comparison) infer(loss risk.Loss) (causes []edit, asked bool) {
 	})
 	asking, doubtful := partition(causes, func(e edit) bool { return c.asks(e, loss) })
 	exact := slices.ContainsFunc(asking, func(e edit) bool { return e.quotes(loss) })
+	// An edit that is merely on the topic, such as a volume's new size, is no
+	// likelier a cause than any setting that is gone or switched.
+	if !exact && !slices.ContainsFunc(asking, edit.switchesOff) {
+		others, _ := partition(read, func(e edit) bool {
+			return !c.asks(e, loss) && (e.gone() || e.now.value == true || e.now.value == false)
+		})
+		doubtful = append(doubtful, others...)
+	}
 	// What goes along with a part that is switched off raises no doubt.
 	doubt := slices.ContainsFunc(doubtful, func(e edit) bool {
 		return !slices.ContainsFunc(asking, func(a edit) bool { return a.switchesOff() && a.governs(e) })
