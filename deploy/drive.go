@@ -122,6 +122,11 @@ func (d *driver) work(ctx context.Context) (outcome, error) {
 	case safety.Waiting:
 		return d.waiter.wait(ctx)
 	case safety.Pruning:
+		if s.Steps().NoWait {
+			if out, err := d.pruner.deleteStuckPodsOnce(ctx, d.now().Sub(s.Op.Since) < pollLatest); err != nil || out.Outcome != safety.Done {
+				return out, err
+			}
+		}
 		return done, d.pruner.prune(ctx, s.With(state.Dropped, state.Overdue))
 	case safety.PostHooks:
 		return d.hooks.run(ctx, post)

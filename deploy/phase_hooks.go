@@ -150,6 +150,9 @@ func (r *hookRunner) start(ctx context.Context, rev *desired.Revision, h *desire
 		}
 		switch decision, err := hook.Decide(gate); {
 		case decision == safety.OpDelete:
+			if readiness.Unfinished(req.Live) {
+				r.report.warnf("hook %s has not finished, and is deleted so that it can run again", ref.Key)
+			}
 			if err := r.deleteExisting(ctx, req.Live); err != nil {
 				return nil, err
 			}

@@ -46,7 +46,10 @@ func TestARetryTokenRunsAHungHookAgain(t *testing.T) {
 			hung := w.object("Job/migrate").GetUID()
 			w.sleep(6 * time.Minute)
 			require.Equal(t, safety.Backoff, phaseAfter("first"))
-			require.Equal(t, safety.PreHooks, phaseAfter("second"))
+			retried, err := call(w, "second")
+			require.NoError(t, err)
+			require.Equal(t, safety.PreHooks, retried.Phase)
+			require.Contains(t, retried.Warnings, w.expand("hook Job NS/migrate has not finished, and is deleted so that it can run again"))
 			require.NotEqual(t, hung, w.object("Job/migrate").GetUID())
 		})
 	}

@@ -171,6 +171,17 @@ func TestARollbackOrAFixGetsPastAStatefulPodThatIsNeverReady(t *testing.T) {
 	})
 }
 
+func TestARollbackThatDoesNotWaitFreesAStuckPodToo(t *testing.T) {
+	underControllers(t, func(w *world) {
+		w.setOutcomes(outcomes{"slow": pending})
+		w.deploy(by(once, w.release(statefulSet("db", "a"))))
+		w.fail(by(briefly, w.release(statefulSet("db", "slow"))))
+		_, err := w.rollback(deploy.RollbackOptions{Steps: &safety.Steps{NoWait: true}})
+		require.NoError(w, err)
+		require.Equal(w, 1, w.count(deploy.EventObjectDeleted, "db-0"))
+	})
+}
+
 func TestAStuckPodPassesTheGate(t *testing.T) {
 	w := withControllersInMemory(t)
 	w.setOutcomes(outcomes{"slow": pending})

@@ -12,6 +12,7 @@ import (
 	"github.com/safehelm/safehelm/deploy/internal/readiness"
 	"github.com/safehelm/safehelm/deploy/internal/state"
 	"github.com/safehelm/safehelm/internal/apierror"
+	"github.com/safehelm/safehelm/internal/object"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
 )
@@ -31,6 +32,28 @@ func (p *pruner) deleteStuckPods(ctx context.Context, unready []*unstructured.Un
 		}
 	}
 	return nil
+}
+
+// deleteStuckPodsOnce is deleteStuckPods for a rollout that does not wait. Which
+// pods are outdated is known only once the controller has seen the change, so it
+// waits for that alone, if it may.
+func (p *pruner) deleteStuckPodsOnce(ctx context.Context, mayWait bool) (outcome, error) {
+	var sets []*unstructured.Unstructured
+	for _, e := range p.journal.state.With(state.Current) {
+		if !object.IsApps(e.Key, "StatefulSet") {
+			continue
+		}
+		set, err := p.view.readOne(ctx, e.Ref)
+		if err != nil {
+			return outcome{}, err
+		} else if set == nil {
+			continue
+		} else if mayWait && readiness.MayGetStuck(set) {
+			return waitingFor("%s has a pod that is not ready, and its controller has yet to see the change", e.Key), nil
+		}
+		sets = append(sets, set)
+	}
+	return done, p.deleteStuckPods(ctx, sets)
 }
 
 func (p *pruner) deleteStuckPod(ctx context.Context, set *unstructured.Unstructured) error {

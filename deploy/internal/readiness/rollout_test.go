@@ -118,6 +118,10 @@ func TestStuckPod(t *testing.T) {
 			got = stuck.GetName()
 		}
 		assert.Equal(t, c.want, got, name)
+		assert.False(t, readiness.MayGetStuck(set), name)
+		set.SetGeneration(1)
+		assert.False(t, readiness.MayBeStuck(set), "%s, before the controller has seen it", name)
+		assert.True(t, c.want == "" || readiness.MayGetStuck(set), name)
 		set.SetUID("another")
 		assert.Nil(t, readiness.StuckPod(set, pods), "%s, in another set", name)
 	}

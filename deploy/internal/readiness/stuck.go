@@ -20,9 +20,19 @@ import (
 // outdated pod and an unready one. Only its pods show whether those are the same
 // pod.
 func MayBeStuck(live *unstructured.Unstructured) bool {
-	return object.IsApps(bundle.KeyOf(live), "StatefulSet") && !object.Terminating(live) && observedByController(live) && !onDelete(live) &&
+	return lacksReadyPod(live) && observedByController(live) && count(live, "updatedReplicas") < count(live, "replicas")
+}
+
+// MayGetStuck reports whether a live object is such a StatefulSet with an unready
+// pod, and has a change that its controller has yet to see.
+func MayGetStuck(live *unstructured.Unstructured) bool {
+	return lacksReadyPod(live) && !observedByController(live)
+}
+
+func lacksReadyPod(live *unstructured.Unstructured) bool {
+	return object.IsApps(bundle.KeyOf(live), "StatefulSet") && !object.Terminating(live) && !onDelete(live) &&
 		object.Text(live.Object, "spec", "podManagementPolicy") != "Parallel" && object.Text(live.Object, "status", "updateRevision") != "" &&
-		max(count(live, "updatedReplicas"), count(live, "readyReplicas")) < count(live, "replicas")
+		count(live, "readyReplicas") < count(live, "replicas")
 }
 
 // StuckPod returns the pod that keeps a StatefulSet from its update, or nil. A pod
