@@ -24,8 +24,8 @@ import (
 
 const (
 	settleInterval = 200 * time.Millisecond
-	// settleLimit is how long a namespace must stay unchanged before what seems
-	// unfinished counts as stuck, like a Job whose pods a quota refuses.
+	// settleLimit is how long a namespace in which a pod was refused must stay
+	// unchanged before a workload that lacks pods counts as stuck.
 	settleLimit = 10 * time.Second
 )
 
@@ -54,12 +54,20 @@ func (s *Settler) Wait(t testing.TB) {
 		switch versions := w.versions(); {
 		case versions != last:
 			last, since = versions, time.Now()
-		case idle && (versions == s.settled || w.consistent() || time.Since(since) > settleLimit):
+		case idle && (versions == s.settled || w.consistent() || time.Since(since) > settleLimit && s.podRefused(t)):
 			s.settled = versions
 			return
 		}
 		require.Less(t, time.Since(start), 2*time.Minute, "namespace %s does not settle", s.namespace)
 	}
+}
+
+// podRefused tells a controller that cannot make a pod from one that is only slow.
+func (s *Settler) podRefused(t testing.TB) bool {
+	t.Helper()
+	var events corev1.EventList
+	s.env.read(t, "/api/v1/namespaces/"+s.namespace+"/events", &events)
+	return slices.ContainsFunc(events.Items, func(e corev1.Event) bool { return e.Reason == "FailedCreate" })
 }
 
 // PassDeadlines has each Deployment for which stuck is true, and whose rollout
