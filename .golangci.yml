@@ -71,6 +71,8 @@ linters:
               desc: the library logs only through the caller's slog
     exhaustive:
       default-signifies-exhaustive: true
+    misspell:
+      ignore-rules: [persistance, ouput, levle] # typos that tests make on purpose
     forbidigo:
       forbid:
         - pattern: ^(fmt\.Print(|f|ln)|print|println)$

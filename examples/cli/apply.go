@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -87,7 +88,7 @@ func (flags *applyFlags) check(cmd *cobra.Command, args []string) error {
 		}
 		return checkOut(cmd, flags.dryRun)
 	case given("plan"):
-		return errors.Join(chartUnless("plan")(cmd, args), checkSavedFlags(cmd))
+		return cmp.Or(chartUnless("plan")(cmd, args), checkSavedFlags(cmd))
 	}
 	return errors.Join(chartUnless("bundle")(cmd, args), checkOut(cmd, flags.dryRun))
 }

@@ -99,6 +99,7 @@ func (a *app) uninstallCommand() *cobra.Command {
 	f.StringVar(&flags.cascade, "cascade", "background", "deletion of dependents: background, foreground or orphan")
 	f.StringVar(&flags.stack, "stack", "", "YAML file of releases to remove, in reverse order")
 	cmd.MarkFlagsMutuallyExclusive("out", "stack")
+	cmd.MarkFlagsMutuallyExclusive("sign-key", "stack")
 	return cmd
 }
 

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -200,4 +201,21 @@ func TestBundleOffline(t *testing.T) {
 	assert.Len(t, files, 1, "no temporary file is left")
 	s.run(exitDone, "apply web --wait=false --bundle "+out)
 	assert.Equal(t, "29", s.field("ConfigMap", "data", "kubernetes"))
+}
+
+func TestUninstallRemovesClaimsAndHooksOnlyIfTold(t *testing.T) {
+	s, chart := newSite(t), t.TempDir()
+	const claim = "{accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}"
+	require.NoError(t, os.CopyFS(chart, fstest.MapFS{
+		"Chart.yaml":          {Data: []byte("{apiVersion: v2, name: db, version: 1.0.0}")},
+		"templates/hook.yaml": {Data: []byte("{apiVersion: v1, kind: ConfigMap, metadata: {name: setup, annotations: {helm.sh/hook: pre-install}}}")},
+		"templates/set.yaml": {Data: []byte(`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}, spec: {selector: {matchLabels: {app: db}},
+  template: {metadata: {labels: {app: db}}, spec: {containers: [{name: db, image: db}]}}, volumeClaimTemplates: [{metadata: {name: data}, spec: ` + claim + `}]}}`)},
+		"templates/claim.yaml": {Data: []byte("{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data-db-0, labels: {app: db}, annotations: {helm.sh/hook: pre-install}}, spec: " + claim + "}")},
+	}))
+	s.run(exitDone, "apply db --wait=false", chart)
+	for flags, want := range map[string][2]bool{"": {}, "--delete-hooks": {true, false}, "--delete-claims": {false, true}} {
+		plan := s.quiet(exitDone, "uninstall db --dry-run "+flags).stdout
+		assert.Equal(t, want, [2]bool{strings.Contains(plan, "delete ConfigMap"), strings.Contains(plan, "delete PersistentVolumeClaim")}, "%s\n%s", flags, plan)
+	}
 }

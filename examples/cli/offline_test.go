@@ -111,6 +111,7 @@ func TestUsage(t *testing.T) {
 		"check chart -o xml":                           "table, json or yaml",
 		"rollback web first":                           "not a revision number",
 		"uninstall web --cascade all":                  "--cascade",
+		"uninstall --stack file --sign-key key":        "sign-key",
 		"drift web --remove-additions":                 "needs --fix",
 		"template web stable/web":                      "--repo URL",
 		"template web " + web + " --skip-schema-of db": "--skip-schema-of",

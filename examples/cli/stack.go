@@ -151,7 +151,7 @@ func (a *app) runStack(ctx context.Context, dryRun bool, call func(context.Conte
 	_, err := a.await(ctx, func(ctx context.Context, d *deploy.Deployer) (_ deploy.Result, err error) {
 		last, err = call(ctx, d)
 		for _, o := range last.Releases {
-			if a.warn(o.Result.Warnings...); o.Result.Plan != nil && !dryRun {
+			if a.warn(o.Result.Warnings...); o.Result.Plan != nil && o.Result.Plan.Action != "" && !dryRun {
 				a.warn(o.Result.Plan.Warnings...)
 				a.warnOfRetained(o.Result.Plan)
 			}

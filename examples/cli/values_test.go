@@ -31,6 +31,8 @@ func TestEveryWayToSetValuesAgreesWithHelm(t *testing.T) {
 	ours := data(cli(t, exitDone, args...).stdout)
 	require.Subset(t, ours, map[string]any{"literal": `a,b\c`, "file": "two\nlines\n", "order": "file", "second": "set", "list": "[1 2]"})
 	require.Contains(t, cli(t, exitRefused, "template", "web", web, "--set-file", "tag=missing.txt").stderr, "missing.txt")
+	binary := file(t, "caf\xe9")
+	require.Contains(t, cli(t, exitRefused, "template", "web", web, "--set-file", "tag="+binary).stderr, binary+" is not UTF-8 text")
 	require.Contains(t, cli(t, exitDone, "template", "web", web, "--set-json", `{"tag": "whole"}`).stdout, "web:whole")
 
 	if helm := os.Getenv("HELM3"); helm != "" {

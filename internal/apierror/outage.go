@@ -3,7 +3,7 @@ package apierror
 import (
 	"errors"
 	"io"
-	"net"
+	"net" //nolint:depguard // only for its error type
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )

@@ -49,7 +49,7 @@ func SetFile(expr string, read func(path string) ([]byte, error)) Layer {
 			if _, known := contents[string(path)]; !known && unread == nil {
 				data, err := read(string(path))
 				if contents[string(path)] = string(data); err == nil && !utf8.Valid(data) {
-					err = fmt.Errorf("%s is not UTF-8 text", path)
+					err = fmt.Errorf("%s is not UTF-8 text", string(path))
 				}
 				unread = err
 			}
