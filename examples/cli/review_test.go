@@ -81,6 +81,10 @@ func TestAStackFileIsReadAsItIsWritten(t *testing.T) {
 	}
 }
 
+func TestAStackFilesSyntaxErrorNamesItsCause(t *testing.T) {
+	require.Contains(t, cli(t, exitRefused, "plan", "--stack", file(t, "releases:\n\t- name: a\n")).stderr, ":2: invalid YAML: the line is indented with a tab")
+}
+
 func TestAStackFile(t *testing.T) {
 	s, dir := newSite(t), t.TempDir()
 	write := func(name, text string) string {

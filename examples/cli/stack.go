@@ -57,14 +57,16 @@ func parseStack(data []byte) (file stackFile, _ error) {
 }
 
 // readStack returns the file's releases with no source yet, and their entries with paths resolved.
-func (a *app) readStack(path string) ([]stack.Release, []stackEntry, error) {
+func (a *app) readStack(ctx context.Context, path string) ([]stack.Release, []stackEntry, error) {
 	data, err := a.read(path, values.MaxSize)
 	if err != nil {
 		return nil, nil, err
 	}
 	file, err := parseStack(data)
 	if err != nil {
-		return nil, nil, badInput{fmt.Errorf("%s: %w", path, err)}
+		// The reader of values names the cause of a syntax error, such as a tab.
+		_, syntax := values.Merge(ctx, values.YAML(path, data))
+		return nil, nil, badInput{cmp.Or(syntax, fmt.Errorf("%s: %w", path, err))}
 	}
 	beside := func(name string) string {
 		if name == "" || filepath.IsAbs(name) || strings.Contains(name, "://") {
@@ -88,7 +90,7 @@ func (a *app) readStack(path string) ([]stack.Release, []stackEntry, error) {
 }
 
 func (a *app) applyStack(cmd *cobra.Command, flags *applyFlags) error {
-	releases, entries, err := a.readStack(flags.stack)
+	releases, entries, err := a.readStack(cmd.Context(), flags.stack)
 	for i := 0; err == nil && i < len(releases); i++ {
 		err = a.loadRelease(cmd, flags, entries[i], &releases[i].Release)
 	}
@@ -129,7 +131,7 @@ func (a *app) loadRelease(cmd *cobra.Command, flags *applyFlags, e stackEntry, r
 }
 
 func (a *app) uninstallStack(ctx context.Context, path string, opts deploy.UninstallOptions) error {
-	releases, _, err := a.readStack(path)
+	releases, _, err := a.readStack(ctx, path)
 	for i := range releases {
 		releases[i].Removal = opts
 	}
