@@ -281,6 +281,12 @@ func TestAnObjectThatCannotBeReadMakesNoPlanStale(t *testing.T) {
 			require.NotErrorIs(w, err, deploy.ErrStale)
 
 			cure()
+			w.memory.SetAvailable(w.expand("NS.example"), false)
+			_, err = w.ApplyPlan(w.ctx, saved, deploy.ApplyPlanOptions{})
+			require.ErrorContains(w, err, "does not answer")
+			require.NotErrorIs(w, err, deploy.ErrStale)
+
+			w.memory.SetAvailable(w.expand("NS.example"), true)
 			w.applyPlan(saved, "", nil)
 			require.EqualValues(w, 2, w.field("Widget/a", "spec.size"))
 		})

@@ -55,7 +55,7 @@ func syntaxError(text string, err error) *Remark {
 	return &Remark{Line: line, Message: "invalid YAML: " + message}
 }
 
-var noBreakSpace = regexp.MustCompile(`^ *(-|[\w./-]+:)?\x{a0}`)
+var noBreakSpace = regexp.MustCompile(`^[ -]*([\w./-]+:)?\x{a0}`)
 
 // pastedIn finds the first line that another program left in the text. The
 // parser takes most of these for a plain string, and fails some lines later.

@@ -113,6 +113,7 @@ func TestBadInputNamesItsCauseAndNoValue(t *testing.T) {
 		{text("a: 1\n<<<<<<< HEAD\nb: 1\n=======\nb: 2\n>>>>>>> main\n"), "v.yaml:2: invalid YAML: the line starts a merge conflict"},
 		{text("```yaml\na: 1\n```\n"), "v.yaml:1: invalid YAML: the line is a Markdown fence"},
 		{text("// hunter2\n\na: 1\n"), `v.yaml:1: invalid YAML: a comment starts with "#"`},
+		{text("a:\n  - b:\u00a0hunter2\n    c: 1\n"), "v.yaml:2: invalid YAML: the line has a no-break space"},
 		{text("a:\n  b:\u00a0hunter2\n  c: 1\n"), "v.yaml:2: invalid YAML: the line has a no-break space"},
 		{text("a: b: c\nd:\u00a0e\n"), "v.yaml:1: invalid YAML: mapping values are not allowed"},
 		{text("a: !!int hunter2\n"), "a value does not fit its !! tag"},

@@ -68,7 +68,7 @@ func (w *PendingWork) TooEarly(o *desired.Object, apis observed.APIs) string {
 	defined := slices.Contains(def.Versions, o.Version)
 	unserved := !defined && !apis.Serves(o.Ref)
 	switch {
-	case unserved && w.suppliesAPIOf(o):
+	case unserved && slices.ContainsFunc(w.revision.Objects, func(other *desired.Object) bool { return other.Key == apiServiceOf(o) }):
 		return "its API comes from this release"
 	case unserved: // report the unserved kind now, even if the namespace is new
 	case o.Namespace != "" && w.creates(bundle.Key{Kind: "Namespace", Name: o.Namespace}):
@@ -79,16 +79,12 @@ func (w *PendingWork) TooEarly(o *desired.Object, apis observed.APIs) string {
 	return w.earlier.tooEarly(o, unserved)
 }
 
-func (w *PendingWork) suppliesAPIOf(o *desired.Object) bool {
-	return slices.ContainsFunc(w.revision.Objects, func(other *desired.Object) bool { return other.Key == apiServiceOf(o) })
-}
-
 // ReadFailure returns the error of reading an object that is too early to check,
 // unless this action may be what makes it readable. Without that read, an object
 // that exists would be planned as new, with no diff and no check of its owner.
 func (w *PendingWork) ReadFailure(o *desired.Object, err error) error {
-	apiIsComing := w.suppliesAPIOf(o) || w.earlier.objects[apiServiceOf(o)].body != nil
-	if err == nil || apiIsComing || apierror.RefusedOrUnserved(err) || w.DeferralReason(o, err) != "" {
+	// A group that does not answer may be waiting for the CRD or the API server that this action brings.
+	if err == nil || apierrors.IsServiceUnavailable(err) || apierror.RefusedOrUnserved(err) || w.DeferralReason(o, err) != "" {
 		return nil
 	}
 	return err
