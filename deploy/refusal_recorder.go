@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/safehelm/safehelm/deploy/internal/state"
+	"github.com/safehelm/safehelm/internal/object"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
 )
@@ -117,7 +118,11 @@ func (r recordingReader) Get(ctx context.Context, ref Ref) (*unstructured.Unstru
 
 func (r recordingReader) List(ctx context.Context, query Query) ([]*unstructured.Unstructured, error) {
 	objects, err := r.reader.List(ctx, query)
-	r.recorder.note(&r.recorder.reads, listRequest(r.reader, query, objects, err))
+	// Only the deletion gate lists the metadata of all CRDs, to see what owns them. That
+	// lifts no hold, and the server may have to decode every CRD for it.
+	if err != nil || !query.MetadataOnly || !object.IsCRD(bundle.Key{Group: query.Kind.Group, Kind: query.Kind.Kind}) {
+		r.recorder.note(&r.recorder.reads, listRequest(r.reader, query, objects, err))
+	}
 	return objects, err
 }
 

@@ -94,15 +94,23 @@ func listRequest(reader Reader, query Query, objects []*unstructured.Unstructure
 
 // requestsOfView returns requests that show whether the objects of a view have
 // changed. It skips objects that the plan would create, since their appearing
-// cannot lift a refusal.
+// cannot lift a refusal. It also skips the CRDs that the plan does not name, which
+// a server is slow to read: their effects show in discovery and in dry runs.
 func requestsOfView(v *view, reader Reader, plan *safety.Plan) (requests []recordedRequest) {
-	created := map[bundle.Key]bool{}
-	for _, change := range cmp.Or(plan, new(safety.Plan)).Changes {
-		created[change.Object] = change.Op == safety.OpCreate
+	plan = cmp.Or(plan, new(safety.Plan))
+	created, named := map[bundle.Key]bool{}, map[bundle.Key]bool{}
+	for _, change := range plan.Changes {
+		created[change.Object], named[change.Object] = change.Op == safety.OpCreate, true
+	}
+	for _, problem := range plan.Problems {
+		named[problem.Object] = true
 	}
 	var existing []object.Ref
 	for _, key := range slices.SortedFunc(maps.Keys(v.live), bundle.Key.Compare) {
 		read := v.live[key]
+		if read.Object != nil && object.IsCRD(key) && !named[key] {
+			continue
+		}
 		if read.Object != nil {
 			existing = append(existing, object.Ref{Key: key, Version: read.Object.GroupVersionKind().Version})
 		} else if ref, err := v.apis().Address(object.Ref{Key: key}); err == nil && (!created[key] || read.Err != nil) {

@@ -3,6 +3,7 @@ package deploy_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"testing"
 	"time"
 
@@ -83,6 +84,20 @@ var cures = map[string]func(w *world) deploy.Release{
 		w.refuseTwice(release, deploy.ErrPreflight)
 		w.edit("ConfigMap/a", "kubectl", `metadata: {labels: {app.kubernetes.io/managed-by: Helm},
   annotations: {meta.helm.sh/release-name: web, meta.helm.sh/release-namespace: NS}}`)
+		return release
+	},
+	"a CRD in the way is handed over": func(w *world) deploy.Release {
+		w.create(widgets("v1"))
+		release := w.release(widgets("v1"))
+		w.refuseTwice(release, deploy.ErrPreflight)
+		w.edit(widgetsCRD, "kubectl", `metadata: {labels: {app.kubernetes.io/managed-by: Helm},
+  annotations: {meta.helm.sh/release-name: web, meta.helm.sh/release-namespace: NS}}`)
+		return release
+	},
+	"a CRD that a lookup needs appears": func(w *world) deploy.Release {
+		release := w.release(`{{ if not (lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" "").items }}{{ fail "no CRD" }}{{ end }}`)
+		w.refuseTwice(release, deploy.ErrInvalid)
+		w.create(widgets("v1"))
 		return release
 	},
 	"what a lookup needs appears": func(w *world) deploy.Release {
@@ -198,6 +213,19 @@ func TestNoChangeToARememberedPlanLetsItThrough(t *testing.T) {
 		plan.Holds[0] = ""
 		plan.Holds = nil
 	}
+}
+
+func TestARefusalCalledAgainReadsNoCRDThatItLeavesAlone(t *testing.T) {
+	again := func(crds ...string) requests {
+		w := onServer(t)
+		role := document("rbac.authorization.k8s.io/v1", "ClusterRole", "NS", "") // it could own a CRD
+		w.deploy(w.release(slices.Concat(crds, configMaps(9, "1"), []string{role})...))
+		release := w.release(slices.Concat(crds, configMaps(1, "1"))...)
+		w.refuseTwice(release, deploy.ErrHeld)
+		return w.requestsOf(func() { w.refuse(release, deploy.ErrHeld) })
+	}
+	require.Equal(t, requests{reads: 18}, again())
+	require.Equal(t, requests{reads: 18}, again(widgets("v1")))
 }
 
 func TestARefusalCalledAgainMakesFewRequests(t *testing.T) {
