@@ -1,6 +1,7 @@
 package helmstore
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -163,15 +164,20 @@ func overlay(stored, fresh json.RawMessage, keys keyTree) (json.RawMessage, erro
 	if err := errors.Join(json.Unmarshal(stored, &base), json.Unmarshal(fresh, &top)); err != nil {
 		return nil, err
 	}
+	changed := false
 	for key, value := range base {
-		if _, ok := keys[key]; !ok {
-			top[key] = value
-		} else if keys[key] != nil {
+		if inner, ok := keys[key]; ok {
 			var err error
-			if top[key], err = overlay(value, top[key], keys[key]); err != nil {
+			if value, err = overlay(value, top[key], inner); err != nil {
 				return nil, err
 			}
 		}
+		if !bytes.Equal(value, top[key]) {
+			top[key], changed = value, true
+		}
+	}
+	if !changed { // as for a record of ours, and encoding a manifest is slow
+		return fresh, nil
 	}
 	return json.Marshal(top)
 }
