@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/safehelm/safehelm/internal/dsse"
@@ -26,7 +27,7 @@ type Bundle struct {
 	// These are functions so that no reflective printer can reach the secrets in them.
 	payload func() []byte
 	content func() (Content, error)
-	digest  string
+	digest  func() string
 	header  header
 }
 
@@ -53,40 +54,24 @@ func SealContext(ctx context.Context, c Content) (*Bundle, error) {
 	if err := c.validate(yamldoc.CacheOf(ctx)); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
-	payload, err := json.Marshal(c)
+	frozen, err := freeze(c)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
-	if len(payload) > envelope.MaxSize {
+	// A bundle that is deployed where it was rendered is never encoded.
+	payload := sync.OnceValue(frozen.encode)
+	if frozen.maxSize() > envelope.MaxSize && len(payload()) > envelope.MaxSize {
 		return nil, fmt.Errorf("%w: it is larger than %d MiB", ErrInvalid, envelope.MaxSize>>20)
 	}
-	return sealed(c, payload), nil
+	return sealed(c, frozen, payload), nil
 }
 
-func sealed(c Content, payload []byte) *Bundle {
+func sealed(c Content, frozen frozenContent, payload func() []byte) *Bundle {
 	return &Bundle{
-		payload: func() []byte { return payload },
-		content: copier(c),
-		digest:  envelope.Digest(payload),
+		payload: payload,
+		content: frozen.thaw,
+		digest:  sync.OnceValue(func() string { return envelope.Digest(payload()) }),
 		header:  header{name: c.Name, namespace: c.Namespace, input: c.Input, engine: c.Engine, engineChosen: c.EngineChosen, delivery: c.Delivery.clone()},
-	}
-}
-
-// copier returns a function that copies c through JSON. The copies share the text
-// of the documents, which is nearly all of the content and cannot be changed.
-func copier(c Content) func() (Content, error) {
-	c.CRDs, c.Manifest, c.Hooks = slices.Clone(c.CRDs), slices.Clone(c.Manifest), slices.Clone(c.Hooks)
-	var texts []string
-	for _, doc := range c.documents() {
-		texts, doc.YAML = append(texts, doc.YAML), ""
-	}
-	rest, _ := json.Marshal(c) // the whole has been encoded
-	return func() (Content, error) {
-		c, err := unmarshalContent(rest)
-		for i, doc := range c.documents() {
-			doc.YAML = texts[i]
-		}
-		return c, err
 	}
 }
 
@@ -108,7 +93,8 @@ func Unmarshal(data []byte) (*Bundle, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
-	return sealed(c, payload), nil
+	frozen, _ := freeze(c) // it came from JSON
+	return sealed(c, frozen, func() []byte { return payload }), nil
 }
 
 func unmarshalContent(payload []byte) (Content, error) {
@@ -145,10 +131,10 @@ func (b *Bundle) Delivery() *Delivery {
 
 // Digest returns the digest of the whole content, or "" for the zero Bundle.
 func (b *Bundle) Digest() string {
-	if b == nil {
+	if b.check() != nil {
 		return ""
 	}
-	return b.digest
+	return b.digest()
 }
 
 // String names the bundle's release and digest.
@@ -156,11 +142,11 @@ func (b *Bundle) String() string {
 	if b.check() != nil {
 		return "unsealed bundle"
 	}
-	return fmt.Sprintf("bundle for %s/%s (%s)", b.header.namespace, b.header.name, b.digest)
+	return fmt.Sprintf("bundle for %s/%s (%s)", b.header.namespace, b.header.name, b.digest())
 }
 
 func (b *Bundle) check() error {
-	if b.Digest() == "" {
+	if b == nil || b.digest == nil {
 		return fmt.Errorf("%w: it was never sealed", ErrInvalid)
 	}
 	return nil

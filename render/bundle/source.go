@@ -121,7 +121,7 @@ func (b *Bundle) Prepare(_ context.Context, req Request) (Input, error) {
 	input := Input{
 		Digest: h.input, Engine: h.engine, EngineChosen: h.engineChosen,
 		Render:      func(context.Context, Environment) (*Bundle, error) { return b, nil },
-		Fingerprint: func(context.Context) string { return b.digest },
+		Fingerprint: func(context.Context) string { return b.digest() },
 	}
 	input.Aliases = func() []string {
 		content, _ := b.Content() // it has been checked
