@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -54,22 +55,13 @@ func (in *input) content(ctx context.Context, env bundle.Environment) (bundle.Co
 	if err := in.checkChart(&warn); err != nil {
 		return bundle.Content{}, err
 	}
-	// A chart's first render parses its templates for the check of values and for
-	// the trial pass, and its crds/ for sealing. Each takes as long as the engine.
-	var background sync.WaitGroup
-	defer background.Wait()
-	background.Go(func() { _, _ = in.probe(ctx) }) // a failure is met again
-	if err := in.checkValues(ctx, &c); err != nil {
-		return bundle.Content{}, err
-	}
-	r, err := in.start(ctx, env, c.Values)
+	r, err := in.checkAndStart(ctx, env, &c)
 	if err != nil {
 		return bundle.Content{}, err
 	}
 	if c.Chart, err = r.record(); err != nil {
 		return bundle.Content{}, err
 	}
-	background.Go(func() { r.decoder.check(r.crds) })
 	first, trial, err := r.executeTwice(ctx)
 	if err != nil {
 		return bundle.Content{}, err
@@ -97,6 +89,24 @@ func (in *input) content(ctx context.Context, env bundle.Environment) (bundle.Co
 	c.Notes = notesOf(first, c.Chart.Name, in.options.SubchartNotes)
 	c.Warnings = append(c.Warnings, warn.all()...)
 	return c, nil
+}
+
+// checkAndStart does both at once, because a chart's first render takes as long
+// to decode crds/ as to check the values.
+func (in *input) checkAndStart(ctx context.Context, env bundle.Environment, c *bundle.Content) (*run, error) {
+	var r *run
+	var startErr error
+	var background sync.WaitGroup
+	defer background.Wait()
+	background.Go(func() {
+		defer recoverTo(&startErr)
+		if r, startErr = in.start(ctx, env, c.Values); startErr == nil {
+			r.decoder.check(r.crds)
+		}
+	})
+	err := in.checkValues(ctx, c)
+	background.Wait()
+	return r, cmp.Or(err, startErr)
 }
 
 func (in *input) start(ctx context.Context, env bundle.Environment, user map[string]any) (*run, error) {

@@ -28,12 +28,11 @@ type pass struct {
 	varied bool
 }
 
-// probe returns the chart's parsed templates.
 func (in *input) probe(ctx context.Context) (*probe.Probe, error) {
 	type key struct{}
-	return helmchart.Memo(ctx, in.chart, key{}, func() (_ *probe.Probe, err error) {
-		defer recoverTo(&err)
-		return probe.Parse(in.chart.Shared()), nil
+	return helmchart.Memo(ctx, in.chart, key{}, func() (*probe.Probe, error) {
+		files, err := in.chart.Templates(ctx)
+		return probe.New(files), err
 	})
 }
 

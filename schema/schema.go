@@ -12,6 +12,7 @@ import (
 	"github.com/safehelm/safehelm/internal/engine/helm3"
 	"github.com/safehelm/safehelm/internal/helmchart"
 	"github.com/safehelm/safehelm/internal/keys"
+	"github.com/safehelm/safehelm/internal/templates"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/render/chart"
 )
@@ -102,7 +103,11 @@ func Compile(ctx context.Context, c *chart.Chart, opts Options) (*Schema, error)
 		}
 	}
 
-	if s.analysis, err = helmchart.Memo(ctx, loaded, analysisKey{}, s.analyse); err != nil {
+	files, err := loaded.Templates(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if s.analysis, err = helmchart.Memo(ctx, loaded, analysisKey{}, func() (*analysis, error) { return s.analyse(files) }); err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -118,13 +123,13 @@ func validatorFor(ctx context.Context, loaded *helmchart.Chart, c *charttree.Cha
 	return compileValidator(ctx, c, remote)
 }
 
-func (s *Schema) analyse() (a *analysis, err error) {
+func (s *Schema) analyse(files templates.Files) (a *analysis, err error) {
 	defer func() {
 		if r := recover(); r != nil {
 			a, err = nil, fmt.Errorf("%w: reading the chart panicked: %v", ErrUnchecked, r)
 		}
 	}()
-	a = &analysis{keys: keys.Build(s.chart), defaults: map[*charttree.File]*defaultsFile{}}
+	a = &analysis{keys: keys.Build(s.chart, files), defaults: map[*charttree.File]*defaultsFile{}}
 	for _, m := range members(s.chart, "") {
 		if f := m.chart.ValuesFile; f != nil && a.defaults[f] == nil {
 			a.defaults[f] = readDefaults(f, s.engine.Name() == bundle.Helm3)

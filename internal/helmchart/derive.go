@@ -11,6 +11,7 @@ import (
 	"github.com/safehelm/safehelm/internal/engine"
 	"github.com/safehelm/safehelm/internal/engine/helm3"
 	"github.com/safehelm/safehelm/internal/invalid"
+	"github.com/safehelm/safehelm/internal/templates"
 	"github.com/safehelm/safehelm/internal/valuetree"
 )
 
@@ -27,6 +28,15 @@ func (c *Chart) As(ctx context.Context, e engine.Engine) (*Chart, error) {
 		}
 		out.engine = e
 		return out, nil
+	})
+}
+
+// Templates returns the parsed templates of the chart and its subcharts.
+func (c *Chart) Templates(ctx context.Context) (templates.Files, error) {
+	type key struct{}
+	return Memo(ctx, c, key{}, func() (_ templates.Files, err error) {
+		defer recoverTo(&err)
+		return templates.Of(c.tree), nil
 	})
 }
 

@@ -1,7 +1,6 @@
 package keys
 
 import (
-	"cmp"
 	"hash/maphash"
 	"maps"
 	"path"
@@ -10,6 +9,7 @@ import (
 	"text/template/parse"
 
 	"github.com/safehelm/safehelm/internal/coalesce"
+	"github.com/safehelm/safehelm/internal/templates"
 )
 
 // The limits of one analysis, and of one run of one template apart from those it
@@ -35,35 +35,30 @@ type entryPoint struct {
 	name  string
 }
 
-func newLibrary(top *scope) *library {
+func newLibrary(top *scope, files templates.Files) *library {
 	type source struct {
 		entryPoint
-		data []byte
+		templates.Parsed
 	}
 	var sources []source
 	for s := range top.all {
 		for _, f := range s.chart.Templates {
-			if f != nil && (!s.isLibrary() || isPartial(f.Name)) {
-				sources = append(sources, source{entryPoint{s, path.Join(s.dir, f.Name)}, f.Data})
+			if f != nil && (!s.isLibrary() || templates.IsPartial(f.Name)) {
+				sources = append(sources, source{entryPoint{s, path.Join(s.dir, f.Name)}, files[f]})
 			}
 		}
 	}
-	// Helm's order, in which the last definition of a name wins.
-	slices.SortFunc(sources, func(a, b source) int {
-		return cmp.Or(strings.Count(b.name, "/")-strings.Count(a.name, "/"), strings.Compare(b.name, a.name))
-	})
+	slices.SortFunc(sources, func(a, b source) int { return templates.Compare(a.name, b.name) })
 	l := &library{templates: map[string]*parse.Tree{}}
 	for _, src := range sources {
-		templates := parseTemplates(src.name, string(src.data))
-		l.broken = l.broken || templates == nil
-		for name, t := range templates {
-			if l.templates[name] == nil || !parse.IsEmptyTree(t.Root) {
-				l.templates[name] = t
-			}
+		l.broken = l.broken || src.Err != nil
+		l.define(src.name, src.Root)
+		for name, t := range src.Defines {
+			l.define(name, t)
 		}
 		if strings.HasSuffix(src.name, "NOTES.txt") {
 			l.notes = append(l.notes, src.entryPoint)
-		} else if !isPartial(src.name) {
+		} else if !templates.IsPartial(src.name) {
 			l.manifests = append(l.manifests, src.entryPoint)
 		}
 	}
@@ -71,18 +66,11 @@ func newLibrary(top *scope) *library {
 	return l
 }
 
-func isPartial(name string) bool { return strings.HasPrefix(path.Base(name), "_") }
-
-// parseTemplates returns the templates that source defines, itself under name,
-// or nil if it does not parse.
-func parseTemplates(name, source string) map[string]*parse.Tree {
-	t := parse.New(name)
-	t.Mode = parse.SkipFuncCheck
-	templates := map[string]*parse.Tree{}
-	if _, err := t.Parse(source, "", "", templates); err != nil {
-		return nil
+// define lets no empty template replace another.
+func (l *library) define(name string, t *parse.Tree) {
+	if t != nil && (l.templates[name] == nil || !parse.IsEmptyTree(t.Root)) {
+		l.templates[name] = t
 	}
-	return templates
 }
 
 // An analysis runs templates and notes in a tree what they read.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"text/template/parse"
+
+	"github.com/safehelm/safehelm/internal/templates"
 )
 
 // A call is a template with an argument, known by its content.
@@ -181,7 +183,7 @@ func (a *analysis) runText(source string, context value) value {
 	template, ok := a.parsed[source]
 	if !ok {
 		a.steps += len(source) / 64
-		template = parseTemplates("tpl", source)["tpl"]
+		template = templates.Parse("tpl", source).Root
 		a.parsed[source] = template
 	}
 	if template == nil {

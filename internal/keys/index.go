@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/safehelm/safehelm/internal/charttree"
+	"github.com/safehelm/safehelm/internal/templates"
 	"github.com/safehelm/safehelm/internal/valuetree"
 )
 
@@ -54,14 +55,14 @@ const (
 // Build indexes a chart as it was loaded, before Helm has processed its
 // dependencies. It does not change the chart, and neither may the caller while
 // the index is in use.
-func Build(c *charttree.Chart) *Index {
+func Build(c *charttree.Chart, files templates.Files) *Index {
 	top := newScope(c, c.Name(), c.Name())
 	t := newTree(top)
 	top.visit(t, t.root(), func(s *scope, values *node) {
 		t.declareChart(s, values)
 		t.declareSchema(s, values)
 	})
-	x := &Index{top: top, library: newLibrary(top)}
+	x := &Index{top: top, library: newLibrary(top, files)}
 	x.root = analyse(t, top, x.library, func(a *analysis) { a.runManifests(top) })
 	t.declareKubernetesFields()
 	top.visit(t, t.root(), t.declareComments)

@@ -16,6 +16,7 @@ import (
 	"github.com/safehelm/safehelm/internal/engine/helm3"
 	"github.com/safehelm/safehelm/internal/helmchart"
 	"github.com/safehelm/safehelm/internal/keys"
+	"github.com/safehelm/safehelm/internal/templates"
 	"github.com/safehelm/safehelm/internal/testenv/corpus"
 )
 
@@ -93,7 +94,7 @@ func TestEveryWayOfReadingAKey(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := files{"templates/a.yaml": template, "conf/a.txt": "{{ .Values.db.host }}"}.load(t)
 			const text = "db: {host: used, hots: unused}"
-			assert.Equal(t, "/db/hots>/db/host", unknown(keys.Build(c), parse(t, text)))
+			assert.Equal(t, "/db/hots>/db/host", unknown(build(c), parse(t, text)))
 
 			out, err := engine.Render(helm3.Export(c), chartutil.Values{"Values": chartutil.Values(parse(t, text))})
 			require.NoError(t, err)
@@ -141,7 +142,7 @@ note: "{{ .Values.fromDefault }}"`,
 }
 
 func TestMistakes(t *testing.T) {
-	x := keys.Build(shop().load(t))
+	x := build(shop().load(t))
 	for text, want := range map[string]string{
 		"persistence: {replicaCount: 2}":          "/persistence/replicaCount>/replicaCount",
 		"persistence: {}\nstorageClass: fast":     "/storageClass>/persistence/storageClass",
@@ -185,7 +186,7 @@ func TestMistakes(t *testing.T) {
 }
 
 func TestWhatStaysQuiet(t *testing.T) {
-	x := keys.Build(shop().load(t))
+	x := build(shop().load(t))
 	for _, text := range []string{
 		shop()["values.yaml"],
 		"podAnnotations: {example.com/a: b, image: web, replicaCount: '2'}",
@@ -213,7 +214,7 @@ func TestWhatStaysQuiet(t *testing.T) {
 }
 
 func TestAnApplicationsOwnConfiguration(t *testing.T) {
-	x := keys.Build(files{
+	x := build(files{
 		"values.yaml": `
 dashboards: {}
 metrics: {enabled: false}
@@ -258,7 +259,7 @@ cfg:
 }
 
 func TestAListItemMayShareANameWithTheChart(t *testing.T) {
-	x := keys.Build(files{
+	x := build(files{
 		"values.yaml":      "volumes: []\nemptyDir: {sizeLimit: ''}",
 		"templates/a.yaml": "{{ range .Values.volumes }}{{ toYaml . }}{{ end }} {{ .Values.emptyDir.sizeLimit }}",
 	}.load(t))
@@ -283,7 +284,7 @@ func TestAKeyThatOnlyFailsIsNeverSuggested(t *testing.T) {
 		{files{"templates/a.yaml": `{{ if not .Values.legacy }}{{ fail "confirm it" }}{{ end }}`}, suggested},
 		{files{"templates/a.yaml": `{{ if and .Values.legacy .Values.b }}{{ fail "conflict" }}{{ end }}`, "values.yaml": "legacy: true"}, suggested},
 	} {
-		x := keys.Build(tc.chart.load(t))
+		x := build(tc.chart.load(t))
 		assert.Equal(t, tc.want, unknown(x, parse(t, "legcay: a")), tc.chart)
 	}
 }
@@ -337,7 +338,7 @@ func TestOtherSourcesOfKeys(t *testing.T) {
 			"charts/db/Chart.yaml": header + "name: db", "templates/a.yaml": "{{ toJson .Values.tags }}",
 		}, "tags: [env:prod]", ""},
 	} {
-		assert.Equal(t, tc.want, unknown(keys.Build(tc.chart.load(t)), parse(t, tc.values)), name)
+		assert.Equal(t, tc.want, unknown(build(tc.chart.load(t)), parse(t, tc.values)), name)
 	}
 }
 
@@ -347,7 +348,7 @@ func TestAnalysisEndsWhereARenderWouldNot(t *testing.T) {
 		doubling += fmt.Sprintf(`{{ define "t%d" }}{{ $_ := set . "n%[1]d" (list .) }}{{ include "t%d" . }}{{ include "t%[2]d" . }}{{ end }}`, i, i+1)
 	}
 	for _, template := range []string{doubling, `{{ define "t" }}{{ .Values.host }}{{ include "t" . }}{{ end }}{{ include "t" . }}`} {
-		x := keys.Build(files{"templates/a.yaml": template}.load(t))
+		x := build(files{"templates/a.yaml": template}.load(t))
 		assert.Empty(t, unknown(x, parse(t, "host: a")))
 	}
 }
@@ -359,7 +360,7 @@ func FuzzBuild(f *testing.F) {
 	}
 	const defaults = "db: {host: a, ports: [{number: 1}]}"
 	f.Fuzz(func(t *testing.T, template string) {
-		x := keys.Build(files{"values.yaml": defaults, "templates/a.yaml": template}.load(t))
+		x := build(files{"values.yaml": defaults, "templates/a.yaml": template}.load(t))
 		require.Empty(t, unknown(x, parse(t, defaults)))
 		for _, u := range x.Unknown(keys.Written{Values: parse(t, "hots: a\ndb: {ports: [{nubmer: 1}]}")}) {
 			require.NotContains(t, u.Suggestions, u.Path)
@@ -373,8 +374,10 @@ func BenchmarkBuild(b *testing.B) {
 		require.NoError(b, err)
 		b.Run(public.Name, func(b *testing.B) {
 			for b.Loop() {
-				keys.Build(c.Shared())
+				build(c.Shared())
 			}
 		})
 	}
 }
+
+func build(c *charttree.Chart) *keys.Index { return keys.Build(c, templates.Of(c)) }

@@ -11,32 +11,28 @@ import (
 	"text/template/parse"
 
 	"github.com/safehelm/safehelm/internal/charttree"
+	"github.com/safehelm/safehelm/internal/templates"
 )
 
-// A Probe has a chart's parsed templates. It is safe for concurrent use.
+// A Probe has a chart's templates, ready for trials. It is safe for concurrent use.
 type Probe struct {
 	files map[*charttree.File]*source
 }
 
-// Parse reads the templates of c and its subcharts. One that does not parse
-// fails only the trials that include it.
-func Parse(c *charttree.Chart) *Probe {
+// New prepares a chart's templates. One that does not parse fails only the trials that include it.
+func New(files templates.Files) *Probe {
 	p := &Probe{files: map[*charttree.File]*source{}}
-	for c := range c.All {
-		for _, f := range c.Templates {
-			p.files[f] = parseSource(f.Name, string(f.Data))
-		}
+	for f, parsed := range files {
+		p.files[f] = instrument(parsed)
 	}
 	return p
 }
 
 // A source is a template file, or a text for tpl, with calls of the meter added.
 type source struct {
-	root    *parse.Tree
-	defines map[string]*parse.Tree
+	templates.Parsed
 	// functions has the names of those that it calls.
 	functions map[string]bool
-	err       error
 }
 
 // The functions that only the added calls use.
@@ -45,52 +41,62 @@ const (
 	printFunction = "_print"
 )
 
-func parseSource(name, text string) *source {
-	const rootName = "\x00root" // no define has it
-	s := &source{defines: map[string]*parse.Tree{}, functions: map[string]bool{}}
-	tree := parse.New(rootName)
-	tree.Mode = parse.SkipFuncCheck
-	if _, s.err = tree.Parse(text, "", "", s.defines); s.err != nil {
+// instrument has each turn of a loop, each template and each printed value pass
+// the meter. The trees are shared, so it copies the nodes that it changes.
+func instrument(parsed templates.Parsed) *source {
+	s := &source{Parsed: parsed, functions: map[string]bool{}}
+	if s.Err != nil {
 		return s
 	}
-	for _, t := range s.defines {
-		t.ParseName = name
-		s.instrument(t.Root)
+	s.Root, s.Defines = s.tree(parsed.Root), map[string]*parse.Tree{}
+	for name, define := range parsed.Defines {
+		s.Defines[name] = s.tree(define)
 	}
-	s.root = s.defines[rootName]
-	delete(s.defines, rootName)
 	return s
 }
 
-// instrument has each turn of a loop, each template and each printed value pass the meter.
-func (s *source) instrument(list *parse.ListNode) {
-	if list == nil {
-		return
-	}
-	for i, node := range list.Nodes {
-		switch n := node.(type) {
-		case *parse.ActionNode:
-			if len(n.Pipe.Decl) == 0 && !endsInText(n.Pipe) {
-				n.Pipe.Cmds = append(n.Pipe.Cmds, command(printFunction))
-			}
-			s.noteCalls(n.Pipe)
-		case *parse.TemplateNode:
-			list.Nodes[i] = s.action(asInclude(n))
-		case *parse.IfNode:
-			s.instrumentBranch(&n.BranchNode)
-		case *parse.WithNode:
-			s.instrumentBranch(&n.BranchNode)
-		case *parse.RangeNode:
-			s.instrumentBranch(&n.BranchNode)
-			n.List.Nodes = slices.Insert(n.List.Nodes, 0, s.action(command(stepFunction)))
-		}
-	}
+func (s *source) tree(original *parse.Tree) *parse.Tree {
+	tree := *original
+	tree.Root = s.list(tree.Root)
+	return &tree
 }
 
-func (s *source) instrumentBranch(n *parse.BranchNode) {
+func (s *source) list(original *parse.ListNode) *parse.ListNode {
+	if original == nil {
+		return nil
+	}
+	list := &parse.ListNode{Nodes: make([]parse.Node, len(original.Nodes))}
+	for i, node := range original.Nodes {
+		list.Nodes[i] = s.node(node)
+	}
+	return list
+}
+
+func (s *source) node(original parse.Node) parse.Node {
+	switch n := original.(type) {
+	case *parse.ActionNode:
+		if len(n.Pipe.Decl) == 0 && !endsInText(n.Pipe) {
+			return s.action(append(slices.Clip(n.Pipe.Cmds), command(printFunction))...)
+		}
+		s.noteCalls(n.Pipe)
+	case *parse.TemplateNode:
+		return s.action(asInclude(n))
+	case *parse.IfNode:
+		return &parse.IfNode{BranchNode: s.branch(n.BranchNode)}
+	case *parse.WithNode:
+		return &parse.WithNode{BranchNode: s.branch(n.BranchNode)}
+	case *parse.RangeNode:
+		loop := s.branch(n.BranchNode)
+		loop.List.Nodes = slices.Insert(loop.List.Nodes, 0, s.action(command(stepFunction)))
+		return &parse.RangeNode{BranchNode: loop}
+	}
+	return original
+}
+
+func (s *source) branch(n parse.BranchNode) parse.BranchNode {
 	s.noteCalls(n.Pipe)
-	s.instrument(n.List)
-	s.instrument(n.ElseList)
+	n.List, n.ElseList = s.list(n.List), s.list(n.ElseList)
+	return n
 }
 
 func (s *source) noteCalls(node parse.Node) {
@@ -108,8 +114,8 @@ func (s *source) noteCalls(node parse.Node) {
 	}
 }
 
-func (s *source) action(call *parse.CommandNode) parse.Node {
-	pipe := &parse.PipeNode{Cmds: []*parse.CommandNode{call}}
+func (s *source) action(calls ...*parse.CommandNode) parse.Node {
+	pipe := &parse.PipeNode{Cmds: calls}
 	s.noteCalls(pipe)
 	return &parse.ActionNode{NodeType: parse.NodeAction, Pipe: pipe}
 }
@@ -128,6 +134,11 @@ func asInclude(n *parse.TemplateNode) *parse.CommandNode {
 
 // endsInText spares the commonest actions a check that only lists and maps need.
 func endsInText(pipe *parse.PipeNode) bool {
-	last, ok := pipe.Cmds[len(pipe.Cmds)-1].Args[0].(*parse.IdentifierNode)
-	return ok && slices.Contains([]string{"include", "tpl", "nindent", "indent", "quote", "printf", "trimSuffix"}, last.Ident)
+	switch last := pipe.Cmds[len(pipe.Cmds)-1].Args[0].(type) {
+	case *parse.StringNode:
+		return true
+	case *parse.IdentifierNode:
+		return slices.Contains([]string{"include", "tpl", "nindent", "indent", "quote", "printf", "trimSuffix"}, last.Ident)
+	}
+	return false
 }

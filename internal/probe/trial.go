@@ -15,6 +15,7 @@ import (
 
 	"github.com/safehelm/safehelm/internal/charttree"
 	"github.com/safehelm/safehelm/internal/engine"
+	"github.com/safehelm/safehelm/internal/templates"
 )
 
 // A LookupFunc is the template function lookup.
@@ -70,20 +71,17 @@ func (t *Trial) Render(in engine.Input) (map[string]string, error) {
 	return t.engine.Render(in)
 }
 
-// addFiles goes in Helm's order, in which the last definition of a name wins.
 func (t *Trial) addFiles(top *charttree.Chart) error {
 	sources := map[string]*source{}
 	for c := range top.All {
 		dir, library := c.ChartFullPath(), strings.EqualFold(c.Metadata.Type, "library")
 		for _, f := range c.Templates {
-			if !library || strings.HasPrefix(path.Base(f.Name), "_") {
+			if !library || templates.IsPartial(f.Name) {
 				sources[path.Join(dir, f.Name)] = t.probe.files[f]
 			}
 		}
 	}
-	for _, name := range slices.SortedFunc(maps.Keys(sources), func(a, b string) int {
-		return cmp.Or(strings.Count(b, "/")-strings.Count(a, "/"), strings.Compare(b, a))
-	}) {
+	for _, name := range slices.SortedFunc(maps.Keys(sources), templates.Compare) {
 		if _, err := t.add(name, sources[name]); err != nil {
 			return err
 		}
@@ -93,8 +91,8 @@ func (t *Trial) addFiles(top *charttree.Chart) error {
 
 // add makes a source's templates known, with the functions that they call.
 func (t *Trial) add(name string, s *source) (*template.Template, error) {
-	if s.err != nil {
-		return nil, s.err
+	if s.Err != nil {
+		return nil, s.Err
 	}
 	for function := range s.functions {
 		if !t.functions[function] && !slices.Contains(builtins, function) {
@@ -102,12 +100,12 @@ func (t *Trial) add(name string, s *source) (*template.Template, error) {
 			t.templates.Funcs(template.FuncMap{function: t.function(function)})
 		}
 	}
-	for name, tree := range s.defines {
+	for name, tree := range s.Defines {
 		if _, err := t.templates.AddParseTree(name, tree); err != nil {
 			return nil, err
 		}
 	}
-	return t.templates.AddParseTree(name, s.root)
+	return t.templates.AddParseTree(name, s.Root)
 }
 
 // RunFile is for the callback.
@@ -134,9 +132,9 @@ func (t *Trial) tpl(text string, dot any) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if templates, functions := t.templates, t.functions; len(s.defines) > 0 { // they last only for this call
-		defer func() { t.templates, t.functions = templates, functions }()
-		t.templates, t.functions = template.Must(templates.Clone()).Option(missingKey), maps.Clone(functions)
+	if outer, functions := t.templates, t.functions; len(s.Defines) > 0 { // they last only for this call
+		defer func() { t.templates, t.functions = outer, functions }()
+		t.templates, t.functions = template.Must(outer.Clone()).Option(missingKey), maps.Clone(functions)
 	}
 	root, err := t.add("gotpl", s)
 	if err != nil {
@@ -153,7 +151,7 @@ func (t *Trial) parse(text string) (*source, error) {
 		if err := cmp.Or(t.checkSize("the parsed text for tpl", float64(size)), t.spend(size)); err != nil {
 			return nil, err
 		}
-		t.texts[text] = parseSource("tpl", text)
+		t.texts[text] = instrument(templates.Parse("tpl", text))
 	}
 	return t.texts[text], nil
 }
