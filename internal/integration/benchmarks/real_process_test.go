@@ -98,6 +98,7 @@ func benchmarkProcess(parent *testing.B, c realChart, p program) {
 			newServer()
 			s.deploy(b, c, counter)
 		}
+		settle()
 		s.measure(b, func() { counter++; s.deploy(b, c, counter) })
 	})
 }

@@ -84,6 +84,7 @@ func (s server) install(b *testing.B, c realChart) installed {
 func BenchmarkRealAlone(b *testing.B) {
 	eachRealChart(b, func(b *testing.B, c realChart) {
 		r := newServer(b).install(b, c)
+		settle()
 		r.benchmarkSteady(b)
 		// Under another name, most objects would be dropped.
 		b.Run("held", func(b *testing.B) { r.benchmarkRefusal(b, c.set+",fullnameOverride=other", deploy.ErrHeld) })
@@ -99,6 +100,7 @@ func BenchmarkRealAmongOthers(b *testing.B) {
 		releases[c] = s.install(b, c)
 	}
 	s.create(b, others)
+	settle()
 	eachRealChart(b, func(b *testing.B, c realChart) { releases[c].benchmarkSteady(b) })
 }
 

@@ -3,6 +3,7 @@ package benchmarks
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -44,6 +45,9 @@ func eachRealChart(b *testing.B, run func(*testing.B, realChart)) {
 		})
 	}
 }
+
+// settle gives a server the time to index new CRDs, which would slow what is measured next.
+func settle() { time.Sleep(5 * time.Second) }
 
 func (c realChart) dir(b *testing.B) string { return corpus.Named(b, c.name).Dir }
 
