@@ -10,6 +10,24 @@ import (
 	"github.com/safehelm/safehelm/schema"
 )
 
+func TestEachOfThousandsOfUnknownKeysGetsItsSuggestion(t *testing.T) {
+	var defaults, text strings.Builder
+	for i := range 3000 {
+		if i%50 == 0 {
+			fmt.Fprintf(&defaults, "part%d:\n", i/50)
+			fmt.Fprintf(&text, "part%d:\n", i/50)
+		}
+		fmt.Fprintf(&defaults, "  setting%d: 0\n", i)
+		fmt.Fprintf(&text, "  seting%d: 1\n", i)
+	}
+	f := files{"values.yaml": defaults.String(), "templates/a.yaml": "# nothing"}
+	findings := compile(t, f.load(t), schema.Options{}).Check(parse(t, text.String()))
+	require.Len(t, findings, 3000)
+	for _, f := range findings {
+		require.Contains(t, f.Suggestions, strings.Replace(f.Path, "seting", "setting", 1))
+	}
+}
+
 // BenchmarkUnknownKeys shows how the time of a check grows with the number of
 // unknown keys. It should grow no faster than they do, even where the chart's
 // own keys grow with them.

@@ -73,7 +73,7 @@ func Build(c *charttree.Chart, files templates.Files) *Index {
 
 // Unknown returns the written keys that the chart does not know, in the order of
 // their paths. It names the outermost such key and nothing beneath it. Among
-// very many, only the first have suggestions.
+// many thousands, only the first have suggestions.
 func (x *Index) Unknown(written Written) []Unknown {
 	root, user := x.root, written.Values
 	all := suspects(root, user)
@@ -84,13 +84,13 @@ func (x *Index) Unknown(written Written) []Unknown {
 	}
 	used := sync.OnceValue(func() map[leaf]bool { return usedLeaves(root, user) })
 	var found []Unknown
-	var b budget
+	speller := newSpeller()
 	for _, s := range all {
 		topLevel := len(s.path) == 1
 		if topLevel && namedAsHolder(s.path[0]) {
 			continue
 		}
-		candidates := x.candidates(written, s.path, s.value, &b)
+		candidates := x.candidates(written, s.path, s.value, speller)
 		if !cheaperThan(costConvincing, candidates) &&
 			(s.doubt == tolerated || s.doubt == inFreeForm || x.noted(s.path) || topLevel && repeated(s.path[0], s.value, used())) {
 			continue

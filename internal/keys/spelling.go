@@ -1,6 +1,7 @@
 package keys
 
 import (
+	"math/bits"
 	"slices"
 	"strings"
 
@@ -17,18 +18,35 @@ const (
 	costStem     = 1.6 // env for extraEnv
 )
 
+// A spelt is a key with the forms in which it is compared.
+type spelt struct {
+	key, folded string
+	stems       []string
+	// letters has a bit for each byte of folded. Several bytes share one.
+	letters uint64
+}
+
+func spell(key string) spelt {
+	s := spelt{key: key, folded: spelling.Fold(key), stems: stems(key)}
+	for _, c := range []byte(s.folded) {
+		s.letters |= 1 << (c % 64)
+	}
+	return s
+}
+
 // spellingCost says how unlikely it is that someone who meant one key wrote the
 // other, or false if they are not alike.
-func spellingCost(written, meant string) (float64, bool) {
-	if written == meant {
+func spellingCost(written, meant spelt) (float64, bool) {
+	if written.key == meant.key {
 		return 0, true
 	}
-	a, b := spelling.Fold(written), spelling.Fold(meant)
+	a, b := written.folded, meant.folded
 	if a == b {
 		return costCase, true
 	}
 	longest := max(len(a), len(b))
-	if longest-min(len(a), len(b)) <= 2 {
+	// One edit can add a letter and take another away.
+	if longest-min(len(a), len(b)) <= 2 && bits.OnesCount64(written.letters^meant.letters) <= 4 {
 		switch d := spelling.Edits(a, b); {
 		case d == 1 && longest >= 3:
 			return costTypo, true
@@ -36,7 +54,7 @@ func spellingCost(written, meant string) (float64, bool) {
 			return costTwoTypos, true
 		}
 	}
-	x, y := stems(written), stems(meant)
+	x, y := written.stems, meant.stems
 	if slices.Equal(withoutSuffix(x), withoutSuffix(y)) {
 		return costSuffix, true
 	}

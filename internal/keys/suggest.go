@@ -21,41 +21,16 @@ const (
 	costSpread     = 0.8 // nor is one this much worse than the best
 )
 
-// A budget counts comparisons of keys. Each unknown key is compared with many of
-// the chart's, so without a limit the time would grow with the product of the two.
-type budget struct{ spent int }
-
-const (
-	maxComparisons = 300_000
-	searchOverhead = 200 // what a search costs beside its comparisons
-)
-
-// spend reports whether n more comparisons may be made.
-func (b *budget) spend(n int) bool {
-	b.spent += n
-	return b.spent <= maxComparisons
-}
-
-// names returns the names in v, or none once the budget is used up.
-func (b *budget) names(v view) []string {
-	for _, n := range v {
-		if !b.spend(len(n.children)) {
-			return nil
-		}
-	}
-	return v.names()
-}
-
 // Suggest returns, for each pointer, up to three JSON Pointers to where its key
 // was probably meant to be, best first. For a key that merely wraps keys that
-// belong one level up, it points to those. Among very many pointers, only the
-// first get suggestions.
+// belong one level up, it points to those. Among many thousands of pointers,
+// only the first get suggestions.
 func (x *Index) Suggest(user Written, pointers []string) map[string][]string {
-	var b budget
+	speller := newSpeller()
 	suggestions := make(map[string][]string, len(pointers))
 	for _, pointer := range pointers {
 		value, _ := valuetree.Lookup(user.Values, pointer)
-		suggestions[pointer] = user.best(pointer, x.candidates(user, valuetree.Keys(pointer), value, &b))
+		suggestions[pointer] = user.best(pointer, x.candidates(user, valuetree.Keys(pointer), value, speller))
 	}
 	return suggestions
 }
@@ -73,18 +48,19 @@ func cheaperThan(limit float64, candidates []candidate) bool {
 // A search gathers the candidates for one key.
 type search struct {
 	*Index
-	budget  *budget
+	speller *speller
 	written []string
+	key     spelt // the last of written
 	value   any
 	found   []candidate
 }
 
 // candidates returns the cheapest first.
-func (x *Index) candidates(user Written, written []string, value any, b *budget) []candidate {
-	if len(written) == 0 || len(written) > maxDepth || len(written[len(written)-1]) > maxKeyLength || !b.spend(searchOverhead) {
+func (x *Index) candidates(user Written, written []string, value any, speller *speller) []candidate {
+	if len(written) == 0 || len(written) > maxDepth || len(written[len(written)-1]) > maxKeyLength || !speller.spend(searchOverhead) {
 		return nil
 	}
-	s := search{Index: x, budget: b, written: written, value: value}
+	s := search{Index: x, speller: speller, written: written, key: spell(written[len(written)-1]), value: value}
 	s.respelt()
 	s.moved()
 	s.unwrapped()
@@ -109,16 +85,18 @@ func (s *search) respelt() {
 // movedAndRespelt tries the similar keys in the maps beside the written one.
 func (s *search) movedAndRespelt() {
 	parent := slices.Clip(s.written[:len(s.written)-1])
-	for _, sibling := range s.budget.names(s.root.at(parent)) {
+	for _, sibling := range s.speller.names(s.root.at(parent)) {
 		s.respeltIn(append(parent, sibling))
 	}
 }
 
 func (s *search) respeltIn(parent []string) {
 	last := len(s.written) - 1
-	for _, key := range s.budget.names(s.root.at(parent)) {
-		if cost, ok := spellingCost(s.written[last], key); ok {
-			s.consider(append(slices.Clip(parent), key), s.value, cost+moveCost(s.written[:last], parent))
+	for _, n := range s.root.at(parent) {
+		for _, meant := range s.speller.children(n) {
+			if cost, ok := spellingCost(s.key, meant); ok {
+				s.consider(append(slices.Clip(parent), meant.key), s.value, cost+moveCost(s.written[:last], parent))
+			}
 		}
 	}
 }
@@ -128,7 +106,7 @@ func (s *search) moved() {
 	last := len(s.written) - 1
 	parent, key := s.written[:last], s.written[last]
 	places := s.catalog[spelling.Fold(key)]
-	s.budget.spend(len(places))
+	s.speller.spend(len(places))
 	for _, p := range places {
 		path, ok := p.path(s.written)
 		switch n := len(path); {
@@ -159,7 +137,7 @@ func (s *search) intoFreeForm(user Written) {
 	last := len(s.written) - 1
 	parent, key := s.written[:last], s.written[last]
 	v := s.root.at(parent)
-	above, ok := user.keyAbove(valuetree.Pointer(s.written...), s.budget.names(v))
+	above, ok := user.keyAbove(valuetree.Pointer(s.written...), s.speller.names(v))
 	target := v.named(above)
 	if !ok || !target.freeForm() && !target.has(collection) || target.kinds()&^kindMap != 0 || target.has(apiObject) {
 		return
