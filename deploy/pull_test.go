@@ -234,3 +234,13 @@ func TestABundleIsNotReportedUntilItIsTaken(t *testing.T) {
 	require.NoError(w, err)
 	require.EqualValues(w, 1, w.report(last).Sequence)
 }
+
+func TestTheFirstReportMakesNoRevision(t *testing.T) {
+	w := inMemory(t)
+	release := w.release(configMap("a", "1"), secret("random", `{password: "{{ randAlphaNum 16 }}"}`))
+	first, err := deploy.Pack(w.ctx, release, deploy.PackOptions{Sequence: 1}) // for a newer Kubernetes than the cluster's
+	require.NoError(t, err)
+	w.memory.SetVersion("v1.30.0")
+	w.receive(first, nil)
+	require.Empty(t, w.objectWritesOf(func() { require.Equal(t, 1, w.receive(w.pack(2, release), nil).Revision) }))
+}

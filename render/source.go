@@ -155,12 +155,12 @@ func (in *input) computeDigest(minor string) (string, error) {
 	return envelope.Digest(text), nil
 }
 
-// aliases covers the next minor version, for an upgrade of Kubernetes that is
-// undone, and more earlier ones than a cluster passes between two deployments.
+// aliases covers more minor versions than a cluster passes between two deployments.
+// It covers later ones too, since a hub with no report renders for the newest.
 func (in *input) aliases() (digests []string) {
-	const earlier = 8
+	const span = 8
 	current, _ := strconv.Atoi(in.kube.Minor) // it was parsed as a number
-	for minor := current + 1; minor >= current-earlier; minor-- {
+	for minor := current + span; minor >= current-span; minor-- {
 		if digest, err := in.computeDigest(strconv.Itoa(minor)); err == nil && minor != current {
 			digests = append(digests, digest)
 		}
