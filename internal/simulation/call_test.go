@@ -189,8 +189,9 @@ func (p *process) send(ctx context.Context, r request) (result deploy.Result, er
 	return result, err
 }
 
-// maxCalls leaves room for an attempt that times out, which takes 50 polls, and its retry.
-const maxCalls = 120
+// maxCalls leaves room for every attempt to time out, which takes 50 polls each.
+// While its input is held, Tend goes on with an earlier revision under its own policy.
+const maxCalls = 300
 
 // finish repeats a request as a controller would, until nothing is pending or
 // the process has crashed.
