@@ -49,10 +49,11 @@ func (r *run) checkGarbled(docs []*document, warn *warnings) error {
 	return nil
 }
 
-// mayBeGarbled spares most documents from being decoded.
+// mayBeGarbled spares most documents from being decoded. Each hint starts with a
+// rare byte, which makes the search quick.
 func mayBeGarbled(doc *document) bool {
 	return strings.HasSuffix(doc.kind, "List") || doc.kind == "Secret" ||
-		slices.ContainsFunc([]string{"%!", "<nil>", "u003cnil", "no value>", `no value\`}, func(hint string) bool { return strings.Contains(doc.YAML, hint) })
+		slices.ContainsFunc([]string{"%!", "<nil", "<no value", `\u003cn`}, func(hint string) bool { return strings.Contains(doc.YAML, hint) })
 }
 
 // eachText visits the strings of obj, with a Secret's data decoded. It stops at
