@@ -66,7 +66,7 @@ func (d driver) fit(record *deploy.Record, document []byte, opts deploy.PutOptio
 	if opts.DryRun {
 		room = descriptionRoom + hookRoom*len(record.Hooks)
 	}
-	data := pack(document, gz.Append)
+	data := pack(document, gz.AppendLoose) // an upgrade packs four records
 	if size := len(data) + room; size > maxSize && size < 2*maxSize {
 		data = pack(document, gz.AppendTight)
 	}

@@ -24,6 +24,14 @@ func Append(dst, data []byte) []byte {
 	return write(zw, dst, data)
 }
 
+// AppendLoose is [Append] in half the time, for an eighth more bytes.
+func AppendLoose(dst, data []byte) []byte {
+	if len(data) <= small {
+		return Append(dst, data)
+	}
+	return write(newWriter(4), dst, data)
+}
+
 // AppendTight is [Append] at Helm's level, which is several times slower and
 // saves a few percent.
 func AppendTight(dst, data []byte) []byte {
