@@ -27,6 +27,8 @@ type manifests struct {
 	// latest is the revision of the current operation, once it has been decoded.
 	latest *desired.Revision
 	past   pastRenders
+	// decoded has the documents whose objects are among the secrets already.
+	decoded bundle.Manifest
 }
 
 // decode turns documents into objects. A malformed object becomes one of the
@@ -38,6 +40,7 @@ func (m *manifests) decode(ctx context.Context, s *state.State, docs desired.Doc
 	}
 	all := parsed.All()
 	m.secrets.add(desired.Bodies(all)...)
+	m.decoded = docs.Manifest
 	if err := m.view.refreshFor(ctx, desired.Refs(all)); err != nil {
 		return nil, err
 	}
@@ -91,7 +94,13 @@ func (m *manifests) recallSecrets(ctx context.Context, s *state.State) error {
 	if err := m.view.read(ctx, state.Refs(leaving)); err != nil {
 		return err
 	}
-	objects, err := m.renderedSince(ctx, s.Good, func(doc bundle.Document) bool { return strings.Contains(doc.YAML, "Secret") })
+	known := map[string]bool{}
+	for _, doc := range m.decoded {
+		known[doc.YAML] = true
+	}
+	objects, err := m.renderedSince(ctx, s.Good, func(doc bundle.Document) bool {
+		return strings.Contains(doc.YAML, "Secret") && !known[doc.YAML]
+	})
 	m.secrets.add(objects...)
 	return err
 }

@@ -197,7 +197,7 @@ func (p *planner) planWrites(ctx context.Context, snap preflight.Snapshot, dr dr
 	}
 	snap.AddObjects(plan, results, desired.UnstableIn(dr.content))
 
-	seen := p.secrets.all()
+	seen := p.secrets.seen()
 	for _, r := range results {
 		if r.Answer != nil {
 			seen = append(seen, r.Answer)

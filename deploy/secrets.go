@@ -15,7 +15,11 @@ import (
 type secrets struct {
 	mu      sync.Mutex
 	objects []*unstructured.Unstructured
-	// values indexes the objects, and is nil until a text needs it.
+	// found are the Secrets in objects[:searched]. Searching a CRD is slow, so each
+	// object is searched only when a text needs it, and only once.
+	found    []*unstructured.Unstructured
+	searched int
+	// values indexes the Secrets, and is nil until a text needs it.
 	values *redact.Values
 }
 
@@ -30,10 +34,23 @@ func (s *secrets) add(objects ...*unstructured.Unstructured) {
 	}
 }
 
-func (s *secrets) all() []*unstructured.Unstructured {
+// seen returns every object that has been added.
+func (s *secrets) seen() []*unstructured.Unstructured {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clip(s.objects)
+}
+
+// all returns the Secrets among the objects, and inside them.
+func (s *secrets) all() []*unstructured.Unstructured {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.search()
+}
+
+func (s *secrets) search() []*unstructured.Unstructured {
+	s.found, s.searched = append(s.found, redact.SecretsIn(s.objects[s.searched:]...)...), len(s.objects)
+	return slices.Clip(s.found)
 }
 
 func (s *secrets) redact(text string) string {
@@ -43,7 +60,7 @@ func (s *secrets) redact(text string) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.values == nil {
-		s.values = redact.Collect(s.objects...)
+		s.values = redact.Collect(s.search()...)
 	}
 	return printable.Text(s.values.Replace(text))
 }

@@ -33,10 +33,12 @@ func Text(s string, objs ...*unstructured.Unstructured) string {
 
 // IsSecret reports whether obj is a Secret, however malformed.
 func IsSecret(obj map[string]any) bool {
-	kind, _ := obj["kind"].(string)
+	if kind, _ := obj["kind"].(string); !strings.EqualFold(kind, "Secret") {
+		return false
+	}
 	version, _ := obj["apiVersion"].(string)
 	group, _, grouped := strings.Cut(version, "/")
-	return strings.EqualFold(kind, "Secret") && (!grouped || !strings.Contains(group, "."))
+	return !grouped || !strings.Contains(group, ".")
 }
 
 // EmbedsSecret reports whether a map inside another object is a Secret's
@@ -48,33 +50,42 @@ func EmbedsSecret(m map[string]any) bool {
 // Collect returns the values of the Secrets that are, or are inside, objs.
 func Collect(objs ...*unstructured.Unstructured) *Values {
 	v := new(Values)
-	for _, obj := range objs {
-		switch {
-		case obj == nil:
-		case IsSecret(obj.Object):
-			v.addSecret(obj.Object)
-		default:
-			v.search(obj.Object)
-		}
+	for _, secret := range SecretsIn(objs...) {
+		v.addSecret(secret.Object)
 	}
 	return v
 }
 
-func (v *Values) search(value any) {
+// SecretsIn returns the Secrets that are, or are inside, objs. They can stand for
+// objs wherever something is redacted.
+func SecretsIn(objs ...*unstructured.Unstructured) (found []*unstructured.Unstructured) {
+	for _, obj := range objs {
+		switch {
+		case obj == nil:
+		case IsSecret(obj.Object):
+			found = append(found, obj)
+		default:
+			found = appendEmbedded(found, obj.Object)
+		}
+	}
+	return found
+}
+
+func appendEmbedded(found []*unstructured.Unstructured, value any) []*unstructured.Unstructured {
 	switch value := value.(type) {
 	case map[string]any:
 		if EmbedsSecret(value) {
-			v.addSecret(value)
-			return
+			return append(found, &unstructured.Unstructured{Object: value})
 		}
 		for _, member := range value {
-			v.search(member)
+			found = appendEmbedded(found, member)
 		}
 	case []any:
 		for _, item := range value {
-			v.search(item)
+			found = appendEmbedded(found, item)
 		}
 	}
+	return found
 }
 
 func (v *Values) addSecret(secret map[string]any) {
