@@ -6,9 +6,9 @@ import (
 	"github.com/safehelm/safehelm/internal/valuetree"
 )
 
-// closest returns the faults of the alternative that the value at path was
-// most likely meant to be.
-func closest(branches [][]fault, path string) []fault {
+// closestBranch returns the faults of the anyOf or oneOf branch that the value at path
+// was most likely meant to match.
+func closestBranch(branches [][]fault, path string) []fault {
 	distances := make([][]int, len(branches))
 	best := 0
 	for i, branch := range branches {
@@ -16,44 +16,44 @@ func closest(branches [][]fault, path string) []fault {
 			best = i
 		}
 	}
-	// Alternatives of another type have nothing to add, unless all of them are.
-	var rivals [][]fault
+	// Branches for another type are ignored, unless all of them are for another type.
+	var peers [][]fault
 	for i, branch := range branches {
 		if distances[i][0] == distances[best][0] {
-			rivals = append(rivals, branch)
+			peers = append(peers, branch)
 		}
 	}
-	if len(rivals) == 1 {
+	if len(peers) == 1 {
 		return branches[best]
 	}
-	return widen(branches[best], rivals)
+	return mergeExpected(branches[best], peers)
 }
 
-// distance ranks a failed alternative: worst if the value is of another sort
-// altogether, then if a key that picks the alternative, like "type", names
-// another, and otherwise by how much is wrong with its keys, then with the rest.
+// distance ranks a failed branch, lowest first. It compares, in order: whether the
+// value has the wrong type, how many selector keys such as "type" have the wrong
+// value, how many keys are refused or missing, and the number of faults.
 func distance(branch []fault, path string) []int {
-	var sort, selector, shape int
+	var wrongKind, selector, shape int
 	for _, f := range branch {
 		direct := f.path != path && valuetree.Parent(f.path) == path
 		switch {
 		case f.path == path && (f.class == wrongType || f.class == wrongChoice):
-			sort = 1
+			wrongKind = 1
 		case direct && f.class == wrongChoice:
 			selector++
 		case direct && (f.class == refusedKey || f.class == missingKey):
 			shape++
 		}
 	}
-	return []int{sort, selector, shape, len(branch)}
+	return []int{wrongKind, selector, shape, len(branch)}
 }
 
-// widen makes each fault that every rival shares list all that would do.
-func widen(faults []fault, rivals [][]fault) []fault {
-	choices := make([]map[string]fault, len(rivals))
-	for i, rival := range rivals {
+// mergeExpected extends each fault that all peers share with what each peer would accept.
+func mergeExpected(faults []fault, peers [][]fault) []fault {
+	choices := make([]map[string]fault, len(peers))
+	for i, branch := range peers {
 		choices[i] = map[string]fault{}
-		for _, f := range rival {
+		for _, f := range branch {
 			if f.class == wrongType || f.class == wrongChoice {
 				choices[i][f.path] = f
 			}

@@ -53,7 +53,7 @@ func (s *Schema) Check(v *values.Values) (found Findings) {
 		c.found = append(c.found, f)
 	}
 	for i := range c.found {
-		c.conceal(&c.found[i])
+		c.maskSecretKey(&c.found[i])
 	}
 	return s.finish(c.found)
 }
@@ -79,7 +79,7 @@ func (c *check) resolve() (ok bool) {
 	return true
 }
 
-// add records a finding at path, and returns it for use until the next add.
+// add records a finding at path. The returned pointer is valid until the next add.
 func (c *check) add(path string, severity Severity, kind Kind, message string) *Finding {
 	f := c.locate(path)
 	f.Severity, f.Kind, f.Message = severity, kind, message
@@ -105,7 +105,7 @@ func (c *check) applySchema(sc *scope) {
 		f.Chart, f.Path, f.Source = chart, sc.path, chart+"/"+f.Source
 		c.found = append(c.found, f)
 	}
-	if len(v.standIns) > 0 {
+	if len(v.placeholders) > 0 {
 		v.eachUnchecked(v.describing(""), sc.values, sc.path, func(path, pattern string) {
 			c.add(path, SeverityWarning, KindUnchecked, "is not checked against the pattern "+pattern+", which Go's regexp cannot compile").Chart = chart
 		})
@@ -130,7 +130,7 @@ func (c *check) applySchema(sc *scope) {
 	}
 }
 
-// exempt notes and returns the keys that the schema is not to see.
+// exempt returns the keys to hide from the schema, and adds a note for each.
 func (c *check) exempt(sc *scope, e explainer, failed *jsonschema.ValidationError) map[string]string {
 	exempt := c.exemptions(sc, e.instance, e.faults(failed))
 	for path, reason := range exempt {
@@ -141,9 +141,9 @@ func (c *check) exempt(sc *scope, e explainer, failed *jsonschema.ValidationErro
 }
 
 func (c *check) reportFaults(sc *scope, faults []fault) {
-	// When a branch fails, "unevaluatedProperties" blames its good keys too.
-	blameless := func(f fault) bool { return f.unevaluated && sc.validator.declares(f.path) }
-	if rest := slices.DeleteFunc(slices.Clone(faults), blameless); len(rest) > 0 {
+	// When a branch fails, "unevaluatedProperties" also reports that branch's valid keys.
+	declaredElsewhere := func(f fault) bool { return f.unevaluated && sc.validator.declares(f.path) }
+	if rest := slices.DeleteFunc(slices.Clone(faults), declaredElsewhere); len(rest) > 0 {
 		faults = rest
 	}
 	for _, fault := range faults {
@@ -176,21 +176,21 @@ func (c *check) suggestForRefusedKeys() {
 func (c *check) reportUnknownKeys() {
 	refused, exempt := c.pathsOf(KindUnknownKey), c.pathsOf(KindExempt)
 	for _, unknown := range c.keys.Unknown(c.written()) {
-		// An exempt key passes even in strict mode, unless it looks like a slip.
+		// An exempt key passes even in strict mode, unless it looks like a mistake.
 		if refused.covers(unknown.Path) || exempt.covers(unknown.Path) && (len(unknown.Suggestions) == 0 || unknown.Verdict == keys.Undecided) {
 			continue
 		}
-		// The analysis applies every alias. Where Helm loses one, the subchart has its own name.
+		// The key analysis applies every alias. If Helm drops one, the subchart's own name is the valid key.
 		if c.removesDefault(unknown.Path) || c.owner(unknown.Path).path == unknown.Path {
 			continue
 		}
 		severity, kind, message := SeverityWarning, KindUnknownKey, "is not read by the chart"
 		switch unknown.Verdict {
 		case keys.Unread:
-		case keys.SlipInFreeForm:
-			message = "is in a map that takes any key, but looks like a slip"
-		case keys.SlipInUntracked:
-			message = "is not named by the chart, and looks like a slip"
+		case keys.SuspectInFreeForm:
+			message = "is in a map that takes any key, but looks like a mistake"
+		case keys.SuspectInUntracked:
+			message = "is not named by the chart, and looks like a mistake"
 		case keys.Undecided:
 			severity, kind = SeverityNote, KindUnchecked
 			message = "is not named by the chart, which uses its values in a way that this check cannot follow, so the key may have no effect"

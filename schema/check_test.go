@@ -115,7 +115,7 @@ func TestAKeyOutdentedFromAFreeFormMap(t *testing.T) {
 func TestAChartThatUsesAllItsValuesSaysWhatWentUnchecked(t *testing.T) {
 	f := files{"values.yaml": "replicaCount: 1", "templates/a.yaml": readsAll}
 	found := f.check(t, "replicas: 2\nzebra: a")
-	assert.Equal(t, `v.yaml:1: warning: /replicas: is not named by the chart, and looks like a slip; did you mean /replicaCount?
+	assert.Equal(t, `v.yaml:1: warning: /replicas: is not named by the chart, and looks like a mistake; did you mean /replicaCount?
 v.yaml:2: note: /zebra: is not named by the chart, which uses its values in a way that this check cannot follow, so the key may have no effect`, found.String())
 	assert.Equal(t, []string{"/replicas"}, found.UnknownKeys(), "an undecided key holds no upgrade")
 	assert.NoError(t, compile(t, f.load(t), schema.Options{Strict: true}).Check(parse(t, "zebra: a")).Err())
@@ -129,9 +129,9 @@ func TestEveryUnknownKeyIsReportedAmongThousands(t *testing.T) {
 	assert.Len(t, files{"templates/a.yaml": ""}.check(t, text.String()).UnknownKeys(), 2000)
 }
 
-func TestASlipInAFreeFormMapIsNotCalledUnread(t *testing.T) {
+func TestAMistakeInAFreeFormMapIsNotCalledUnread(t *testing.T) {
 	f := files{"values.yaml": "resources: {limits: {cpu: 1}}", "templates/a.yaml": "{{ toYaml .Values.resources }}"}
-	assert.Equal(t, "v.yaml:1: warning: /resources/cpu: is in a map that takes any key, but looks like a slip; did you mean /resources/limits/cpu or /resources/requests/cpu?",
+	assert.Equal(t, "v.yaml:1: warning: /resources/cpu: is in a map that takes any key, but looks like a mistake; did you mean /resources/limits/cpu or /resources/requests/cpu?",
 		f.check(t, "resources: {cpu: 2}").String())
 }
 

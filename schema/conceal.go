@@ -7,9 +7,9 @@ import (
 	"github.com/safehelm/safehelm/internal/valuetree"
 )
 
-// conceal ends the path of f at a key that may be part of a malformed password.
-// A key that is evidently a key stays: one that the chart has, or nearly has.
-func (c *check) conceal(f *Finding) {
+// maskSecretKey masks a key in the path of f that may be part of an unquoted password.
+// A key that the chart declares, or a near miss of one, is left visible.
+func (c *check) maskSecretKey(f *Finding) {
 	keys := valuetree.Keys(f.Path)
 	for i := range keys {
 		path := valuetree.Pointer(keys[:i+1]...)

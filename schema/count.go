@@ -8,9 +8,8 @@ import (
 
 const maxCount = 1_000_000
 
-// reportCounts refuses a huge number that a template counts up to, as with one
-// address for each replica. A render would refuse it too, but this check needs
-// none, and knows the line.
+// reportCounts refuses a huge number that a template counts up to, for example to list
+// one address for each replica. Rendering refuses it too, but cannot name the line.
 func (c *check) reportCounts() {
 	valuetree.Walk(c.user, "", func(path string, value any) {
 		if math.Abs(valuetree.Number(value)) > maxCount && c.keys.Counted(path) {

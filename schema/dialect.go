@@ -20,8 +20,8 @@ type adaptation struct {
 	data []byte
 	// asDraft7 says that the document names no draft and is written for an old one.
 	asDraft7 bool
-	// standIns maps a pattern that matches everything to the one it replaces.
-	standIns map[string]string
+	// placeholders maps a pattern that matches everything to the one it replaces.
+	placeholders map[string]string
 }
 
 func adapt(data []byte) (*adaptation, error) {
@@ -29,7 +29,7 @@ func adapt(data []byte) (*adaptation, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &adaptation{standIns: map[string]string{}}
+	a := &adaptation{placeholders: map[string]string{}}
 	fragmentID := false
 	eachSchema(doc, func(s map[string]any) {
 		id, _ := s["$id"].(string)
@@ -70,8 +70,8 @@ func decodeJSON(data []byte) (any, error) {
 	return doc, decoder.Decode(&doc)
 }
 
-// eachSchema visits every object that a $ref could make a schema of, which
-// includes those under keywords that no draft knows.
+// eachSchema visits every object that a $ref could point to, including those under
+// unknown keywords.
 func eachSchema(node any, visit func(map[string]any)) {
 	switch n := node.(type) {
 	case []any:
@@ -95,25 +95,25 @@ func eachSchema(node any, visit func(map[string]any)) {
 	}
 }
 
-// replacePatterns disarms what Go's regexp cannot compile, such as a
-// lookahead. Helm refuses the whole schema for one of these.
+// replacePatterns replaces each pattern that Go's regexp cannot compile, such as a
+// lookahead, with one that matches everything. Helm refuses such a schema altogether.
 func (a *adaptation) replacePatterns(s map[string]any) {
-	standIn := func(pattern string) (string, bool) {
+	placeholder := func(pattern string) (string, bool) {
 		if _, err := regexp.Compile(pattern); err == nil {
 			return "", false
 		}
 		anything := "|" + regexp.QuoteMeta(pattern)
-		a.standIns[anything] = pattern
+		a.placeholders[anything] = pattern
 		return anything, true
 	}
 	if pattern, ok := s["pattern"].(string); ok {
-		if anything, ok := standIn(pattern); ok {
+		if anything, ok := placeholder(pattern); ok {
 			s["pattern"] = anything
 		}
 	}
 	byPattern, _ := s["patternProperties"].(map[string]any)
 	for pattern := range maps.Clone(byPattern) {
-		if anything, ok := standIn(pattern); ok {
+		if anything, ok := placeholder(pattern); ok {
 			delete(byPattern, pattern)
 			byPattern[anything] = map[string]any{}
 		}

@@ -24,9 +24,8 @@ const (
 	AllExemptions = ^Exemption(0)
 )
 
-// exemptions finds, behind the faults of one chart, the keys that Helm's
-// mechanics put there and that its schema does not declare. It returns the
-// reason for each path.
+// exemptions returns the keys that cause faults, were added by Helm itself, and are not
+// declared by the chart's schema. It maps each path to the reason for exempting it.
 func (c *check) exemptions(sc *scope, instance map[string]any, faults []fault) map[string]string {
 	exempt := map[string]string{}
 	for _, f := range faults {
@@ -40,7 +39,7 @@ func (c *check) exemptions(sc *scope, instance map[string]any, faults []fault) m
 			if !present {
 				break
 			}
-			reason := c.injected(sc.path+path, value, path == f.path && f.class == refusedKey)
+			reason := c.exemptionReason(sc.path+path, value, path == f.path && f.class == refusedKey)
 			if reason != "" && !sc.validator.declares(path) {
 				exempt[path] = reason
 				break
@@ -50,8 +49,8 @@ func (c *check) exemptions(sc *scope, instance map[string]any, faults []fault) m
 	return exempt
 }
 
-// injected says how Helm's mechanics account for the key at path, if they do.
-func (c *check) injected(path string, value any, refused bool) string {
+// exemptionReason returns why the key at path is exempt, or "" if it is not.
+func (c *check) exemptionReason(path string, value any, refused bool) string {
 	owner := c.owner(path)
 	_, isMap := value.(map[string]any)
 	granted := func(e Exemption) bool { return c.opts.Revoke&e == 0 }

@@ -22,7 +22,7 @@ type fault struct {
 	// path is relative to the chart's own values.
 	path  string
 	class faultClass
-	// want lists what would do, if that can follow "must be".
+	// want lists the accepted values, worded to follow "must be".
 	want []string
 	// text is the whole message if want is empty, and otherwise its end.
 	text string
@@ -73,7 +73,7 @@ func (e explainer) faults(err *jsonschema.ValidationError) []fault {
 		branches[i] = e.faults(cause)
 	}
 	if (keyword == "anyOf" || keyword == "oneOf") && !e.everyBranch {
-		return closest(branches, instancePath(err))
+		return closestBranch(branches, instancePath(err))
 	}
 	return slices.Concat(branches...)
 }
@@ -138,7 +138,7 @@ func (e explainer) leaf(err *jsonschema.ValidationError, s *jsonschema.Schema, k
 	return []fault{f}
 }
 
-// keyFaults restates a fault of a whole map as one for each key concerned.
+// keyFaults splits an error about a whole map into one fault for each key concerned.
 func keyFaults(s *jsonschema.Schema, keyword string, table map[string]any, path string) []fault {
 	var faults []fault
 	require := func(keys []string, text string) {
@@ -166,7 +166,7 @@ func keyFaults(s *jsonschema.Schema, keyword string, table map[string]any, path 
 	return faults
 }
 
-// bound says what a keyword that limits a value asks for.
+// bound describes what a limiting keyword, such as "minimum", requires.
 func bound(s *jsonschema.Schema, keyword string) string {
 	switch keyword {
 	case "minimum":

@@ -15,8 +15,8 @@ import (
 
 const (
 	schemaFile = "values.schema.json"
-	// fileRoot stands for the chart's directory. Helm uses the same base, but
-	// takes it for the root of the host.
+	// fileRoot is the base URL of the chart's directory. Helm uses the same URL, but
+	// resolves it against the host's file system.
 	fileRoot = "file:///"
 )
 
@@ -50,8 +50,8 @@ func (f *chartFiles) add(c *charttree.Chart, dir string) {
 	}
 }
 
-// find returns the name of the file that u stands for: by its path, by its
-// $id, or by its place beside a file that has an $id.
+// find returns the name of the file that u refers to. It tries the path, then each
+// file's $id, then a path relative to a file that has an $id.
 func (f *chartFiles) find(u *url.URL) (string, bool) {
 	if u.Scheme == "file" {
 		if name := strings.TrimPrefix(path.Clean(u.Path), "/"); f.byName[name] != nil {

@@ -135,18 +135,18 @@ func (fs *Findings) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// sorted puts fs in order, and keeps one of the findings that read the same,
-// as those about an inherited global do for each chart.
+// sorted sorts fs and removes duplicates, such as the finding about an inherited global
+// that each chart produces.
 func (fs Findings) sorted() Findings {
 	rank := map[Severity]int{SeverityWarning: 1, SeverityNote: 2}
-	reads := func(a, b Finding) int {
+	compare := func(a, b Finding) int {
 		if a.Severity != b.Severity {
 			return cmp.Compare(rank[a.Severity], rank[b.Severity])
 		}
 		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Message, b.Message), cmp.Compare(a.Source, b.Source))
 	}
-	slices.SortFunc(fs, func(a, b Finding) int { return cmp.Or(reads(a, b), cmp.Compare(a.Chart, b.Chart)) })
-	return slices.CompactFunc(fs, func(a, b Finding) bool { return reads(a, b) == 0 })
+	slices.SortFunc(fs, func(a, b Finding) int { return cmp.Or(compare(a, b), cmp.Compare(a.Chart, b.Chart)) })
+	return slices.CompactFunc(fs, func(a, b Finding) bool { return compare(a, b) == 0 })
 }
 
 // An Error is findings of which at least one is an error. It matches

@@ -12,7 +12,7 @@ import (
 
 type schemas = []*jsonschema.Schema
 
-// reachable returns from and all that edges lead to, once each.
+// reachable returns from and every schema that edges lead to from it, once each.
 func reachable(from *jsonschema.Schema, edges func(*jsonschema.Schema) schemas) schemas {
 	all, seen := schemas{from}, map[*jsonschema.Schema]bool{from: true, nil: true}
 	for i := 0; i < len(all); i++ {
@@ -63,8 +63,8 @@ func named(s *jsonschema.Schema, key string) schemas {
 	return out
 }
 
-// descend returns what may describe the entry or item key of a value that
-// parents describe.
+// descend returns the subschemas that may apply to the entry or item key of a value
+// that parents apply to.
 func descend(parents schemas, key string) schemas {
 	var children schemas
 	for _, s := range parents {

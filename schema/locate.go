@@ -14,8 +14,8 @@ type defaultsFile struct {
 	outline func() *valuetree.Outline
 	// firstOnly says that the engine reads only the first document.
 	firstOnly bool
-	// flaws are what Helm drops from the file without a word.
-	flaws []valuetree.Remark
+	// dropped lists what Helm silently ignores in the file.
+	dropped []valuetree.Remark
 }
 
 func readDefaults(f *charttree.File, firstOnly bool) *defaultsFile {
@@ -25,10 +25,10 @@ func readDefaults(f *charttree.File, firstOnly bool) *defaultsFile {
 	}
 	for _, repeat := range d.outline().Repeats() {
 		repeat.Message += "; Helm keeps only the last"
-		d.flaws = append(d.flaws, repeat)
+		d.dropped = append(d.dropped, repeat)
 	}
 	if lines := d.outline().DocumentLines(); len(lines) > 1 && firstOnly {
-		d.flaws = append(d.flaws, valuetree.Remark{Line: lines[1], Message: "Helm reads only the first document of a chart's defaults"})
+		d.dropped = append(d.dropped, valuetree.Remark{Line: lines[1], Message: "Helm reads only the first document of a chart's defaults"})
 	}
 	return d
 }
@@ -84,9 +84,9 @@ func (c *check) owner(path string) *scope {
 	return c.scopes[0]
 }
 
-// spellings returns the paths at which the value at path can be set, strongest
-// first: a subchart's global can also be set as any of its parents'.
-func (c *check) spellings(path string) []string {
+// settablePaths returns the paths at which the value at path can be set, highest
+// precedence first. A subchart's global can also be set in any of its parents.
+func (c *check) settablePaths(path string) []string {
 	owner := c.owner(path)
 	if !valuetree.Within(path, owner.globals()) {
 		return []string{path}
@@ -100,16 +100,16 @@ func (c *check) spellings(path string) []string {
 
 // userPath returns where the user set the value at path, if they did.
 func (c *check) userPath(path string) (string, bool) {
-	for _, spelling := range c.spellings(path) {
-		if _, ok := valuetree.Lookup(c.user, spelling); ok {
-			return spelling, true
+	for _, candidate := range c.settablePaths(path) {
+		if _, ok := valuetree.Lookup(c.user, candidate); ok {
+			return candidate, true
 		}
 	}
 	return "", false
 }
 
-// locate returns a finding that has only its place: where the user set path,
-// or else where a chart's defaults did.
+// locate returns a finding with only its location set: where the user set path, or
+// else where a chart's defaults did.
 func (c *check) locate(path string) Finding {
 	owner := c.owner(path)
 	f := Finding{Path: path, Chart: owner.chart.ChartFullPath()}
@@ -118,14 +118,14 @@ func (c *check) locate(path string) Finding {
 		f.Path, f.Source, f.Line = written, origin.Layer, origin.Line
 		return f
 	}
-	for _, spelling := range c.spellings(path) {
-		for _, sc := range c.owner(spelling).lineage() {
+	for _, candidate := range c.settablePaths(path) {
+		for _, sc := range c.owner(candidate).lineage() {
 			file := c.defaults[sc.chart.ValuesFile]
 			if file == nil {
 				continue
 			}
-			if f.Line = file.line(spelling[len(sc.path):]); f.Line > 0 {
-				f.Path, f.Source = spelling, sc.chart.ChartFullPath()+"/"+charttree.ValuesName
+			if f.Line = file.line(candidate[len(sc.path):]); f.Line > 0 {
+				f.Path, f.Source = candidate, sc.chart.ChartFullPath()+"/"+charttree.ValuesName
 				return f
 			}
 		}

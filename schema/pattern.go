@@ -10,12 +10,12 @@ import (
 	"github.com/safehelm/safehelm/internal/valuetree"
 )
 
-// uncheckedIn returns the patterns of s itself that were replaced by stand-ins.
+// uncheckedIn returns the patterns of s itself that were replaced by placeholders.
 func (v *validator) uncheckedIn(s *jsonschema.Schema) []string {
 	var patterns []string
 	for _, re := range append(slices.Collect(maps.Keys(s.PatternProperties)), s.Pattern) {
-		if re != nil && v.standIns[re.String()] != "" {
-			patterns = append(patterns, v.standIns[re.String()])
+		if re != nil && v.placeholders[re.String()] != "" {
+			patterns = append(patterns, v.placeholders[re.String()])
 		}
 	}
 	return patterns
@@ -34,10 +34,10 @@ func (v *validator) uncheckedBelow(roots ...*jsonschema.Schema) []string {
 	return patterns
 }
 
-// relaxNegations loosens the keywords under which a pattern that matches
-// everything would refuse good values.
+// relaxNegations loosens "not", "if", "maxContains" and "oneOf" where they contain a
+// placeholder. A pattern that matches everything would make them refuse valid values.
 func (v *validator) relaxNegations() {
-	if len(v.standIns) == 0 {
+	if len(v.placeholders) == 0 {
 		return
 	}
 	v.dropped = map[*jsonschema.Schema][]string{}
@@ -66,8 +66,8 @@ func (v *validator) relaxNegations() {
 	}
 }
 
-// eachUnchecked reports the values under pointer, which all describes, that a
-// replaced pattern would have been tried on.
+// eachUnchecked reports each value under pointer that a replaced pattern applies to.
+// all holds the subschemas that apply at pointer.
 func (v *validator) eachUnchecked(all schemas, value any, pointer string, report func(pointer, pattern string)) {
 	if len(all) == 0 {
 		return

@@ -42,15 +42,15 @@ type Schema struct {
 	engine engine.Engine
 	opts   Options
 	*analysis
-	// validators are found by the first byte of their chart's schema, which is
-	// what a chart has in common with its copies and aliases.
+	// validators are keyed by the address of their schema's first byte, which a chart
+	// shares with its copies and aliases.
 	validators map[*byte]*validator
 }
 
-// An analysis is what is known of a chart whatever the options.
+// An analysis holds what is known of a chart regardless of the options.
 type analysis struct {
 	keys *keys.Index
-	// defaults are found by the file itself, for the same reason as validators.
+	// defaults are keyed by the file, which a chart shares with its copies and aliases.
 	defaults map[*charttree.File]*defaultsFile
 }
 
@@ -151,7 +151,7 @@ func (s *Schema) skips(name string) bool {
 	})
 }
 
-// A member is a chart under one of the dotted names that it may be given.
+// A member is a chart with the dotted name, after aliases, of one place where it is used.
 type member struct {
 	chart *charttree.Chart
 	name  string

@@ -8,10 +8,10 @@ import (
 	"github.com/safehelm/safehelm/internal/valuetree"
 )
 
-// rememberPassing notes the chart's defaults if the schema accepts them.
+// rememberPassing stores the chart's defaults if the schema accepts them.
 func (v *validator) rememberPassing(defaults map[string]any) {
 	for _, s := range v.byLocation {
-		// These could lead back to the relaxed root of [validator.validate].
+		// These references could resolve to the modified root that [validator.validate] uses.
 		if s.RecursiveRef != nil || s.DynamicRef != nil {
 			return
 		}
@@ -21,9 +21,9 @@ func (v *validator) rememberPassing(defaults map[string]any) {
 	}
 }
 
-// validate gives the root's verdict. Most of a large chart's values are its
-// defaults, so a top-level key is not held to its own subschema again while it
-// equals a default that has passed. Every other keyword still sees it.
+// validate validates instance. Most of a large chart's values are its defaults, so it
+// skips the subschema of a top-level key that equals a default known to be valid.
+// The root's other keywords still apply to that key.
 func (v *validator) validate(instance map[string]any) error {
 	if v.passing == nil {
 		return v.root.Validate(instance)

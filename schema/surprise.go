@@ -17,14 +17,14 @@ func (c *check) reportDefaults(sc *scope) {
 	if file == nil {
 		return
 	}
-	for _, flaw := range file.flaws {
+	for _, remark := range file.dropped {
 		c.found = append(c.found, Finding{Severity: SeverityWarning, Kind: KindSurprise, Chart: chart,
-			Path: sc.path + flaw.Path, Message: flaw.Message, Source: chart + "/" + charttree.ValuesName, Line: flaw.Line})
+			Path: sc.path + remark.Path, Message: remark.Message, Source: chart + "/" + charttree.ValuesName, Line: remark.Line})
 	}
 }
 
-// reportSurprises adds what merging did that the user would not expect, for
-// the keys that have no graver finding.
+// reportSurprises reports unexpected results of merging, for keys that have no more
+// serious finding.
 func (c *check) reportSurprises() {
 	invalid, unknown := c.pathsOf(KindInvalid), c.pathsOf(KindUnknownKey)
 	report := func(path string, severity Severity, message string) {
@@ -46,14 +46,14 @@ func (c *check) reportSurprises() {
 				"has nothing after it, so it is null and removes the chart's default; delete the key, or write null if that is meant")
 		} else if message := c.misreading(path, value, fallback); message != "" {
 			report(path, SeverityWarning, message)
-		} else if _, isList := fallback.([]any); isList && !restates(value, fallback) && c.values.Indexed(path) {
+		} else if _, isList := fallback.([]any); isList && !coversDefault(value, fallback) && c.values.Indexed(path) {
 			report(path, SeverityWarning, "is set by index, which discards the rest of the chart's default list; give the whole list")
 		}
 	})
 }
 
-// restates reports whether value has something in every place that fallback does.
-func restates(value, fallback any) bool {
+// coversDefault reports whether value sets every path at which fallback is not empty.
+func coversDefault(value, fallback any) bool {
 	complete := true
 	valuetree.Walk(fallback, "", func(path string, lost any) {
 		own, _ := valuetree.Lookup(value, path)
@@ -62,7 +62,7 @@ func restates(value, fallback any) bool {
 	return complete
 }
 
-// eachOverride visits the user's values that stand in place of a default.
+// eachOverride visits the user's values that replace a default.
 func eachOverride(user, defaults map[string]any, path string, visit func(path string, value, fallback any)) {
 	for key, value := range user {
 		upper, _ := value.(map[string]any)
@@ -83,8 +83,8 @@ func severityOfRemoving(fallback any) Severity {
 	return SeverityNote
 }
 
-// misreading says how value fails to mean what it seems to, going by the
-// default that it replaces. Either can switch a feature the wrong way.
+// misreading describes a string written where the default is a boolean, or the reverse.
+// Either can switch a feature the wrong way. It returns "" for any other value.
 func (c *check) misreading(path string, value, fallback any) string {
 	among := func(value any, words ...string) bool {
 		text, _ := value.(string)
@@ -93,24 +93,24 @@ func (c *check) misreading(path string, value, fallback any) string {
 	_, isBool := value.(bool)
 	_, wantsBool := fallback.(bool)
 	switch {
-	case wantsBool && among(value, "false", "no", "off") && !slices.Contains(c.resolved.Conditions, path) && !c.invited(path, value):
+	case wantsBool && among(value, "false", "no", "off") && !slices.Contains(c.resolved.Conditions, path) && !c.schemaAllowsType(path, value):
 		return "is a string where the default is a boolean, and a template's \"if\" takes any text for true"
-	case isBool && among(fallback, "on", "off", "yes", "no") && !c.invited(path, value):
+	case isBool && among(fallback, "on", "off", "yes", "no") && !c.schemaAllowsType(path, value):
 		return "is a boolean where the default is a word; quote on, off, yes and no to keep them as words"
 	}
 	return ""
 }
 
-// invited reports whether a schema names the type of value for path.
-func (c *check) invited(path string, value any) bool {
+// schemaAllowsType reports whether a schema names the type of value for path.
+func (c *check) schemaAllowsType(path string, value any) bool {
 	sc := c.owner(path)
 	return sc.validator != nil && slices.ContainsFunc(sc.validator.describing(path[len(sc.path):]), func(s *jsonschema.Schema) bool {
 		return slices.Contains(typeNames(s.Types), valuetree.Kind(value))
 	})
 }
 
-// severityOf warns only of what the user did, lost something by, and was not
-// invited to do by a schema or a template.
+// severityOf returns a warning only if the user caused the oddity, it discards a
+// default, and neither a schema nor a template expects that type.
 func (c *check) severityOf(oddity coalesce.Oddity) Severity {
 	written, ok := c.userPath(oddity.Path)
 	if !ok || oddity.Harmless {
@@ -120,7 +120,7 @@ func (c *check) severityOf(oddity coalesce.Oddity) Severity {
 		return SeverityWarning
 	}
 	value, _ := valuetree.Lookup(c.user, written)
-	if c.invited(oddity.Path, value) || c.keys.Polymorphic(oddity.Path) {
+	if c.schemaAllowsType(oddity.Path, value) || c.keys.Polymorphic(oddity.Path) {
 		return SeverityNote
 	}
 	// Helm merges {} with a default map, so people clear one with "", [] or false.
@@ -131,7 +131,7 @@ func (c *check) severityOf(oddity coalesce.Oddity) Severity {
 	return SeverityWarning
 }
 
-// eachNull leaves out lists, where a null is only data.
+// eachNull visits the nulls in table. It skips lists, where a null removes nothing.
 func eachNull(table map[string]any, path string, visit func(path string)) {
 	for key, value := range table {
 		switch child := value.(type) {
@@ -150,7 +150,7 @@ func (c *check) removesDefault(path string) bool {
 	return value == nil && fallback != nil
 }
 
-// nullOutcome says how the user's null at path failed to remove a default, if it did.
+// nullOutcome describes why the user's null at path removed no default, or returns "".
 func (c *check) nullOutcome(path string) string {
 	owner := c.owner(path)
 	value, stays := valuetree.Lookup(c.resolved.Values, path)
@@ -168,8 +168,8 @@ func (c *check) nullOutcome(path string) string {
 	if !stays || owner.parent == nil {
 		return ""
 	}
-	// A null that stays is often meant as data. It was meant to remove something
-	// if the defaults have a value there, or lack the key but have its siblings.
+	// A null that survives the merge is often meant as data. It was meant to remove
+	// something if the defaults have a value there, or have only the key's siblings.
 	siblings, _ := valuetree.Lookup(c.resolved.Chart.Values, valuetree.Parent(path))
 	table, _ := siblings.(map[string]any)
 	if fallback, declared := valuetree.Lookup(c.resolved.Chart.Values, path); fallback != nil || !declared && len(table) > 0 {

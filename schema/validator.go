@@ -24,15 +24,15 @@ type validator struct {
 	unusable string
 	// needsResolver says that some $ref leads outside the chart.
 	needsResolver bool
-	// byLocation finds the subschema that an error speaks of.
+	// byLocation maps the location in a validation error to its subschema.
 	byLocation map[string]*jsonschema.Schema
-	// standIns maps a pattern that matches everything to the one it replaces.
-	standIns map[string]string
-	// dropped has the replaced patterns in the tests, such as "if", that a subschema makes.
+	// placeholders maps a pattern that matches everything to the one it replaces.
+	placeholders map[string]string
+	// dropped lists the replaced patterns under a subschema's "not", "if" and similar keywords.
 	dropped map[*jsonschema.Schema][]string
 	// passing is values that root has accepted, or nil.
 	passing map[string]any
-	// caveats hold whatever the values. Their Source is relative to the chart.
+	// caveats are findings that apply to any values. Their Source is relative to the chart.
 	caveats []Finding
 }
 
@@ -43,14 +43,14 @@ type loader struct {
 	remote *fetcher
 	// failure is an error that a retry may fix.
 	failure error
-	// unread says that some document could not be found.
-	unread bool
+	// missing says that some document could not be found.
+	missing bool
 }
 
 // compileValidator fails only if a retry may succeed. A schema that can never
 // compile gives a validator that says why.
 func compileValidator(ctx context.Context, c *charttree.Chart, remote *fetcher) (v *validator, err error) {
-	v = &validator{byLocation: map[string]*jsonschema.Schema{}, standIns: map[string]string{}}
+	v = &validator{byLocation: map[string]*jsonschema.Schema{}, placeholders: map[string]string{}}
 	defer func() {
 		if r := recover(); r != nil {
 			v.root, v.unusable = nil, fmt.Sprintf("compiling the schema panicked: %v", r)
@@ -63,10 +63,10 @@ func compileValidator(ctx context.Context, c *charttree.Chart, remote *fetcher) 
 		data, err := l.load(ctx, location)
 		return io.NopCloser(bytes.NewReader(data)), err
 	}
-	if v.root, err = compiler.Compile(fileRoot + schemaFile); err != nil && l.unread && l.failure == nil {
-		// The compiler meets references in the order of a map, and an error that
-		// changes by itself would keep a caller's status from settling.
-		err = cmp.Or(l.firstUnread(ctx, fileRoot+schemaFile, map[string]bool{}), err)
+	if v.root, err = compiler.Compile(fileRoot + schemaFile); err != nil && l.missing && l.failure == nil {
+		// The compiler visits references in random order. A different error each time would
+		// make a caller's status change on every reconcile.
+		err = cmp.Or(l.firstMissing(ctx, fileRoot+schemaFile, map[string]bool{}), err)
 	}
 	switch {
 	case l.failure != nil:
@@ -89,14 +89,14 @@ func compileValidator(ctx context.Context, c *charttree.Chart, remote *fetcher) 
 func (l *loader) load(ctx context.Context, location string) ([]byte, error) {
 	name, data, err := l.read(ctx, location)
 	if err != nil {
-		l.unread = true
+		l.missing = true
 		return nil, err
 	}
 	adapted, err := adapt(data)
 	if err != nil {
 		return nil, fmt.Errorf("%s %w", name, err)
 	}
-	maps.Copy(l.standIns, adapted.standIns)
+	maps.Copy(l.placeholders, adapted.placeholders)
 	if adapted.asDraft7 {
 		l.caveat(SeverityWarning, KindSurprise, `%s names no $schema and has an $id with a fragment, so it is read as draft-07; Helm refuses it`, name)
 	}
@@ -127,9 +127,9 @@ func (l *loader) read(ctx context.Context, location string) (name string, data [
 	return "", nil, fmt.Errorf("%s is %w", name, err)
 }
 
-// firstUnread follows the references from a document in sorted order, and
-// returns the error of the first that leads nowhere.
-func (l *loader) firstUnread(ctx context.Context, location string, seen map[string]bool) error {
+// firstMissing follows the references from a document in sorted order, and returns the
+// error of the first that cannot be read.
+func (l *loader) firstMissing(ctx context.Context, location string, seen map[string]bool) error {
 	if seen[location] {
 		return nil
 	}
@@ -139,7 +139,7 @@ func (l *loader) firstUnread(ctx context.Context, location string, seen map[stri
 		return err
 	}
 	for _, target := range references(location, data) {
-		if err := l.firstUnread(ctx, target, seen); err != nil {
+		if err := l.firstMissing(ctx, target, seen); err != nil {
 			return err
 		}
 	}

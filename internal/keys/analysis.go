@@ -3,129 +3,38 @@ package keys
 import (
 	"hash/maphash"
 	"maps"
-	"path"
 	"slices"
 	"strings"
-	"text/template/parse"
 
 	"github.com/safehelm/safehelm/internal/coalesce"
-	"github.com/safehelm/safehelm/internal/templates"
 )
 
-// The limits of one analysis, and of one run of one template apart from those it
-// includes. The largest public charts stay under a fifth of them.
-const (
-	maxSteps     = 2_000_000
-	maxCallSteps = 50_000
-	maxNesting   = 2_000
-)
-
-// A library holds the templates of a chart and its subcharts, which share one
-// namespace.
-type library struct {
-	templates map[string]*parse.Tree
-	names     []string
-	manifests []entryPoint // in the order Helm renders them
-	notes     []entryPoint
-	broken    bool // a file does not parse
-}
-
-type entryPoint struct {
-	scope *scope
-	name  string
-}
-
-func newLibrary(top *scope, files templates.Files) *library {
-	type source struct {
-		entryPoint
-		templates.Parsed
-	}
-	var sources []source
-	for s := range top.all {
-		for _, f := range s.chart.Templates {
-			if f != nil && (!s.isLibrary() || templates.IsPartial(f.Name)) {
-				sources = append(sources, source{entryPoint{s, path.Join(s.dir, f.Name)}, files[f]})
-			}
-		}
-	}
-	slices.SortFunc(sources, func(a, b source) int { return templates.Compare(a.name, b.name) })
-	l := &library{templates: map[string]*parse.Tree{}}
-	for _, src := range sources {
-		l.broken = l.broken || src.Err != nil
-		l.define(src.name, src.Root)
-		for name, t := range src.Defines {
-			l.define(name, t)
-		}
-		if strings.HasSuffix(src.name, "NOTES.txt") {
-			l.notes = append(l.notes, src.entryPoint)
-		} else if !templates.IsPartial(src.name) {
-			l.manifests = append(l.manifests, src.entryPoint)
-		}
-	}
-	l.names = slices.Sorted(maps.Keys(l.templates))
-	return l
-}
-
-// define lets no empty template replace another.
-func (l *library) define(name string, t *parse.Tree) {
-	if t != nil && (l.templates[name] == nil || !parse.IsEmptyTree(t.Root)) {
-		l.templates[name] = t
-	}
-}
-
-// An analysis runs templates and notes in a tree what they read.
+// An analysis runs a chart's templates and records in a tree what they read.
 type analysis struct {
-	*tree
-	library  *library
+	heap     *heap
+	runner   *runner
 	contexts map[*scope]value
-
-	results map[call]value
-	running map[*parse.Tree]int
-	tangled map[*parse.Tree]bool // those that have run past their deadline
-	parsed  map[string]*parse.Tree
-	opened  map[*file]bool
-	seed    maphash.Seed
-	scratch []*object
-
-	objects       int // how many there are, and so the id of the newest
-	oldestChanged int // the lowest id among the objects changed by the current call
-	stamp         int
-	steps         int
-	deadline      int // the step at which the current call is given up
-	nesting       int
-	incomplete    bool // some reads may have been missed
-	failing       bool // the current part of a template can do nothing but fail
 }
 
 func newAnalysis(t *tree, top *scope, l *library) *analysis {
-	a := &analysis{
-		tree:     t,
-		library:  l,
-		contexts: map[*scope]value{},
-		results:  map[call]value{},
-		running:  map[*parse.Tree]int{},
-		tangled:  map[*parse.Tree]bool{},
-		deadline: maxSteps,
-		parsed:   map[string]*parse.Tree{},
-		opened:   map[*file]bool{},
-		seed:     maphash.MakeSeed(),
-	}
+	h := &heap{tree: t, meter: &meter{tree: t, stepLimit: maxSteps}, seed: maphash.MakeSeed()}
+	a := &analysis{heap: h, runner: newRunner(h, l), contexts: map[*scope]value{}}
 	top.visit(t, t.root(), a.addContext)
 	return a
 }
 
-// addContext makes the dot that a chart's templates start with.
+// addContext builds the top-level dot of a chart's templates.
 func (a *analysis) addContext(s *scope, values *node) {
 	builtin := func(fields map[string]value) value {
-		return a.newObject(object{fields: fields, fixed: true}).value()
+		return a.heap.newObject(object{fields: fields, fixed: true}).value()
 	}
 	subcharts := map[string]value{}
 	for _, sub := range s.subs {
 		subcharts[sub.name] = a.contexts[sub]
 	}
-	a.contexts[s] = a.newObject(object{values: values, fields: map[string]value{
+	a.contexts[s] = a.heap.newObject(object{values: values, fields: map[string]value{
 		"Values":       position(values),
-		"Files":        a.newObject(object{files: s, fixed: true}).value(),
+		"Files":        a.heap.newObject(object{files: s, fixed: true}).value(),
 		"Subcharts":    builtin(subcharts),
 		"Template":     builtin(map[string]value{"BasePath": text(s.dir + "/templates"), "Name": unknown()}),
 		"Chart":        unknown(),
@@ -134,36 +43,27 @@ func (a *analysis) addContext(s *scope, values *node) {
 	}}).value()
 }
 
-// spent reports whether the current call, or the whole analysis, is at its limit.
-func (a *analysis) spent() bool {
-	if a.steps > maxSteps || a.nesting > maxNesting || len(a.nodes) > 2*maxNodes {
-		a.incomplete, a.steps = true, max(a.steps, maxSteps+1)
-		return true
-	}
-	return a.steps > a.deadline
-}
-
 // analyse calls run, which runs templates, and completes the tree with what they read.
 func analyse(t *tree, top *scope, l *library, run func(*analysis)) view {
 	a := newAnalysis(t, top, l)
 	run(a)
-	if a.incomplete {
+	if a.heap.meter.incomplete {
 		t.root().facts |= unsure
 	}
-	t.settle()
+	t.propagate()
 	return view{}.with(t.root())
 }
 
-// runManifests runs all that a render might, apart from the notes.
+// runManifests runs every template that a render could, except NOTES.txt.
 func (a *analysis) runManifests(top *scope) {
-	a.incomplete = a.library.broken || len(a.library.manifests) == 0
-	a.runAll(a.library.manifests)
+	a.heap.meter.incomplete = a.runner.library.broken || len(a.runner.library.manifests) == 0
+	a.runAll(a.runner.library.manifests)
 	for s := range top.all {
 		a.runValues(s, s.chart.Values)
-		// A file may reach tpl by a way that we did not follow.
+		// A file that a template opened may reach tpl by a route that was not followed.
 		for _, f := range s.templated {
-			if _, ran := a.parsed[f.content]; a.opened[f] && !ran && mayReadValues(f.content) {
-				a.print(a.runText(f.content, a.contexts[s]))
+			if _, ran := a.runner.parsed[f.content]; a.runner.functions.opened[f] && !ran && mayReadValues(f.content) {
+				a.heap.print(a.runner.runText(f.content, a.contexts[s]))
 			}
 		}
 	}
@@ -171,11 +71,11 @@ func (a *analysis) runManifests(top *scope) {
 
 func (a *analysis) runAll(entries []entryPoint) {
 	for _, e := range entries {
-		a.print(a.include(e.name, a.contexts[e.scope]))
+		a.heap.print(a.runner.include(e.name, a.contexts[e.scope]))
 	}
 }
 
-// runValues runs the templates inside values, each in the chart it is given to.
+// runValues runs the templates embedded in values, each in its own chart's context.
 func (a *analysis) runValues(s *scope, values map[string]any) {
 	if len(values) == 0 {
 		return
@@ -190,11 +90,11 @@ func (a *analysis) runValues(s *scope, values map[string]any) {
 		delete(own, sub.name)
 	}
 	for _, source := range embeddedTemplates(nil, own, 0) {
-		a.print(a.runText(source, a.contexts[s]))
+		a.heap.print(a.runner.runText(source, a.contexts[s]))
 	}
 }
 
-// embeddedTemplates appends the strings in values that tpl could make read others.
+// embeddedTemplates appends the strings in value that could read values if given to tpl.
 func embeddedTemplates(found []string, value any, depth int) []string {
 	if depth > maxDepth {
 		return found
@@ -216,8 +116,8 @@ func embeddedTemplates(found []string, value any, depth int) []string {
 	return found
 }
 
-// mayReadValues spares the parser the dashboards and alerts whose braces are
-// another program's.
+// mayReadValues avoids parsing dashboards and alert rules, whose braces are meant
+// for another program.
 func mayReadValues(s string) bool {
 	return strings.Contains(s, "{{") &&
 		(strings.Contains(s, "Values") || strings.Contains(s, `include "`) || strings.Contains(s, `template "`))

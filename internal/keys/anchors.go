@@ -5,16 +5,16 @@ import (
 	"strings"
 )
 
-// Values reach us decoded, so a top-level key that exists only to hold YAML
-// anchors has to be known by its name or by its content.
+// Values arrive decoded, so a top-level key that only holds YAML anchors has to be
+// recognised by its name or its content.
 
-// namedAsHolder reports whether the key follows one of the conventions.
-func namedAsHolder(key string) bool {
+// namedAsAnchorHolder reports whether key has a prefix that such keys have by convention.
+func namedAsAnchorHolder(key string) bool {
 	return strings.HasPrefix(key, "x-") || strings.HasPrefix(key, ".") || strings.HasPrefix(key, "_")
 }
 
-// A leaf is a scalar in the values. A string of some length is known by itself,
-// anything else only together with its key.
+// A leaf is a scalar in the values. A longer string is identified by its text alone,
+// and any other scalar by its key and text.
 type leaf struct{ key, value string }
 
 func leaves(key string, value any, depth int, yield func(leaf)) {
@@ -52,9 +52,9 @@ func usedLeaves(root view, user map[string]any) map[leaf]bool {
 	return used
 }
 
-// repeated reports whether a value turns up again among the used leaves, as it
-// does through an alias. A merge key may override a little of it, and a lone
-// "enabled: true" repeats by chance.
+// repeated reports whether most of value appears again among the used leaves, as it
+// does through a YAML alias. A merge key may override some of it. One short leaf,
+// such as "enabled: true", can repeat by chance and does not count.
 func repeated(key string, value any, used map[leaf]bool) bool {
 	var all, found int
 	var telling bool

@@ -34,24 +34,23 @@ func (b *budget) names(v view) []string {
 	return v.names()
 }
 
-// A speller is shared by the searches of one check, so that each of the chart's
-// names is taken apart only once.
-type speller struct {
+// A nameCache holds the forms of the chart's keys for all the searches of one check.
+type nameCache struct {
 	budget
-	byNode map[*node][]spelt
+	byNode map[*node][]keyForms
 }
 
-func newSpeller() *speller { return &speller{byNode: map[*node][]spelt{}} }
+func newNameCache() *nameCache { return &nameCache{byNode: map[*node][]keyForms{}} }
 
 // children returns the names in n, or none once the budget is used up.
-func (s *speller) children(n *node) []spelt {
+func (s *nameCache) children(n *node) []keyForms {
 	if len(n.children) == 0 || !s.spend(len(n.children)) {
 		return nil
 	}
 	names, known := s.byNode[n]
 	if !known {
 		for name := range n.children {
-			names = append(names, spell(name))
+			names = append(names, formsOf(name))
 		}
 		s.byNode[n] = names
 	}

@@ -18,7 +18,7 @@ type place struct {
 // their own run together, as in imageTag for image.tag.
 type catalog map[string][]*place
 
-// newCatalog lists each node under its shortest paths only, which also ends the
+// newCatalog lists each node under its shortest paths only. That also breaks the
 // cycles that merges and recursive schemas make.
 func newCatalog(root view) catalog {
 	c := catalog{}
@@ -62,8 +62,8 @@ func (p *place) children() (children []*place) {
 	return children
 }
 
-// path spells the place out, taking the keys for its wildcards from the path
-// that the user wrote. It fails where the two have parted by then.
+// path returns the keys of the place, filling its wildcards from the written path.
+// It fails if the two paths differ before a wildcard.
 func (p *place) path(written []string) ([]string, bool) {
 	if p.parent == nil {
 		return nil, true

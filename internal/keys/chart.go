@@ -17,16 +17,16 @@ const maxDepth = 64
 type scope struct {
 	chart     *charttree.Chart
 	name      string // the alias, if it has one
-	dir       string // what Helm puts before the names of its templates
+	dir       string // the prefix of its templates' names
 	subs      []*scope
 	missing   []string // dependencies that are declared but not there
-	templated []*file  // those of .Files that could be given to tpl
+	templated []*file  // the files that contain template actions
 }
 
 type file struct{ name, content string }
 
-// newScope resolves aliases as Helm does. Conditions and tags are not applied:
-// values for a subchart that is switched off are dormant, not mistaken.
+// newScope resolves aliases as Helm does. It ignores conditions and tags, because
+// values for a subchart that is switched off are not a mistake.
 func newScope(c *charttree.Chart, name, dir string) *scope {
 	s := &scope{chart: c, name: name, dir: dir}
 	for _, f := range c.Files {
@@ -112,7 +112,7 @@ func newTree(top *scope) *tree {
 		global := t.child(values, coalesce.Global)
 		global.facts |= globals
 		for _, sub := range s.subs {
-			global.reach(t.child(t.child(values, sub.name), coalesce.Global))
+			global.flowTo(t.child(t.child(values, sub.name), coalesce.Global))
 		}
 	})
 	return t

@@ -9,8 +9,9 @@ import (
 
 // A frame is one run of one template.
 type frame struct {
-	*analysis
-	vars []variable
+	heap   *heap
+	runner *runner
+	vars   []variable
 }
 
 type variable struct {
@@ -18,14 +19,14 @@ type variable struct {
 	value value
 }
 
-// output gathers what a template writes. A single piece is kept as it is, since
-// charts return data from named templates as YAML; more are just text.
+// An output collects what a template writes. A single piece keeps its value, because
+// named templates return data as YAML. Several pieces become unknown text.
 type output struct {
 	value  value
 	pieces int
 }
 
-func (a *analysis) write(out *output, piece value) {
+func (f *frame) write(out *output, piece value) {
 	if piece == nil {
 		return
 	}
@@ -33,31 +34,31 @@ func (a *analysis) write(out *output, piece value) {
 		out.value = piece
 		return
 	}
-	a.print(piece)
+	f.heap.print(piece)
 	if out.pieces == 2 {
-		a.print(out.value)
+		f.heap.print(out.value)
 		out.value = unknown()
 	}
 }
 
 func (f *frame) list(list *parse.ListNode, dot value) value {
-	if list == nil || f.spent() {
+	if list == nil || f.heap.meter.spent() {
 		return nil
 	}
 	var out output
 	outer := len(f.vars)
-	f.nesting++
+	f.heap.meter.nesting++
 	for _, n := range list.Nodes {
 		f.write(&out, f.statement(n, dot))
 	}
-	f.nesting--
+	f.heap.meter.nesting--
 	f.vars = f.vars[:outer]
 	return out.value
 }
 
 // statement returns what n writes.
 func (f *frame) statement(n parse.Node, dot value) value {
-	f.steps++
+	f.heap.meter.steps++
 	switch n := n.(type) {
 	case *parse.TextNode:
 		return shortText(n.Text)
@@ -73,12 +74,12 @@ func (f *frame) statement(n parse.Node, dot value) value {
 	case *parse.RangeNode:
 		return f.loop(n, dot)
 	case *parse.TemplateNode:
-		return f.include(n.Name, f.pipeline(n.Pipe, dot))
+		return f.runner.include(n.Name, f.pipeline(n.Pipe, dot))
 	}
 	return nil
 }
 
-// shortText keeps the text that could be a key or a name.
+// shortText keeps text only if it is short enough to be a key or a name.
 func shortText(b []byte) value {
 	if len(b) > maxKeyLength {
 		return unknown()
@@ -91,10 +92,10 @@ func shortText(b []byte) value {
 
 // branch runs both arms of an if or a with.
 func (f *frame) branch(n *parse.BranchNode, dot value) value {
-	outer, failing := len(f.vars), f.failing
-	if !failing && f.onlyFails(n.List, false) {
-		_, other := f.effects(n.ElseList, false)
-		f.failing = !other
+	outer, failing := len(f.vars), f.heap.failing
+	if !failing && onlyFails(f.heap.meter, n.List, false) {
+		_, other := effects(f.heap.meter, n.ElseList, false)
+		f.heap.failing = !other
 	}
 	condition, inner := f.pipeline(n.Pipe, dot), dot
 	if n.NodeType == parse.NodeWith {
@@ -103,24 +104,24 @@ func (f *frame) branch(n *parse.BranchNode, dot value) value {
 	other := slices.Clone(f.vars)
 	out := f.list(n.List, inner)
 	f.vars, other = other, f.vars
-	out = f.union(out, f.list(n.ElseList, dot))
+	out = f.heap.union(out, f.list(n.ElseList, dot))
 	f.join(other)
-	f.vars, f.failing = f.vars[:outer], failing
+	f.vars, f.heap.failing = f.vars[:outer], failing
 	return out
 }
 
-// join lets each variable also hold what it does on another path.
+// join merges the variables of another branch into the current ones.
 func (f *frame) join(other []variable) {
-	f.steps += len(other) / 8
+	f.heap.meter.steps += len(other) / 8
 	for i, v := range other {
 		if !slices.Equal(f.vars[i].value, v.value) {
-			f.vars[i].value = f.union(f.vars[i].value, v.value)
+			f.vars[i].value = f.heap.union(f.vars[i].value, v.value)
 		}
 	}
 }
 
-// loop unrolls a range over known lists, which is how charts follow a dotted
-// path. Any other body may or may not run for each kind of entry.
+// loop runs a range. It unrolls one over a known list, which is how charts follow a
+// dotted path. Otherwise it runs the body once for each kind of entry.
 func (f *frame) loop(n *parse.RangeNode, dot value) (out value) {
 	over := f.commands(n.Pipe, dot)
 	var runs [][]entry // sequences of rounds, of which any may happen
@@ -140,7 +141,7 @@ func (f *frame) loop(n *parse.RangeNode, dot value) (out value) {
 		for _, e := range run {
 			f.write(&written, f.round(n, e))
 		}
-		if out = f.union(out, written.value); i > 0 {
+		if out = f.heap.union(out, written.value); i > 0 {
 			f.join(after)
 		}
 	}
@@ -148,7 +149,7 @@ func (f *frame) loop(n *parse.RangeNode, dot value) (out value) {
 		return out
 	}
 	f.join(before)
-	return f.union(out, f.anyRounds(n, f.entries(others, collection), dot))
+	return f.heap.union(out, f.unknownRounds(n, f.heap.entries(others, collection), dot))
 }
 
 func numbered(items []value) []entry {
@@ -159,7 +160,7 @@ func numbered(items []value) []entry {
 	return entries
 }
 
-func (f *frame) anyRounds(n *parse.RangeNode, entries []entry, dot value) value {
+func (f *frame) unknownRounds(n *parse.RangeNode, entries []entry, dot value) value {
 	if len(entries) == 0 {
 		entries = []entry{{unknown(), unknown()}}
 	}
@@ -175,7 +176,7 @@ func (f *frame) anyRounds(n *parse.RangeNode, entries []entry, dot value) value 
 	if out.value == nil {
 		return nil
 	}
-	return f.union(out.value, unknown())
+	return f.heap.union(out.value, unknown())
 }
 
 func (f *frame) round(n *parse.RangeNode, e entry) value {
@@ -223,12 +224,12 @@ func (f *frame) pipeline(pipe *parse.PipeNode, dot value) value {
 func (f *frame) commands(pipe *parse.PipeNode, dot value) (v value) {
 	for i, cmd := range pipe.Cmds {
 		args := make([]value, 0, len(cmd.Args))
-		failing := f.failing
-		f.failing = failing && !negatesKey(cmd)
+		failing := f.heap.failing
+		f.heap.failing = failing && !negatesKey(cmd)
 		for _, arg := range cmd.Args[1:] {
 			args = append(args, f.term(arg, dot, nil))
 		}
-		f.failing = failing
+		f.heap.failing = failing
 		if i > 0 {
 			args = append(args, v)
 		}
@@ -239,7 +240,7 @@ func (f *frame) commands(pipe *parse.PipeNode, dot value) (v value) {
 
 // term evaluates an operand, or a function or method with its arguments.
 func (f *frame) term(n parse.Node, dot value, args []value) value {
-	if f.steps++; f.spent() {
+	if f.heap.meter.steps++; f.heap.meter.spent() {
 		return nil
 	}
 	switch n := n.(type) {
@@ -256,7 +257,7 @@ func (f *frame) term(n parse.Node, dot value, args []value) value {
 	case *parse.PipeNode:
 		return f.pipeline(n, dot)
 	case *parse.IdentifierNode:
-		return f.call(n.Ident, args)
+		return f.runner.functions.call(n.Ident, args)
 	case *parse.StringNode:
 		return text(n.Text)
 	case *parse.NumberNode:
@@ -267,13 +268,13 @@ func (f *frame) term(n parse.Node, dot value, args []value) value {
 	return unknown()
 }
 
-func (a *analysis) chain(v value, fields []string, args []value) value {
+func (f *frame) chain(v value, fields []string, args []value) value {
 	for i, name := range fields {
 		switch {
 		case i == len(fields)-1 && len(args) > 0:
-			return a.method(v, name, args[0])
+			return f.runner.functions.method(v, name, args[0])
 		case name != "AsMap": // a method of .Values, which returns it
-			v = a.field(v, name)
+			v = f.heap.field(v, name)
 		}
 	}
 	return v

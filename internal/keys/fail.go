@@ -6,30 +6,30 @@ import (
 	"text/template/parse"
 )
 
-// Charts test for the keys that they have renamed or dropped, and fail if one is
-// set. Such a key is known, since the chart's own message is the best there is,
-// but it is never suggested.
+// Charts test for keys that they have renamed or dropped, and fail if one is set.
+// Such a key counts as known, so that the user sees the chart's own message, but it
+// is never suggested.
 
 // onlyFails reports whether all that a part of a template can do is call fail.
 // With assigns, it may also assign to variables, as when it gathers its messages.
-func (a *analysis) onlyFails(list *parse.ListNode, assigns bool) bool {
-	fails, other := a.effects(list, assigns)
+func onlyFails(m *meter, list *parse.ListNode, assigns bool) bool {
+	fails, other := effects(m, list, assigns)
 	return fails && !other
 }
 
 // effects reports whether list may call fail, and whether it may do anything else.
-func (a *analysis) effects(list *parse.ListNode, assigns bool) (fails, other bool) {
+func effects(m *meter, list *parse.ListNode, assigns bool) (fails, other bool) {
 	if list == nil {
 		return false, false
 	}
 	branch := func(n parse.BranchNode) {
 		for _, arm := range []*parse.ListNode{n.List, n.ElseList} {
-			armFails, armOther := a.effects(arm, assigns)
+			armFails, armOther := effects(m, arm, assigns)
 			fails, other = fails || armFails, other || armOther
 		}
 	}
 	for _, n := range list.Nodes {
-		a.steps++
+		m.steps++
 		switch n := n.(type) {
 		case *parse.TextNode:
 			other = len(bytes.TrimSpace(n.Text)) > 0

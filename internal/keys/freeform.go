@@ -38,8 +38,8 @@ func (w *walker) walkFreeForm(v view, value any, outermost bool) {
 	}
 }
 
-// looksMistaken judges the current key, which the chart does not name in the
-// free-form map v. given is what the user wrote for v.
+// looksMistaken reports whether the current key, which the chart does not name in the
+// free-form map v, is probably a mistake. given is what the user wrote for v.
 func (w *walker) looksMistaken(v view, given map[string]any, outermost bool) bool {
 	mapKey, key := w.path[len(w.path)-2], w.path[len(w.path)-1]
 	value, names := given[key], w.budget.names(v)
@@ -69,8 +69,8 @@ func readByName(v view, names []string) bool {
 	return read > 1 && 3*read >= 2*len(names)
 }
 
-// settingAmongSections reports whether key has a scalar, where all the defaults
-// of v are maps and lists. A few keys are too common to tell anything by.
+// settingAmongSections reports whether value is a scalar while all the defaults of v
+// are maps and lists. Very common keys, such as "name", do not count.
 func settingAmongSections(v view, names []string, key string, value any) bool {
 	var kinds kind
 	for _, name := range names {
@@ -80,7 +80,7 @@ func settingAmongSections(v view, names []string, key string, value any) bool {
 		!slices.Contains([]string{"name", "namespace", "host", "port", "url", "path", "type", "kind", "version", "enabled", "debug"}, key)
 }
 
-// fitsAsMember reports whether value is what the collection v is said to hold.
+// fitsAsMember reports whether every key of value is a field of the members of v.
 func fitsAsMember(v view, value any) bool {
 	named, all := namedKeys(v.each(), value)
 	return all > 0 && named == all
@@ -97,8 +97,7 @@ func namedKeys(v view, value any) (named, all int) {
 	return named, len(inner)
 }
 
-// misspeltDefault reports whether key is a slip of the pen for one of the names
-// that the chart has in the same map.
+// misspeltDefault reports whether key is a typo for a name that the chart has in the same map.
 func misspeltDefault(v view, names []string, given map[string]any, key string) bool {
 	return len(key) <= maxKeyLength && slices.ContainsFunc(names, func(name string) bool {
 		_, both := given[name]
@@ -107,7 +106,7 @@ func misspeltDefault(v view, names []string, given map[string]any, key string) b
 		}
 		target := v.named(name)
 		if isTypo(key, name) {
-			// Nothing tests a comment, so its capitals may be the ones that are wrong.
+			// The capitals in a comment may themselves be wrong.
 			return target.has(declared) || target.has(commented) && spelling.Fold(key) != spelling.Fold(name)
 		}
 		if plural(key) != name && plural(name) != key || !fitsDefault(target, given[key]) {
@@ -141,8 +140,8 @@ func tooShallow(v view, names []string, given map[string]any, key string) bool {
 func (w *walker) tooDeep(value any, outermost bool) bool {
 	last := len(w.path) - 1
 	key, mapKey := w.path[last], w.path[last-1]
-	// Labels and variables take any short name with a string, and an overlay is
-	// there to repeat the chart's keys.
+	// Labels and variables take any short name with a string value. An overlay is
+	// meant to repeat the chart's keys.
 	if kindOf(value) == kindString && len(stems(key)) < 3 || hasWord(mapKey, stems(key)...) ||
 		hasWord(mapKey, "spec", "context", "template", "extra", "additional", "custom", "override", "merge", "patch", "value", "global") {
 		return false
@@ -150,7 +149,7 @@ func (w *walker) tooDeep(value any, outermost bool) bool {
 	if !outermost {
 		beside := w.root.at(w.path[:last-1])
 		inner, _ := value.(map[string]any)
-		return distinctive(beside, key, value) || len(inner) > 0 && misfit(beside.named(key), inner) == 0
+		return distinctive(beside, key, value) || len(inner) > 0 && mismatchCost(beside.named(key), inner) == 0
 	}
 	for depth := last - 1; depth >= 0; depth-- {
 		if parent := w.path[:depth]; distinctive(w.root.at(parent), key, value) && !w.written(parent, key) {
@@ -204,9 +203,8 @@ func fitsDefault(v view, value any) bool {
 	return v.has(defaulted) && v.kinds()&kindOf(value) != 0 && len(strays(v, value)) == 0
 }
 
-// distinctive reports whether key and its value fit the parent too well for
-// chance: the defaults have that type there, under a name that an application's
-// own configuration is unlikely to use.
+// distinctive reports whether key and its value fit the defaults of parent, and the key
+// is one that an application's own configuration is unlikely to use.
 func distinctive(parent view, key string, value any) bool {
 	v := parent.named(key)
 	if !fitsDefault(v, value) {

@@ -6,60 +6,68 @@ import (
 	"strings"
 )
 
-// call models the template functions. Those not named take scalars and return
-// nothing that holds the user's keys.
-func (a *analysis) call(name string, args []value) value {
+// functions models the functions and methods that Helm gives to templates.
+type functions struct {
+	heap    *heap
+	mutator *mutator
+	runner  *runner
+	opened  map[*file]bool // the files that a template has read through .Files
+}
+
+// call models a template function. A function that is not listed is assumed to take
+// scalars and to return none of the user's keys.
+func (fn *functions) call(name string, args []value) value {
 	if rest, ok := strings.CutPrefix(name, "must"); ok && rest != "" {
 		name = strings.ToLower(rest[:1]) + rest[1:]
 	}
 	switch name {
 	case "dict":
-		return a.dict(args)
+		return fn.dict(args)
 	case "list", "tuple":
-		return a.newObject(object{items: args}).value()
+		return fn.heap.newObject(object{items: args}).value()
 	}
 	if len(args) == 0 {
 		return unknown()
 	}
-	for _, family := range [...]func(*analysis, string, []value) (value, bool){
-		(*analysis).callControl, (*analysis).callMap, (*analysis).callList, (*analysis).callText,
+	for _, family := range [...]func(*functions, string, []value) (value, bool){
+		(*functions).callControl, (*functions).callMap, (*functions).callList, (*functions).callText,
 	} {
-		if v, ok := family(a, name, args); ok {
+		if v, ok := family(fn, name, args); ok {
 			return v
 		}
 	}
 	for _, arg := range args {
-		a.print(arg)
+		fn.heap.print(arg)
 	}
 	return unknown()
 }
 
-func (a *analysis) callControl(name string, args []value) (value, bool) {
+func (fn *functions) callControl(name string, args []value) (value, bool) {
 	first, last := args[0], args[len(args)-1]
 	switch name {
 	case "default", "coalesce", "or":
-		return a.unionOf(args), true
+		return fn.heap.unionOf(args), true
 	case "ternary":
-		return a.unionOf(args[:len(args)-1]), true
+		return fn.heap.unionOf(args[:len(args)-1]), true
 	case "and", "required":
 		return last, true
 	case "include":
-		return a.includeAny(first, last), true
+		return fn.runner.includeAny(first, last), true
 	case "tpl":
-		return a.tpl(first, last), true
+		return fn.runner.tpl(first, last), true
 	case "kindIs", "kindOf", "typeIs", "typeIsLike", "typeOf":
-		note(last, polymorphic)
+		mark(last, polymorphic)
 		return unknown(), true
 	case "int", "int64", "atoi":
 		// The number keeps its position, in case it goes on to until.
-		a.print(last)
+		fn.heap.print(last)
 		return append(slices.DeleteFunc(slices.Clone(last), func(t atom) bool { return t.form != formPosition }), atom{}), true
 	case "until":
-		note(last, counted|printed)
+		mark(last, counted|printed)
 		return unknown(), true
 	case "untilStep":
 		if len(args) == 3 && slices.Equal(last, value{{form: formNumber, text: "1"}}) && len(first) == 1 && first[0].exact() {
-			note(args[1], counted)
+			mark(args[1], counted)
 		}
 	case "not", "empty", "len", "all", "any", "eq", "ne", "contains", "deepEqual",
 		"sha1sum", "sha256sum", "sha512sum", "adler32sum":
@@ -69,151 +77,140 @@ func (a *analysis) callControl(name string, args []value) (value, bool) {
 	return nil, false
 }
 
-func (a *analysis) callMap(name string, args []value) (value, bool) {
+func (fn *functions) callMap(name string, args []value) (value, bool) {
 	first, last := args[0], args[len(args)-1]
 	switch name {
 	case "index", "get":
-		return a.descend(first, args[1:]), true
+		return fn.heap.descend(first, args[1:]), true
 	case "hasKey":
-		a.index(first, last)
+		fn.heap.index(first, last)
 		return unknown(), true
 	case "dig":
 		if len(args) < 3 {
 			return nil, true
 		}
-		return a.union(a.descend(last, args[:len(args)-2]), args[len(args)-2]), true
+		return fn.heap.union(fn.heap.descend(last, args[:len(args)-2]), args[len(args)-2]), true
 	case "pluck":
-		return a.listOf(a.index(a.unionOf(args[1:]), first)), true
+		return fn.heap.listOf(fn.heap.index(fn.heap.unionOf(args[1:]), first)), true
 	case "pick":
-		picked := a.newObject(object{}).value()
+		picked := fn.heap.newObject(object{}).value()
 		for _, key := range args[1:] {
-			a.set(picked, key, a.index(first, key))
+			fn.mutator.set(picked, key, fn.heap.index(first, key))
 		}
 		return picked, true
 	case "deepCopy":
-		return a.deepCopy(first, 0), true
+		return fn.mutator.deepCopy(first, 0), true
 	case "omit":
-		return a.copyOf(first), true
+		return fn.mutator.copyOf(first), true
 	case "unset":
-		unsettle(first)
+		dropConstants(first)
 		return first, true
 	case "set":
 		if len(args) == 3 {
-			a.set(first, args[1], last)
+			fn.mutator.set(first, args[1], last)
 		}
 		return first, true
 	case "mergeOverwrite":
-		unsettle(first)
+		dropConstants(first)
 		fallthrough
 	case "merge":
-		a.merge(first, a.unionOf(args[1:]))
+		fn.mutator.merge(first, fn.heap.unionOf(args[1:]))
 		return first, true
 	case "keys":
-		return value{{form: formKeys, object: a.newObject(object{base: a.unionOf(args)})}}, true
+		return value{{form: formKeys, object: fn.heap.newObject(object{base: fn.heap.unionOf(args)})}}, true
 	}
 	return nil, false
 }
 
-func (a *analysis) callList(name string, args []value) (value, bool) {
+func (fn *functions) callList(name string, args []value) (value, bool) {
 	first, last := args[0], args[len(args)-1]
 	items, exact := exactList(first)
 	switch name {
 	case "first", "last":
 		if !exact || len(items) == 0 {
-			return a.members(first, collection), true
+			return fn.heap.members(first, collection), true
 		}
 		if name == "first" {
 			return items[0], true
 		}
 		return items[len(items)-1], true
 	case "append", "push", "prepend":
-		return a.listOf(a.union(a.members(first, collection), last)), true
+		return fn.heap.listOf(fn.heap.union(fn.heap.members(first, collection), last)), true
 	case "concat":
-		return a.listOf(a.members(a.unionOf(args), collection)), true
+		return fn.heap.listOf(fn.heap.members(fn.heap.unionOf(args), collection)), true
 	case "rest", "initial", "reverse", "uniq", "compact", "without", "slice", "sortAlpha", "toStrings", "values":
-		return a.listOf(a.members(first, collection)), true
+		return fn.heap.listOf(fn.heap.members(first, collection)), true
 	case "has":
 		for _, t := range last {
 			if t.form == formKeys {
-				a.index(t.object.base, first)
+				fn.heap.index(t.object.base, first)
 			}
 		}
 		return unknown(), true
 	case "chunk":
-		return a.listOf(last), true
+		return fn.heap.listOf(last), true
 	}
 	return nil, false
 }
 
-func (a *analysis) callText(name string, args []value) (value, bool) {
+func (fn *functions) callText(name string, args []value) (value, bool) {
 	first, last := args[0], args[len(args)-1]
 	switch name {
 	case "toYaml", "toYamlPretty", "toJson", "toPrettyJson", "toRawJson", "toToml":
-		return value{{form: formEncoded, object: a.newObject(object{base: first})}}, true
+		return value{{form: formEncoded, object: fn.heap.newObject(object{base: first})}}, true
 	case "fromYaml", "fromYamlArray", "fromJson", "fromJsonArray", "fromToml":
-		return a.decode(first), true
+		return fn.decode(first), true
 	case "indent", "nindent", "trim", "toString":
 		return last, true
 	case "print":
-		return a.format(strings.Repeat("%v", len(args)), args), true
+		return fn.format(strings.Repeat("%v", len(args)), args), true
 	case "printf":
 		if len(first) == 1 && first[0].form == formText {
-			return a.format(first[0].text, args[1:]), true
+			return fn.format(first[0].text, args[1:]), true
 		}
 	case "splitList", "split":
 		if len(first) == 1 && first[0].exact() {
-			return a.split(last, first[0].text), true
+			return fn.split(last, first[0].text), true
 		}
 	}
 	return nil, false
 }
 
-func (a *analysis) dict(args []value) value {
-	o := a.newObject(object{fields: make(map[string]value, len(args)/2)})
+func (fn *functions) dict(args []value) value {
+	o := fn.heap.newObject(object{fields: make(map[string]value, len(args)/2)})
 	for i := 0; i+1 < len(args); i += 2 {
 		key, v := args[i], args[i+1]
-		a.set(o.value(), key, v)
+		fn.mutator.set(o.value(), key, v)
 		if len(key) == 1 && key[0].exact() && len(v) == 1 && (v[0].exact() && v[0].text != "" || v[0].isContext()) {
-			o.settled = append(o.settled, key[0].text)
+			o.constant = append(o.constant, key[0].text)
 		}
 	}
 	return o.value()
 }
 
-func (a *analysis) listOf(members value) value {
-	return a.newObject(object{rest: members}).value()
-}
-
-func (a *analysis) descend(v value, keys []value) value {
-	for _, key := range keys {
-		v = a.index(v, key)
-	}
-	return v
-}
-
-func (a *analysis) decode(v value) value {
+func (fn *functions) decode(v value) value {
 	var decoded value
 	for _, t := range v {
 		switch t.form {
 		case formEncoded:
-			decoded = a.union(decoded, t.object.base)
+			decoded = fn.heap.union(decoded, t.object.base)
 		case formPosition:
-			decoded = a.union(decoded, value{t})
+			decoded = fn.heap.union(decoded, value{t})
 		default:
-			decoded = a.union(decoded, unknown())
+			decoded = fn.heap.union(decoded, unknown())
 		}
 	}
-	return a.deepCopy(decoded, 0)
+	return fn.mutator.deepCopy(decoded, 0)
 }
 
 var verb = regexp.MustCompile(`%[^a-zA-Z%]*[a-zA-Z%]`)
 
-// format returns the strings that printf may give, for they may be keys or the
+// format returns the strings that printf may produce, since they may be keys or the
 // names of templates and files.
-func (a *analysis) format(format string, args []value) value {
+func (fn *functions) format(format string, args []value) value {
 	const maxStrings = 32
 	for _, arg := range args {
-		a.print(arg)
+		fn.heap.print(arg)
 	}
 	if len(format) > maxKeyLength {
 		return unknown()
@@ -233,7 +230,7 @@ func (a *analysis) format(format string, args []value) value {
 				if t.text == "" && t.form != formText || len(t.text) > maxKeyLength {
 					t.text = gap
 				}
-				next = a.union(next, text(r.text+format[end:at[0]]+t.text))
+				next = fn.heap.union(next, text(r.text+format[end:at[0]]+t.text))
 			}
 		}
 		results, end = next, at[1]
@@ -244,23 +241,23 @@ func (a *analysis) format(format string, args []value) value {
 	return results
 }
 
-func (a *analysis) split(v value, separator string) (lists value) {
-	a.print(v)
+func (fn *functions) split(v value, separator string) (lists value) {
+	fn.heap.print(v)
 	for _, t := range v {
 		if t.form != formText || len(t.text) > maxKeyLength {
-			lists = a.union(lists, unknown())
+			lists = fn.heap.union(lists, unknown())
 			continue
 		}
 		var items []value
 		for part := range strings.SplitSeq(t.text, separator) {
 			items = append(items, text(part))
 		}
-		lists = a.union(lists, a.newObject(object{items: items}).value())
+		lists = fn.heap.union(lists, fn.heap.newObject(object{items: items}).value())
 	}
 	return lists
 }
 
-// matches reports whether a string with gaps may be s.
+// matches reports whether s fits a pattern whose gaps stand for any text.
 func matches(pattern, s string) bool {
 	parts := strings.Split(pattern, gap)
 	s, ok := strings.CutPrefix(s, parts[0])

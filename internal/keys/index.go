@@ -42,12 +42,12 @@ type Verdict int
 const (
 	// Unread is for a key that nothing reads.
 	Unread Verdict = iota
-	// SlipInFreeForm is for a key in a map that takes any key. The chart hands
-	// it on as it is, but it closely resembles the first suggestion.
-	SlipInFreeForm
-	// SlipInUntracked is for a key that resembles the first suggestion, among
+	// SuspectInFreeForm is for a key in a map that takes any key. The chart passes
+	// it through, but it closely resembles the first suggestion.
+	SuspectInFreeForm
+	// SuspectInUntracked is for a key that resembles the first suggestion, among
 	// values that the chart also uses in a way that the analysis cannot follow.
-	SlipInUntracked
+	SuspectInUntracked
 	// Undecided is for any other key among such values. It may well be right.
 	Undecided
 )
@@ -84,27 +84,27 @@ func (x *Index) Unknown(written Written) []Unknown {
 	}
 	used := sync.OnceValue(func() map[leaf]bool { return usedLeaves(root, user) })
 	var found []Unknown
-	speller := newSpeller()
+	cache := newNameCache()
 	for _, s := range all {
 		topLevel := len(s.path) == 1
-		if topLevel && namedAsHolder(s.path[0]) {
+		if topLevel && namedAsAnchorHolder(s.path[0]) {
 			continue
 		}
-		candidates := x.candidates(written, s.path, s.value, speller)
+		candidates := x.candidates(written, s.path, s.value, cache)
 		if !cheaperThan(costConvincing, candidates) &&
-			(s.doubt == tolerated || s.doubt == inFreeForm || x.noted(s.path) || topLevel && repeated(s.path[0], s.value, used())) {
+			(s.doubt == tolerated || s.doubt == inFreeForm || x.readByNotes(s.path) || topLevel && repeated(s.path[0], s.value, used())) {
 			continue
 		}
 		u := Unknown{Path: valuetree.Pointer(s.path...)}
 		u.Suggestions = written.best(u.Path, candidates)
 		switch {
 		case s.doubt == inFreeForm:
-			u.Verdict = SlipInFreeForm
+			u.Verdict = SuspectInFreeForm
 		case s.doubt != untracked:
 			u.Verdict = Unread
-		// Whoever has set both keys probably means two things by them.
+		// A user who set both keys probably means two different things.
 		case cheaperThan(costConvincing, candidates), cheaperThan(costLikely, candidates) && !written.has(candidates[0].pointer):
-			u.Verdict = SlipInUntracked
+			u.Verdict = SuspectInUntracked
 		default:
 			u.Verdict = Undecided
 		}
@@ -125,9 +125,9 @@ func (x *Index) Counted(pointer string) bool {
 	return x.root.at(valuetree.Keys(pointer)).has(counted)
 }
 
-// noted reports whether NOTES.txt reads a key. That alone changes no object, and
-// is mostly a check for a key that has moved, but it can also lift a fail.
-func (x *Index) noted(path []string) bool {
+// readByNotes reports whether NOTES.txt reads a key. Such a key changes no object,
+// but setting it can prevent a fail.
+func (x *Index) readByNotes(path []string) bool {
 	parent := x.notes.at(path[:len(path)-1])
 	_, named := parent.child(path[len(path)-1])
 	return named || parent.has(whole)

@@ -12,9 +12,9 @@ import (
 	"github.com/safehelm/safehelm/internal/spelling"
 )
 
-// declareKubernetesFields fills in the free-form maps that are named after a
-// Kubernetes field. Charts copy such a map into that field, so the templates
-// say nothing of its keys, but the field's type does.
+// declareKubernetesFields adds keys to the free-form maps that are named after a
+// Kubernetes field. Charts copy such a map whole, so only the field's type tells
+// which keys it takes.
 func (t *tree) declareKubernetesFields() {
 	for _, n := range t.nodes {
 		types := kubernetesTypes(n.key)
@@ -101,8 +101,8 @@ func kubernetesRefuses(v view, mapKey, key string, value any) bool {
 	if endsInWord(mapKey, "annotation", "label") || spelling.Fold(mapKey) == "nodeselector" {
 		return kindOf(value)&(kindMap|kindList) != 0
 	}
-	// Charts add "enabled" as a switch of their own, and omit it from the copy.
-	// A chart with any other key there means something else by the map's name.
+	// Charts add "enabled" as their own switch, and omit it from the copy. If a chart
+	// adds any other key, the map is not the Kubernetes type.
 	ownKey := func(name string) bool { return name != "enabled" && !v.named(name).has(apiField) }
 	return v.has(apiObject) && ownKey(key) && !slices.ContainsFunc(v.names(), ownKey)
 }

@@ -2,105 +2,113 @@ package keys
 
 import "slices"
 
-// grow adds v to a part of o, and notes the change for [analysis.include].
-func (a *analysis) grow(o *object, part, v value) value {
-	grown := a.union(part, v)
+// A mutator models the template functions that copy or change a map.
+type mutator struct {
+	heap *heap
+	// oldestChanged is the lowest id among the objects that the running template
+	// has changed. It tells [runner.run] whether the result can be reused.
+	oldestChanged int
+}
+
+// grow returns part with v added, and records that o changed if it did.
+func (m *mutator) grow(o *object, part, v value) value {
+	grown := m.heap.union(part, v)
 	if len(grown) != len(part) {
-		a.oldestChanged = min(a.oldestChanged, o.id)
+		m.oldestChanged = min(m.oldestChanged, o.id)
 	}
 	return grown
 }
 
-// set is set dst key v. The old value stays a possibility.
-func (a *analysis) set(dst, key, v value) {
+// set models "set dst key v". The old value remains a possibility.
+func (m *mutator) set(dst, key, v value) {
 	for _, t := range dst {
 		for _, k := range key {
 			switch o := t.object; {
 			case t.form == formPosition && k.exact():
-				a.pour(a.child(t.node, k.text), v, 0)
+				m.writeInto(m.heap.tree.child(t.node, k.text), v, 0)
 			case t.form == formPosition:
-				a.pour(a.each(t.node), v, 0)
+				m.writeInto(m.heap.tree.each(t.node), v, 0)
 			case t.form != formObject:
-				a.use(v)
+				m.heap.markWhole(v)
 			case k.form == formKey:
-				a.copyEntry(o, v)
+				m.copyEntry(o, v)
 			case !k.exact():
-				o.rest = a.grow(o, o.rest, v)
+				o.rest = m.grow(o, o.rest, v)
 			case k.text == "Values" && o.values != nil:
-				a.replaceValues(o.values, v)
+				m.replaceValues(o.values, v)
 			default:
-				a.setField(o, k.text, v)
+				m.setField(o, k.text, v)
 			}
 		}
 	}
 }
 
-// copyEntry handles the loop that copies a map key by key. Its entries keep
-// their names, so it is a merge, and no entry stands in for the others.
-func (a *analysis) copyEntry(o *object, v value) {
+// copyEntry handles a loop that copies a map key by key. The entries keep their
+// names, so the loop is treated as a merge.
+func (m *mutator) copyEntry(o *object, v value) {
 	for _, t := range v {
 		if t.form == formPosition && t.node.wildcards() > 0 {
-			o.base = a.grow(o, o.base, position(t.node.parent))
+			o.base = m.grow(o, o.base, position(t.node.parent))
 		} else {
-			o.rest = a.grow(o, o.rest, value{t})
+			o.rest = m.grow(o, o.rest, value{t})
 		}
 	}
 }
 
-func (a *analysis) setField(o *object, key string, v value) {
+func (m *mutator) setField(o *object, key string, v value) {
 	if o.fields == nil {
 		o.fields = map[string]value{}
 	}
-	o.fields[key] = a.grow(o, o.fields[key], v)
+	o.fields[key] = m.grow(o, o.fields[key], v)
 }
 
-// replaceValues handles a chart that swaps its .Values for a merge of the user's
-// with defaults kept elsewhere: the keys of those are then keys of the root.
-func (a *analysis) replaceValues(root *node, v value) {
-	a.pour(root, v, 0)
-	for _, t := range a.flatten(v) {
+// replaceValues handles a chart that replaces .Values with a merge of the user's
+// values and defaults kept elsewhere. Those defaults become keys of the root.
+func (m *mutator) replaceValues(root *node, v value) {
+	m.writeInto(root, v, 0)
+	for _, t := range m.heap.flatten(v) {
 		if t.form == formPosition && t.node.wildcards() == 0 {
-			root.reach(t.node)
+			root.flowTo(t.node)
 		}
 	}
 }
 
-// merge is merge dst src, or any of its kin.
-func (a *analysis) merge(dst, src value) {
+// merge models merge and mergeOverwrite.
+func (m *mutator) merge(dst, src value) {
 	for _, t := range dst {
 		switch t.form {
 		case formPosition:
-			a.pour(t.node, src, 0)
+			m.writeInto(t.node, src, 0)
 		case formObject:
-			a.absorb(t.object, src)
+			m.copyInto(t.object, src)
 		default:
-			a.use(src)
+			m.heap.markWhole(src)
 		}
 	}
 }
 
-// copyOf returns a value that reads as v does, and can be changed by itself.
-func (a *analysis) copyOf(v value) value {
-	o := a.newObject(object{})
-	a.absorb(o, v)
+// copyOf returns a shallow copy of v.
+func (m *mutator) copyOf(v value) value {
+	o := m.heap.newObject(object{})
+	m.copyInto(o, v)
 	return o.value()
 }
 
-// absorb gives o the content of v. Taking the fields of other objects, instead
-// of pointing to them, keeps a long chain of copies and merges small.
-func (a *analysis) absorb(o *object, v value) {
-	for _, t := range a.flatten(v) {
+// copyInto adds the content of v to o. It copies the fields of other objects instead
+// of pointing to them, which keeps a long chain of copies and merges small.
+func (m *mutator) copyInto(o *object, v value) {
+	for _, t := range m.heap.flatten(v) {
 		if !t.isPlain() {
-			o.base = a.grow(o, o.base, value{t})
+			o.base = m.grow(o, o.base, value{t})
 			continue
 		}
 		src := t.object
 		for _, key := range src.keys() {
-			if a.steps++; !slices.Contains(o.settled, key) {
-				a.setField(o, key, src.fields[key])
+			if m.heap.meter.steps++; !slices.Contains(o.constant, key) {
+				m.setField(o, key, src.fields[key])
 			}
 		}
-		o.rest = a.grow(o, o.rest, a.union(a.unionOf(src.items), src.rest))
+		o.rest = m.grow(o, o.rest, m.heap.union(m.heap.unionOf(src.items), src.rest))
 	}
 }
 
@@ -108,12 +116,12 @@ func (t atom) isPlain() bool {
 	return t.form == formObject && t.object.values == nil && t.object.files == nil
 }
 
-// deepCopy is copyOf at every depth. It leaves one object where v had a choice
-// of several, which keeps a document small as it passes from helper to helper.
-func (a *analysis) deepCopy(v value, depth int) value {
+// deepCopy copies v at every depth. It merges alternative objects into one, which
+// keeps a document small as it passes from helper to helper.
+func (m *mutator) deepCopy(v value, depth int) value {
 	const maxCopyDepth = 12
-	if depth > maxCopyDepth || a.spent() {
-		a.use(v)
+	if depth > maxCopyDepth || m.heap.meter.spent() {
+		m.heap.markWhole(v)
 		return unknown()
 	}
 	detach := func(v value) value {
@@ -128,9 +136,9 @@ func (a *analysis) deepCopy(v value, depth int) value {
 		if plain == nil {
 			return v
 		}
-		return a.union(others, a.deepCopy(plain, depth+1))
+		return m.heap.union(others, m.deepCopy(plain, depth+1))
 	}
-	c := a.copyOf(v)
+	c := m.copyOf(v)
 	o := c[0].object
 	for _, key := range o.keys() {
 		o.fields[key] = detach(o.fields[key])
@@ -139,36 +147,36 @@ func (a *analysis) deepCopy(v value, depth int) value {
 	return c
 }
 
-func unsettle(v value) {
+func dropConstants(v value) {
 	for _, t := range v {
 		if t.form == formObject {
-			t.object.settled = nil
+			t.object.constant = nil
 		}
 	}
 }
 
-// pour handles a write into the values themselves: whatever reads dst, before
-// or after, may be reading v.
-func (a *analysis) pour(dst *node, v value, depth int) {
-	const maxPourDepth = 4
-	if depth > maxPourDepth || dst.wildcards() > 1 || a.spent() {
-		a.use(v)
+// writeInto handles a template that stores v in .Values. Any read of dst, earlier or
+// later, then counts as a read of v.
+func (m *mutator) writeInto(dst *node, v value, depth int) {
+	const maxWriteDepth = 4
+	if depth > maxWriteDepth || dst.wildcards() > 1 || m.heap.meter.spent() {
+		m.heap.markWhole(v)
 		return
 	}
-	for _, t := range a.flatten(v) {
-		a.steps++
+	for _, t := range m.heap.flatten(v) {
+		m.heap.meter.steps++
 		switch o := t.object; t.form {
 		case formPosition:
-			t.node.reach(dst)
+			t.node.flowTo(dst)
 		case formObject:
 			for _, key := range o.keys() {
-				a.pour(a.child(dst, key), o.fields[key], depth+1)
+				m.writeInto(m.heap.tree.child(dst, key), o.fields[key], depth+1)
 			}
-			if rest := a.union(a.unionOf(o.items), o.rest); rest != nil {
-				a.pour(a.each(dst), rest, depth+1)
+			if rest := m.heap.union(m.heap.unionOf(o.items), o.rest); rest != nil {
+				m.writeInto(m.heap.tree.each(dst), rest, depth+1)
 			}
 		case formEncoded, formKeys:
-			a.use(value{t})
+			m.heap.markWhole(value{t})
 		default:
 		}
 	}

@@ -36,8 +36,8 @@ func (d *schemaDoc) at(pointer string) any {
 	return part
 }
 
-// A schemaReader declares the keys that schemas name. It takes every branch of
-// every combinator: which one holds is the validator's business.
+// A schemaReader declares the keys that schemas name. It follows every branch of
+// allOf, anyOf and the like, and leaves it to the validator to choose among them.
 type schemaReader struct {
 	*tree
 	docs   []*schemaDoc
@@ -76,7 +76,7 @@ func schemaDocs(s *scope) (docs []*schemaDoc) {
 
 func (r *schemaReader) expand(n *node, ref schemaRef, depth int) {
 	if outer, ok := r.active[ref]; ok {
-		n.reach(outer)
+		n.flowTo(outer)
 		return
 	}
 	r.active[ref] = n

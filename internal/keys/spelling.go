@@ -8,7 +8,7 @@ import (
 	"github.com/safehelm/safehelm/internal/spelling"
 )
 
-// What it costs to assume each slip. Moving a key by one level costs about 1.
+// The cost of assuming each kind of mistake. Moving a key by one level costs about 1.
 const (
 	costCase     = 0.2 // installCrds, install_crds for installCRDs
 	costTypo     = 0.7 // one edit
@@ -18,25 +18,25 @@ const (
 	costStem     = 1.6 // env for extraEnv
 )
 
-// A spelt is a key with the forms in which it is compared.
-type spelt struct {
+// keyForms holds a key and the forms in which it is compared.
+type keyForms struct {
 	key, folded string
 	stems       []string
 	// letters has a bit for each byte of folded. Several bytes share one.
 	letters uint64
 }
 
-func spell(key string) spelt {
-	s := spelt{key: key, folded: spelling.Fold(key), stems: stems(key)}
+func formsOf(key string) keyForms {
+	s := keyForms{key: key, folded: spelling.Fold(key), stems: stems(key)}
 	for _, c := range []byte(s.folded) {
 		s.letters |= 1 << (c % 64)
 	}
 	return s
 }
 
-// spellingCost says how unlikely it is that someone who meant one key wrote the
-// other, or false if they are not alike.
-func spellingCost(written, meant spelt) (float64, bool) {
+// spellingCost returns the cost of assuming that written is a misspelling of meant,
+// or false if they are not alike.
+func spellingCost(written, meant keyForms) (float64, bool) {
 	if written.key == meant.key {
 		return 0, true
 	}
@@ -131,8 +131,8 @@ func sameStem(a, b string) bool {
 	return a == b || n >= 4 && n == min(len(a), len(b)) || n >= 5 && max(len(a), len(b))-n <= 3
 }
 
-// extraWords counts the words one key has beyond the other, if it has all the
-// other's and not many more.
+// extraWords returns how many more words the longer key has. It reports false unless
+// that key has all the words of the shorter one, and at most twice as many.
 func extraWords(a, b []string) (int, bool) {
 	if len(a) > len(b) {
 		a, b = b, a

@@ -15,10 +15,10 @@ const (
 	maxSuggestions = 3
 	maxKeyLength   = 256 // longer keys are data, and comparing them is slow
 
-	costConvincing = 1.5 // up to here a candidate is itself evidence of a mistake
-	costLikely     = 2.1 // up to here it is, for a key that the chart does not name
-	costPlausible  = 3.2 // beyond this it is not worth showing
-	costSpread     = 0.8 // nor is one this much worse than the best
+	costConvincing = 1.5 // a candidate this cheap is itself evidence of a mistake
+	costLikely     = 2.1 // the same, for a key among untracked values
+	costPlausible  = 3.2 // a costlier candidate is not shown
+	costSpread     = 0.8 // a candidate this much costlier than the best is not shown
 )
 
 // Suggest returns, for each pointer, up to three JSON Pointers to where its key
@@ -26,11 +26,11 @@ const (
 // belong one level up, it points to those. Among many thousands of pointers,
 // only the first get suggestions.
 func (x *Index) Suggest(user Written, pointers []string) map[string][]string {
-	speller := newSpeller()
+	cache := newNameCache()
 	suggestions := make(map[string][]string, len(pointers))
 	for _, pointer := range pointers {
 		value, _ := valuetree.Lookup(user.Values, pointer)
-		suggestions[pointer] = user.best(pointer, x.candidates(user, valuetree.Keys(pointer), value, speller))
+		suggestions[pointer] = user.best(pointer, x.candidates(user, valuetree.Keys(pointer), value, cache))
 	}
 	return suggestions
 }
@@ -48,25 +48,25 @@ func cheaperThan(limit float64, candidates []candidate) bool {
 // A search gathers the candidates for one key.
 type search struct {
 	*Index
-	speller *speller
+	cache   *nameCache
 	written []string
-	key     spelt // the last of written
+	key     keyForms // the last of written
 	value   any
 	found   []candidate
 }
 
-// candidates returns the cheapest first.
-func (x *Index) candidates(user Written, written []string, value any, speller *speller) []candidate {
-	if len(written) == 0 || len(written) > maxDepth || len(written[len(written)-1]) > maxKeyLength || !speller.spend(searchOverhead) {
+// candidates returns the paths that may have been meant, cheapest first.
+func (x *Index) candidates(user Written, written []string, value any, cache *nameCache) []candidate {
+	if len(written) == 0 || len(written) > maxDepth || len(written[len(written)-1]) > maxKeyLength || !cache.spend(searchOverhead) {
 		return nil
 	}
-	s := search{Index: x, speller: speller, written: written, key: spell(written[len(written)-1]), value: value}
-	s.respelt()
+	s := search{Index: x, cache: cache, written: written, key: formsOf(written[len(written)-1]), value: value}
+	s.similarKeys()
 	s.moved()
 	s.unwrapped()
 	s.intoFreeForm(user)
 	if !cheaperThan(costConvincing, s.found) {
-		s.movedAndRespelt()
+		s.similarKeysInSiblings()
 	}
 	slices.SortFunc(s.found, func(a, b candidate) int {
 		return cmp.Or(cmp.Compare(a.cost, b.cost), cmp.Compare(a.pointer, b.pointer))
@@ -74,26 +74,26 @@ func (x *Index) candidates(user Written, written []string, value any, speller *s
 	return s.found
 }
 
-// respelt tries the similar keys beside the written one and beside its parent.
-func (s *search) respelt() {
+// similarKeys tries the similar keys beside the written one and beside its parent.
+func (s *search) similarKeys() {
 	last := len(s.written) - 1
 	for depth := last; depth >= max(last-1, 0); depth-- {
-		s.respeltIn(s.written[:depth])
+		s.similarKeysIn(s.written[:depth])
 	}
 }
 
-// movedAndRespelt tries the similar keys in the maps beside the written one.
-func (s *search) movedAndRespelt() {
+// similarKeysInSiblings tries the similar keys in the maps beside the written one.
+func (s *search) similarKeysInSiblings() {
 	parent := slices.Clip(s.written[:len(s.written)-1])
-	for _, sibling := range s.speller.names(s.root.at(parent)) {
-		s.respeltIn(append(parent, sibling))
+	for _, sibling := range s.cache.names(s.root.at(parent)) {
+		s.similarKeysIn(append(parent, sibling))
 	}
 }
 
-func (s *search) respeltIn(parent []string) {
+func (s *search) similarKeysIn(parent []string) {
 	last := len(s.written) - 1
 	for _, n := range s.root.at(parent) {
-		for _, meant := range s.speller.children(n) {
+		for _, meant := range s.cache.children(n) {
 			if cost, ok := spellingCost(s.key, meant); ok {
 				s.consider(append(slices.Clip(parent), meant.key), s.value, cost+moveCost(s.written[:last], parent))
 			}
@@ -106,7 +106,7 @@ func (s *search) moved() {
 	last := len(s.written) - 1
 	parent, key := s.written[:last], s.written[last]
 	places := s.catalog[spelling.Fold(key)]
-	s.speller.spend(len(places))
+	s.cache.spend(len(places))
 	for _, p := range places {
 		path, ok := p.path(s.written)
 		switch n := len(path); {
@@ -131,13 +131,13 @@ func (s *search) moved() {
 
 // intoFreeForm tries the key in the free-form map that is written just above it.
 // The chart does not name that map's keys, so the evidence is that the map was
-// left blank, or that the key is not spelt as a chart's own are.
+// left blank, or that the key is not spelt like a chart's own keys.
 func (s *search) intoFreeForm(user Written) {
 	const costBlank, costForeignName = 1.4, 2.4
 	last := len(s.written) - 1
 	parent, key := s.written[:last], s.written[last]
 	v := s.root.at(parent)
-	above, ok := user.keyAbove(valuetree.Pointer(s.written...), s.speller.names(v))
+	above, ok := user.keyAbove(valuetree.Pointer(s.written...), s.cache.names(v))
 	target := v.named(above)
 	if !ok || !target.freeForm() && !target.has(collection) || target.kinds()&^kindMap != 0 || target.has(apiObject) {
 		return
@@ -158,7 +158,7 @@ func (s *search) unwrapped() {
 	last := len(s.written) - 1
 	parent := s.written[:last:last]
 	v := s.root.at(parent)
-	cost := 1.9 + misfit(v, inner)
+	cost := 1.9 + mismatchCost(v, inner)
 	if last == 0 && s.written[0] == s.top.name {
 		cost--
 	}
@@ -177,11 +177,11 @@ func (s *search) consider(path []string, value any, cost float64) {
 	if len(v) == 0 || s.leadsToFail(path) {
 		return
 	}
-	// People set a switch in order to change it.
+	// A boolean that equals the default is less likely to have been meant.
 	if on, ok := value.(bool); ok && v.has(defaulted) && on == v.has(preset) {
 		cost += 0.06
 	}
-	if cost += misfit(v, value) + s.obscurity(path); cost <= costPlausible {
+	if cost += mismatchCost(v, value) + s.rarityCost(path); cost <= costPlausible {
 		s.found = append(s.found, candidate{valuetree.Pointer(path...), cost})
 	}
 }
@@ -197,9 +197,9 @@ func (s *search) leadsToFail(path []string) bool {
 	return false
 }
 
-// moveCost prices the levels dropped from one parent and added to reach the
-// other. One slip of the indentation may cross several levels, so further ones
-// in the same direction come cheaper.
+// moveCost returns the cost of the levels dropped from one parent and added to reach
+// the other. One wrong indent may cross several levels, so each further level in the
+// same direction costs less.
 func moveCost(from, to []string) float64 {
 	shared := make([]int, len(to)+1) // longest common subsequence
 	for _, a := range from {
@@ -222,8 +222,8 @@ func moveCost(from, to []string) float64 {
 	return cost
 }
 
-// misfit prices how badly a value would suit a position.
-func misfit(v view, value any) float64 {
+// mismatchCost returns the cost of assuming that value belongs at v, from its type and keys.
+func mismatchCost(v view, value any) float64 {
 	given, expected := kindOf(value), v.kinds()
 	if expected == 0 && v.hasNames() {
 		expected = kindMap
@@ -254,9 +254,9 @@ func misfit(v view, value any) float64 {
 	return cost / float64(max(len(inner), 1))
 }
 
-// obscurity breaks ties towards what people most often set: documented keys of
+// rarityCost breaks ties towards what people most often set: documented keys of
 // the main component of the chart itself.
-func (s *search) obscurity(path []string) (cost float64) {
+func (s *search) rarityCost(path []string) (cost float64) {
 	v, entered := s.root, false
 	for i, key := range path {
 		v, _ = v.child(key)
@@ -278,7 +278,7 @@ func (s *search) obscurity(path []string) (cost float64) {
 			cost += 0.2 / math.Log2(float64(v.reads()+2))
 		}
 	}
-	if v.stale() {
+	if v.onlyInSchema() {
 		cost += 0.6
 	} else if !v.has(declared) {
 		cost += 0.2

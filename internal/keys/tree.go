@@ -6,13 +6,13 @@ import (
 	"strings"
 )
 
-// A node is one position in a chart's values, with all that is known about it.
+// A node is one position in a chart's values.
 type node struct {
 	parent   *node
-	key      string // under which parent holds it, unless it is parent.each
+	key      string // its key in parent, or empty for parent.each
 	children map[string]*node
 	each     *node   // stands for any key of a map and any item of a list
-	also     []*node // positions that a value given here reaches too
+	flowsTo  []*node // other positions at which a value given here is read
 
 	facts fact
 	kinds kind // by the defaults and the schemas
@@ -24,12 +24,12 @@ type fact uint32
 
 const (
 	declared    fact = 1 << iota // the defaults or a schema name it
-	defaulted                    // the defaults or Chart.yaml do
+	defaulted                    // the defaults or Chart.yaml name it
 	whole                        // everything beneath it is used
-	dumped                       // a template writes all of it out, so it is whole for certain
+	dumped                       // a template is known to write all of it out
 	printed                      // it is used as a scalar
 	collection                   // its keys are the user's to choose
-	unsure                       // keys beneath it may be read in ways we cannot see
+	unsure                       // keys beneath it may be read in ways that the analysis cannot follow
 	chartRoot                    // it is the .Values of a chart
 	globals                      // it is the .Values.global of a chart
 	off                          // the defaults switch it off
@@ -73,7 +73,7 @@ func kindOf(v any) kind {
 	}
 }
 
-// A tree hands out nodes, and keeps them with parents before children.
+// A tree creates nodes, and lists them with parents before children.
 type tree struct{ nodes []*node }
 
 func (t *tree) root() *node { return t.nodes[0] }
@@ -103,7 +103,7 @@ func (t *tree) each(n *node) *node {
 	return n.each
 }
 
-// dotted follows a path as Chart.yaml writes it. Helm reads each of its keys.
+// dotted returns the node at a path such as "a.b" in Chart.yaml, and counts each key as read.
 func (t *tree) dotted(n *node, path string) *node {
 	for key := range strings.SplitSeq(path, ".") {
 		if key != "" {
@@ -122,22 +122,22 @@ func (n *node) wildcards() (count int) {
 	return count
 }
 
-// reach records that a value given at n also ends up at to.
-func (n *node) reach(to *node) {
-	if n != to && !slices.Contains(n.also, to) {
-		n.also = append(n.also, to)
+// flowTo records that a value given at n is also read at to.
+func (n *node) flowTo(to *node) {
+	if n != to && !slices.Contains(n.flowsTo, to) {
+		n.flowsTo = append(n.flowsTo, to)
 	}
 }
 
-// settle completes the tree for the positions that reach into the middle of
-// another: they inherit what applies to that place from above.
-func (t *tree) settle() {
+// propagate completes the tree after an analysis. It passes whole and dumped down to
+// children, and extends each flow to every node that applies at its target.
+func (t *tree) propagate() {
 	for _, n := range t.nodes {
 		if n.parent != nil {
 			n.facts |= n.parent.facts & (whole | dumped)
 		}
-		// A chart that dumps or walks all its values, as many do for a checksum or a
-		// record, does not thereby give every key a meaning.
+		// Many charts dump or walk all their values for a checksum or a record. That
+		// does not make every key meaningful.
 		if n.facts&chartRoot == 0 {
 			continue
 		}
@@ -149,9 +149,9 @@ func (t *tree) settle() {
 		}
 	}
 	for _, n := range t.nodes {
-		for _, target := range n.also {
+		for _, target := range n.flowsTo {
 			for _, m := range target.view() {
-				n.reach(m)
+				n.flowTo(m)
 			}
 		}
 	}
@@ -170,8 +170,8 @@ func (n *node) view() view {
 	}
 }
 
-// A view is all the nodes that apply to one position in the user's values:
-// the one of that name first, then wildcards and the positions they reach.
+// A view is all the nodes that apply to one position in the user's values: the node
+// of that name first, then wildcards and the nodes that these flow to.
 type view []*node
 
 func (v view) with(n *node) view {
@@ -179,7 +179,7 @@ func (v view) with(n *node) view {
 		return v
 	}
 	v = append(v, n)
-	for _, other := range n.also {
+	for _, other := range n.flowsTo {
 		v = v.with(other)
 	}
 	return v
@@ -247,16 +247,16 @@ func (v view) hasNames() bool {
 	return slices.ContainsFunc(v, func(n *node) bool { return len(n.children) > 0 })
 }
 
-// stale reports whether only a schema names this position. Schemas written by
-// hand outlive the keys they describe.
-func (v view) stale() bool {
+// onlyInSchema reports whether nothing but a schema names this position. Such a key
+// is usually one that the chart has dropped.
+func (v view) onlyInSchema() bool {
 	return !slices.ContainsFunc(v, func(n *node) bool {
-		return n.facts&^collection != declared || n.reads > 0 || len(n.also) > 0
+		return n.facts&^collection != declared || n.reads > 0 || len(n.flowsTo) > 0
 	})
 }
 
-// freeForm reports whether anything at all may stand beneath this position:
-// it is used whole, or the chart says nothing about its inside.
+// freeForm reports whether any key is allowed beneath this position, because it is
+// used whole or the chart says nothing about its content.
 func (v view) freeForm() bool {
 	switch k := v.kinds(); {
 	case v.has(chartRoot):

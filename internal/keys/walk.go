@@ -6,14 +6,14 @@ import (
 	"strconv"
 )
 
-// A stray is a key that has no place in the tree.
+// A stray is a user's key that has no node in the tree.
 type stray struct {
 	path  []string
 	value any
 	doubt doubt
 }
 
-// A doubt is a reason why a stray may be right all the same.
+// A doubt is a reason why a stray may still be valid.
 type doubt uint8
 
 const (
@@ -23,7 +23,7 @@ const (
 	inFreeForm       // it is in a map that takes any key
 )
 
-// A walker takes the user's values through the tree.
+// A walker compares the user's values with the tree.
 type walker struct {
 	root   view // if set, free-form maps are searched for mistakes too
 	user   map[string]any
@@ -78,8 +78,8 @@ func (w *walker) key(parent view, given map[string]any, key string, d doubt) {
 	v, named := parent.child(key)
 	isMember := len(v) > 0 && !parent.has(chartRoot) && (!parent.hasNames() || parent.has(collection))
 	switch {
-	// A schema lists enabled for the sake of a parent chart's condition.
-	case named && d == noDoubt && v.stale() && key != "enabled":
+	// A schema may list "enabled" only for a parent chart's condition.
+	case named && d == noDoubt && v.onlyInSchema() && key != "enabled":
 		w.report(value, tolerated)
 	case named && ignoredAsTags(v, value):
 		w.report(value, d)
@@ -93,7 +93,7 @@ func (w *walker) key(parent view, given map[string]any, key string, d doubt) {
 		w.report(value, d)
 	case w.root != nil && (w.looksMistaken(parent, given, true) || isFieldOfMember(v, key, value)):
 		w.report(value, inFreeForm)
-	case w.root != nil && d == noDoubt && w.posesAsMember(v, value):
+	case w.root != nil && d == noDoubt && w.isMisplacedMap(v, value):
 		w.report(value, d)
 	default:
 		w.member(v, value, d)
@@ -104,32 +104,32 @@ func (w *walker) report(value any, d doubt) {
 	w.found = append(w.found, stray{slices.Clone(w.path), value, d})
 }
 
-// member walks a member of a collection. Where the templates are not the only
-// readers, what they read of it says too little to judge by.
+// member walks a member of a collection. If the collection may be read in other ways
+// too, only a member whose fields are declared is checked.
 func (w *walker) member(v view, value any, d doubt) {
 	if d == noDoubt || v.has(declared) {
 		w.walk(v, value, d)
 	}
 }
 
-// ignoredAsTags reports whether v is there only for Helm's tags, which are a map
-// of booleans, and value is something that Helm passes over.
+// ignoredAsTags reports whether v exists only for Helm's tags, which are a map of
+// booleans, and value is of another type, which Helm ignores.
 func ignoredAsTags(v view, value any) bool {
 	items, isList := value.([]any)
 	return v.has(helmTags) && v.reads() == 0 && !v.has(declared|whole) &&
 		(len(items) > 0 || !isList && value != "" && kindOf(value)&kindScalar != 0)
 }
 
-// isFieldOfMember reports whether a member of a collection is rather a field of
-// its members, as route.hostnames is for route.main.hostnames.
+// isFieldOfMember reports whether key is a field of the collection's members that was
+// written one level too high, as route.hostnames is for route.main.hostnames.
 func isFieldOfMember(member view, key string, value any) bool {
 	return len(member.named(key)) > 0 && kindOf(value)&^kindMap != 0 && member.kinds()&kindOf(value) == 0 && !member.has(printed|whole)
 }
 
-// posesAsMember reports whether the current key is a misplaced map rather than a
+// isMisplacedMap reports whether the current key is a misplaced map rather than a
 // member of its collection: none of its keys is a member's, and the chart has
 // its name one level further in or out.
-func (w *walker) posesAsMember(member view, value any) bool {
+func (w *walker) isMisplacedMap(member view, value any) bool {
 	last := len(w.path) - 1
 	key := w.path[last]
 	named, all := namedKeys(member, value)

@@ -34,9 +34,9 @@ func (w Written) keyAbove(pointer string, siblings []string) (key string, ok boo
 	return key, nearest > 0
 }
 
-// best returns the likeliest candidates for the key at pointer. The chart alone
-// cannot tell whose "enabled" has lost its indent, but the rest of the file can:
-// it belongs in a map that the user wrote, most likely the one just above it.
+// best returns the likeliest candidates for the key at pointer. The chart alone cannot
+// tell which map an outdented "enabled" belongs to, so candidates in a map that the
+// user wrote are preferred, above all in the map just before the key.
 func (w Written) best(pointer string, candidates []candidate) (best []string) {
 	const costTaken, gainWritten, gainAbove = 0.5, 0.2, 0.3
 	candidates = slices.Clone(candidates)
