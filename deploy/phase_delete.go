@@ -17,7 +17,6 @@ import (
 	"github.com/safehelm/safehelm/internal/apierror"
 	"github.com/safehelm/safehelm/internal/object"
 	"github.com/safehelm/safehelm/internal/printable"
-	"github.com/safehelm/safehelm/internal/workload"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
 )
@@ -79,7 +78,7 @@ func dueForPruning(ctx context.Context, v *view, s *state.State) (due []*state.E
 			if err := v.read(ctx, []object.Ref{e.Ref, e.UsedBy}); err != nil {
 				return nil, err
 			}
-			if user := v.live[e.UsedBy.Key].Object; !v.live[e.Key].Absent() && user != nil && deletion.Runs(user) && workload.Names(user, e.Key) {
+			if user := v.live[e.UsedBy.Key].Object; !v.live[e.Key].Absent() && user != nil && deletion.Runs(user) && slices.Contains(deletion.Uses(user), e.Key) {
 				continue
 			}
 		}

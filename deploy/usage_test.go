@@ -54,6 +54,22 @@ func TestAnObjectInUseIsPrunedOnceNothingUsesIt(t *testing.T) {
 	})
 }
 
+func TestACertificateThatTheReleaseServesIsInUse(t *testing.T) {
+	everywhere(t, func(w *world) {
+		serving := func(name string) string {
+			return document("networking.k8s.io/v1", "Ingress", "web", "spec: {tls: [{secretName: "+name+"}], defaultBackend: {service: {name: web, port: {number: 80}}}}")
+		}
+		w.deploy(w.release(ballast(serving("tls"), secret("tls", "{tls.key: only-copy}"))...))
+		require.Contains(w, changes(w.deploy(w.release(ballast(serving("tls"))...)).Plan), "retain Secret/tls")
+		w.reconcile(w.release(ballast(serving("tls"))...))
+		w.has("Secret/tls")
+		w.deploy(w.release(ballast(serving("other"), secret("other", "{tls.key: new}"))...))
+		w.lacks("Secret/tls")
+		w.uninstall(deploy.UninstallOptions{})
+		w.lacks("Secret/other")
+	})
+}
+
 func TestAPodThatNothingReplacesKeepsItsSecret(t *testing.T) {
 	underControllers(t, func(w *world) {
 		release := func(name string) deploy.Release {

@@ -1,6 +1,7 @@
 package deletion
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -72,11 +73,35 @@ func Users(namespace string, objects []*unstructured.Unstructured) map[bundle.Ke
 		if obj.GetNamespace() != namespace || !Runs(obj) || updating[workloadOf(obj)] {
 			continue
 		}
-		for _, ref := range workload.References(obj) {
-			users[ref.Key] = append(users[ref.Key], obj)
+		for _, key := range Uses(obj) {
+			users[key] = append(users[key], obj)
 		}
 	}
 	return users
+}
+
+// Uses returns what the pods of a workload name, and the certificates that an
+// Ingress or a Gateway serves.
+func Uses(obj *unstructured.Unstructured) (keys []bundle.Key) {
+	for _, ref := range workload.References(obj) {
+		keys = append(keys, ref.Key)
+	}
+	switch key := bundle.KeyOf(obj); key.GroupKind().String() {
+	case "Ingress.networking.k8s.io":
+		for _, tls := range object.Items(obj.Object, "spec", "tls") {
+			keys = append(keys, bundle.Key{Kind: "Secret", Namespace: key.Namespace, Name: object.Text(tls, "secretName")})
+		}
+	case "Gateway.gateway.networking.k8s.io":
+		for _, listener := range object.Items(obj.Object, "spec", "listeners") {
+			for _, ref := range object.Items(listener, "tls", "certificateRefs") {
+				keys = append(keys, bundle.Key{
+					Group: object.Text(ref, "group"), Kind: cmp.Or(object.Text(ref, "kind"), "Secret"),
+					Namespace: cmp.Or(object.Text(ref, "namespace"), key.Namespace), Name: object.Text(ref, "name"),
+				})
+			}
+		}
+	}
+	return keys
 }
 
 // Runs reports whether a pod or a workload runs, or will.

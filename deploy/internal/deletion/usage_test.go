@@ -118,3 +118,16 @@ func TestADeploymentsPodStaysOnlyIfItsReplicaSetIsSeenTo(t *testing.T) {
 		require.Equal(t, want, stays)
 	}
 }
+
+func TestUses(t *testing.T) {
+	const gateway = "gateway.networking.k8s.io/v1"
+	for _, c := range []struct{ apiVersion, kind, spec, want string }{
+		{"v1", "Pod", "containers: [{envFrom: [{secretRef: {name: a}}]}]", "[Secret shop/a]"},
+		{"networking.k8s.io/v1", "Ingress", "tls: [{secretName: a}]", "[Secret shop/a]"},
+		{"example.com/v1", "Ingress", "tls: [{secretName: a}]", "[]"},
+		{gateway, "Gateway", "listeners: [{}, {tls: {certificateRefs: [{name: a}, {name: b, namespace: far}]}}]", "[Secret shop/a Secret far/b]"},
+	} {
+		obj := fixture.Object(t, fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: x, namespace: shop}, spec: {%s}}", c.apiVersion, c.kind, c.spec))
+		require.Equal(t, c.want, fmt.Sprint(deletion.Uses(obj)), c.spec)
+	}
+}
