@@ -131,11 +131,12 @@ func (c *Cluster) Advance(d time.Duration) {
 	s := c.server
 	s.lock()
 	defer s.unlock()
-	s.settle()
+	m := s.controllerManager()
+	m.settle()
 	s.now = s.now.Add(max(d, 0))
 	s.expire()
 	if s.controllers {
-		s.each(deploymentKind, s.checkDeadline)
+		m.each(deploymentKind, m.checkDeadline)
 	}
 }
 

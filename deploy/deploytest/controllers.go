@@ -17,7 +17,7 @@ import (
 // react does, before the write returns, what a cluster's controllers would do
 // soon after it. The writer's copy is stale from then on, as it would be.
 func (w *write) react(obj *stored) {
-	switch sync := w.controllerOf(obj.key.GroupKind()); {
+	switch sync := w.controllerManager().controllerOf(obj.key.GroupKind()); {
 	case w.seededStatus:
 		w.follow(obj, Pending)
 	case sync != nil:
@@ -35,7 +35,7 @@ func (w *write) react(obj *stored) {
 	}
 	if w.controllers && obj.key.Namespace != "" {
 		for _, quota := range w.selected(quotaKind, obj.key.Namespace, nil) {
-			w.syncQuota(quota)
+			w.controllerManager().syncQuota(quota)
 		}
 	}
 }
@@ -52,12 +52,12 @@ func (s *server) outcomeOf(workload *stored) Outcome {
 // reconsider applies outcomes that have changed to the objects.
 func (s *server) reconsider(objects ...*stored) {
 	for _, obj := range objects {
-		if s.find(obj.key) != nil && s.controllerOf(obj.key.GroupKind()) == nil {
+		if s.find(obj.key) != nil && s.controllerManager().controllerOf(obj.key.GroupKind()) == nil {
 			s.run(s.find(obj.key))
 		}
 	}
 	s.settled = 0
-	s.settle()
+	s.controllerManager().settle()
 }
 
 // run gives obj the status of its outcome.

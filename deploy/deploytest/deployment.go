@@ -29,23 +29,23 @@ type rollout struct {
 // syncDeployment takes a rollout one step on. Like the real controller, it
 // reports on the ReplicaSets as it found them, so the status may show the new
 // generation beside a condition of the last rollout.
-func (s *server) syncDeployment(obj *stored) {
-	r := s.rolloutOf(obj)
+func (m controllerManager) syncDeployment(obj *stored) {
+	r := m.rolloutOf(obj)
 	if r.Spec.Paused {
 		r.setCondition(appsv1.DeploymentProgressing, corev1.ConditionUnknown, "DeploymentPaused", "Deployment is paused")
 	} else {
 		r.scale()
-		s.storeReplicaSets(obj, r)
+		m.storeReplicaSets(obj, r)
 	}
 	r.updateStatus()
-	s.writeStatus(obj.key, &r.Status)
+	m.writeStatus(obj.key, &r.Status)
 }
 
-func (s *server) rolloutOf(obj *stored) *rollout {
-	r := &rollout{Deployment: as[appsv1.Deployment](obj), now: metav1.NewTime(s.now)}
+func (m controllerManager) rolloutOf(obj *stored) *rollout {
+	r := &rollout{Deployment: as[appsv1.Deployment](obj), now: metav1.NewTime(m.now)}
 	hash := templateHash(obj)
-	s.adopt(obj, replicaSetKind, r.Spec.Selector, "")
-	r.old = controlled[appsv1.ReplicaSet](s, obj, replicaSetKind)
+	m.adopt(obj, replicaSetKind, r.Spec.Selector, "")
+	r.old = controlled[appsv1.ReplicaSet](m.server, obj, replicaSetKind)
 	slices.SortFunc(r.old, func(a, b *appsv1.ReplicaSet) int { return cmp.Compare(revisionOf(a), revisionOf(b)) })
 	if i := slices.IndexFunc(r.old, func(set *appsv1.ReplicaSet) bool { return set.Name == r.Name+"-"+hash }); i >= 0 {
 		r.current = r.old[i]
@@ -67,34 +67,34 @@ func revisionOf(set *appsv1.ReplicaSet) int {
 	return n
 }
 
-func (s *server) storeReplicaSets(obj *stored, r *rollout) {
+func (m controllerManager) storeReplicaSets(obj *stored, r *rollout) {
 	revision := max(revisionOf(r.current), 1)
 	if len(r.old) > 0 {
 		revision = max(revision, revisionOf(r.old[len(r.old)-1])+1)
 	}
 	if r.current.UID == "" {
-		if err := s.ensure(r.current.DeepCopy()); err != nil {
+		if err := m.ensure(r.current.DeepCopy()); err != nil {
 			r.setCondition(appsv1.DeploymentProgressing, corev1.ConditionFalse, "ReplicaSetCreateError", fmt.Sprintf("Failed to create new replica set %q: %v", r.current.Name, err))
 			return
 		}
 		r.setCondition(appsv1.DeploymentProgressing, corev1.ConditionTrue, "NewReplicaSetCreated", fmt.Sprintf("Created new replica set %q", r.current.Name))
 	}
-	for _, annotated := range []*stored{obj, s.find(refOf(r.current).Key)} {
+	for _, annotated := range []*stored{obj, m.find(refOf(r.current).Key)} {
 		if annotations := annotated.GetAnnotations(); annotations[revisionAnnotation] != strconv.Itoa(revision) {
 			setKey(&annotations, revisionAnnotation, strconv.Itoa(revision))
-			s.amend(annotated.key, func(next *stored, _ map[string]any) { next.SetAnnotations(annotations) })
+			m.amend(annotated.key, func(next *stored, _ map[string]any) { next.SetAnnotations(annotations) })
 		}
 	}
 	for i, set := range r.all() {
 		key, replicas := refOf(set).Key, int64(*set.Spec.Replicas)
 		switch {
-		case at(s.find(key).Object, "spec", "replicas") != replicas:
-			s.amend(key, func(next *stored, spec map[string]any) {
+		case at(m.find(key).Object, "spec", "replicas") != replicas:
+			m.amend(key, func(next *stored, spec map[string]any) {
 				spec["replicas"] = replicas
 				next.SetGeneration(next.GetGeneration() + 1)
 			})
 		case replicas == 0 && set.Status.Replicas == 0 && i < len(r.old)-int(*r.Spec.RevisionHistoryLimit):
-			s.remove(key, "")
+			m.remove(key, "")
 		}
 	}
 }
@@ -195,16 +195,16 @@ func (r *rollout) updateProgress(before appsv1.DeploymentStatus) {
 
 // checkDeadline fails a rollout that has made no progress for too long, or
 // that is stuck and has the outcome Failed.
-func (s *server) checkDeadline(obj *stored) {
-	r := s.rolloutOf(obj)
+func (m controllerManager) checkDeadline(obj *stored) {
+	r := m.rolloutOf(obj)
 	progress := r.condition(appsv1.DeploymentProgressing)
 	if progress.Status != corev1.ConditionTrue || progress.Reason == reasonComplete {
 		return
 	}
 	deadline := progress.LastUpdateTime.Add(time.Duration(*r.Spec.ProgressDeadlineSeconds) * time.Second)
-	if s.now.After(deadline) || s.outcomeOf(obj) == Failed {
+	if m.now.After(deadline) || m.outcomeOf(obj) == Failed {
 		r.setCondition(progress.Type, corev1.ConditionFalse, "ProgressDeadlineExceeded", fmt.Sprintf("ReplicaSet %q has timed out progressing.", r.current.Name))
-		s.writeStatus(obj.key, &r.Status)
+		m.writeStatus(obj.key, &r.Status)
 	}
 }
 

@@ -22,10 +22,10 @@ func newPod(owner *stored, template *corev1.PodTemplateSpec) *corev1.Pod {
 }
 
 // createPod records a refusal as an event of the pod's owner.
-func (s *server) createPod(owner *stored, pod *corev1.Pod) error {
-	err := s.ensure(pod)
+func (m controllerManager) createPod(owner *stored, pod *corev1.Pod) error {
+	err := m.ensure(pod)
 	if err != nil {
-		s.warn(owner, "FailedCreate", "Error creating: "+err.Error())
+		m.warn(owner, "FailedCreate", "Error creating: "+err.Error())
 	}
 	return err
 }
@@ -39,16 +39,16 @@ func countReady(pods []*corev1.Pod) (n int32) {
 	return n
 }
 
-func (s *server) syncReplicaSet(obj *stored) {
+func (m controllerManager) syncReplicaSet(obj *stored) {
 	set := as[appsv1.ReplicaSet](obj)
-	s.adopt(obj, podKind, set.Spec.Selector, "")
-	pods := controlled[corev1.Pod](s, obj, podKind)
+	m.adopt(obj, podKind, set.Spec.Selector, "")
+	pods := controlled[corev1.Pod](m.server, obj, podKind)
 	status := appsv1.ReplicaSetStatus{ObservedGeneration: set.Generation}
 	for range int(*set.Spec.Replicas) - len(pods) {
-		if err := s.createPod(obj, newPod(obj, &set.Spec.Template)); err != nil {
+		if err := m.createPod(obj, newPod(obj, &set.Spec.Template)); err != nil {
 			status.Conditions = []appsv1.ReplicaSetCondition{{
 				Type: appsv1.ReplicaSetReplicaFailure, Status: corev1.ConditionTrue,
-				Reason: "FailedCreate", Message: err.Error(), LastTransitionTime: metav1.NewTime(s.now),
+				Reason: "FailedCreate", Message: err.Error(), LastTransitionTime: metav1.NewTime(m.now),
 			}}
 			break
 		}
@@ -56,27 +56,27 @@ func (s *server) syncReplicaSet(obj *stored) {
 	// Of too many pods, those that are not ready go first.
 	pods = slices.Concat(slices.DeleteFunc(slices.Clone(pods), podstatus.Ready), slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !podstatus.Ready(pod) }))
 	for _, pod := range pods[:max(len(pods)-int(*set.Spec.Replicas), 0)] {
-		s.remove(refOf(pod).Key, "")
+		m.remove(refOf(pod).Key, "")
 	}
-	pods = controlled[corev1.Pod](s, obj, podKind)
+	pods = controlled[corev1.Pod](m.server, obj, podKind)
 	status.Replicas, status.FullyLabeledReplicas = int32(len(pods)), int32(len(pods))
 	status.ReadyReplicas, status.AvailableReplicas = countReady(pods), countReady(pods)
-	s.writeStatus(obj.key, &status)
+	m.writeStatus(obj.key, &status)
 }
 
 // syncDaemonSet keeps one pod, for the cluster's one node.
-func (s *server) syncDaemonSet(obj *stored) {
+func (m controllerManager) syncDaemonSet(obj *stored) {
 	set, hash := as[appsv1.DaemonSet](obj), templateHash(obj)
-	s.adopt(obj, podKind, set.Spec.Selector, "")
+	m.adopt(obj, podKind, set.Spec.Selector, "")
 	updated := func(pod *corev1.Pod) bool { return pod.Labels[appsv1.DefaultDaemonSetUniqueLabelKey] == hash }
-	switch pods := controlled[corev1.Pod](s, obj, podKind); {
+	switch pods := controlled[corev1.Pod](m.server, obj, podKind); {
 	case len(pods) == 0:
 		setKey(&set.Spec.Template.Labels, appsv1.DefaultDaemonSetUniqueLabelKey, hash)
-		_ = s.createPod(obj, newPod(obj, &set.Spec.Template))
+		_ = m.createPod(obj, newPod(obj, &set.Spec.Template))
 	case !updated(pods[0]) && set.Spec.UpdateStrategy.Type == appsv1.RollingUpdateDaemonSetStrategyType:
-		s.remove(refOf(pods[0]).Key, "")
+		m.remove(refOf(pods[0]).Key, "")
 	}
-	pods := controlled[corev1.Pod](s, obj, podKind)
+	pods := controlled[corev1.Pod](m.server, obj, podKind)
 	ready := countReady(pods)
 	status := appsv1.DaemonSetStatus{
 		ObservedGeneration: set.Generation, DesiredNumberScheduled: 1, CurrentNumberScheduled: int32(len(pods)),
@@ -85,21 +85,21 @@ func (s *server) syncDaemonSet(obj *stored) {
 	if slices.ContainsFunc(pods, updated) {
 		status.UpdatedNumberScheduled = 1
 	}
-	s.writeStatus(obj.key, &status)
+	m.writeStatus(obj.key, &status)
 }
 
 // syncJob runs one pod, whose end is the Job's: there is no retry.
-func (s *server) syncJob(obj *stored) {
+func (m controllerManager) syncJob(obj *stored) {
 	if finished(obj) {
-		s.scheduleExpiry(obj)
+		m.scheduleExpiry(obj)
 		return
 	}
 	job, outcome := as[batchv1.Job](obj), Pending
-	switch pods := controlled[corev1.Pod](s, obj, podKind); {
+	switch pods := controlled[corev1.Pod](m.server, obj, podKind); {
 	case job.Spec.Suspend != nil && *job.Spec.Suspend:
 	case len(pods) == 0:
-		if s.createPod(obj, newPod(obj, &job.Spec.Template)) != nil {
-			s.setStatus(obj, map[string]any{"startTime": startTime(obj, timestamp(s.now))})
+		if m.createPod(obj, newPod(obj, &job.Spec.Template)) != nil {
+			m.setStatus(obj, map[string]any{"startTime": startTime(obj, timestamp(m.now))})
 			return
 		}
 	case pods[0].Status.Phase == corev1.PodSucceeded:
@@ -109,42 +109,42 @@ func (s *server) syncJob(obj *stored) {
 	case slices.ContainsFunc(pods[0].Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.RestartCount > 0 }):
 		// The real controller too deletes the pods that it gives up on, and their logs with them.
 		outcome = Failed
-		s.remove(refOf(pods[0]).Key, "")
+		m.remove(refOf(pods[0]).Key, "")
 	}
-	s.setStatus(obj, jobStatus(obj, outcome, timestamp(s.now)))
+	m.setStatus(obj, jobStatus(obj, outcome, timestamp(m.now)))
 }
 
 // syncPod is the scheduler and the kubelet.
-func (s *server) syncPod(obj *stored) {
+func (m controllerManager) syncPod(obj *stored) {
 	if finished(obj) {
 		return
 	}
 	pod := as[corev1.Pod](obj)
-	behavior := map[Outcome]podstatus.Behavior{Pending: podstatus.Hangs, Failed: podstatus.Crashes, ImageMissing: podstatus.Missing}[s.outcomeOfPod(obj)]
+	behavior := map[Outcome]podstatus.Behavior{Pending: podstatus.Hangs, Failed: podstatus.Crashes, ImageMissing: podstatus.Missing}[m.outcomeOfPod(obj)]
 	facts := podstatus.Facts{Behavior: func(string) podstatus.Behavior { return behavior }}
 	if pod.Status.Phase == corev1.PodPending {
 		facts.Check(pod, func(resource, name string) (exists, usable bool) {
 			kind := map[string]string{"secrets": "Secret", "configmaps": "ConfigMap", "persistentvolumeclaims": claimKind.Kind}[resource]
-			found := s.find(bundle.Key{Kind: kind, Namespace: pod.Namespace, Name: name})
+			found := m.find(bundle.Key{Kind: kind, Namespace: pod.Namespace, Name: name})
 			return found != nil, found != nil && (kind != claimKind.Kind || at(found.Object, "status", "phase") == string(corev1.ClaimBound))
 		})
 	}
 	if pod.Spec.NodeName == "" && facts.Unschedulable == "" {
-		s.amend(obj.key, func(_ *stored, spec map[string]any) { spec["nodeName"] = "node" })
+		m.amend(obj.key, func(_ *stored, spec map[string]any) { spec["nodeName"] = "node" })
 	}
-	status := podstatus.Of(pod, facts, metav1.NewTime(s.now))
-	s.writeStatus(obj.key, &status)
+	status := podstatus.Of(pod, facts, metav1.NewTime(m.now))
+	m.writeStatus(obj.key, &status)
 	if reason, message := facts.Warning(&status); reason != "" {
-		s.warn(obj, reason, message)
+		m.warn(obj, reason, message)
 	}
 }
 
 // outcomeOfPod asks about the workload at the top of the pod's owners, as that
 // was when it made the pod.
-func (s *server) outcomeOfPod(pod *stored) Outcome {
+func (m controllerManager) outcomeOfPod(pod *stored) Outcome {
 	var workload *stored
-	for _, workload = range s.lineage(pod) {
-		if outcome, set := s.outcomes[workload.key]; set {
+	for _, workload = range m.lineage(pod) {
+		if outcome, set := m.outcomes[workload.key]; set {
 			return outcome
 		}
 	}
@@ -156,7 +156,7 @@ func (s *server) outcomeOfPod(pod *stored) Outcome {
 		}
 		workload.Object["spec"] = spec
 	}
-	return s.outcomeOf(workload)
+	return m.outcomeOf(workload)
 }
 
 // claimsOf returns the claims that obj mounts, if it is a pod on a node.

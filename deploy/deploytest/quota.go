@@ -86,9 +86,9 @@ func unspecified(pod *corev1.Pod, hard corev1.ResourceList) (lacking []string) {
 	return lacking
 }
 
-func (s *server) syncQuota(obj *stored) {
+func (m controllerManager) syncQuota(obj *stored) {
 	quota := as[corev1.ResourceQuota](obj)
-	s.writeStatus(obj.key, &corev1.ResourceQuotaStatus{Hard: quota.Spec.Hard, Used: s.used(quota)})
+	m.writeStatus(obj.key, &corev1.ResourceQuotaStatus{Hard: quota.Spec.Hard, Used: m.used(quota)})
 }
 
 func (s *server) used(quota *corev1.ResourceQuota) corev1.ResourceList {

@@ -19,24 +19,24 @@ import (
 // A statefulSet is one pass of that controller.
 type statefulSet struct {
 	*appsv1.StatefulSet
-	server   *server
+	manager  controllerManager
 	obj      *stored
 	revision string
 }
 
-func (s *server) syncStatefulSet(obj *stored) {
-	set := statefulSet{as[appsv1.StatefulSet](obj), s, obj, obj.key.Name + "-" + templateHash(obj)}
-	s.adopt(obj, podKind, set.Spec.Selector, obj.key.Name+"-")
+func (m controllerManager) syncStatefulSet(obj *stored) {
+	set := statefulSet{as[appsv1.StatefulSet](obj), m, obj, obj.key.Name + "-" + templateHash(obj)}
+	m.adopt(obj, podKind, set.Spec.Selector, obj.key.Name+"-")
 	if pods := set.pods(); set.scale(pods) && set.Spec.UpdateStrategy.Type == appsv1.RollingUpdateStatefulSetStrategyType {
 		set.update(pods)
 	}
-	s.writeStatus(obj.key, set.status())
+	m.writeStatus(obj.key, set.status())
 }
 
 // pods returns them by ordinal.
 func (set statefulSet) pods() map[int32]*corev1.Pod {
 	pods := map[int32]*corev1.Pod{}
-	for _, pod := range controlled[corev1.Pod](set.server, set.obj, podKind) {
+	for _, pod := range controlled[corev1.Pod](set.manager.server, set.obj, podKind) {
 		if n, err := strconv.ParseInt(strings.TrimPrefix(pod.Name, set.Name+"-"), 10, 32); err == nil {
 			pods[int32(n)] = pod
 		}
@@ -52,10 +52,10 @@ func (set statefulSet) scale(pods map[int32]*corev1.Pod) bool {
 	for n := range *set.Spec.Replicas {
 		err := set.ensureClaims(n)
 		if pods[n] == nil && err == nil {
-			err = set.server.ensure(set.newPod(n))
+			err = set.manager.ensure(set.newPod(n))
 		}
 		if err != nil {
-			set.server.warn(set.obj, "FailedCreate", fmt.Sprintf("create Pod %s-%d in StatefulSet %[1]s failed error: %[3]v", set.Name, n, err))
+			set.manager.warn(set.obj, "FailedCreate", fmt.Sprintf("create Pod %s-%d in StatefulSet %[1]s failed error: %[3]v", set.Name, n, err))
 		}
 		if ordered && (pods[n] == nil || !podstatus.Ready(pods[n])) {
 			return false
@@ -65,10 +65,10 @@ func (set statefulSet) scale(pods map[int32]*corev1.Pod) bool {
 		if n < *set.Spec.Replicas {
 			continue
 		}
-		set.server.remove(refOf(pods[n]).Key, "")
+		set.manager.remove(refOf(pods[n]).Key, "")
 		if set.Spec.PersistentVolumeClaimRetentionPolicy.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType {
 			for _, template := range set.Spec.VolumeClaimTemplates {
-				set.server.remove(set.claimKey(template.Name, n), "")
+				set.manager.remove(set.claimKey(template.Name, n), "")
 			}
 		}
 	}
@@ -83,7 +83,7 @@ func (set statefulSet) update(pods map[int32]*corev1.Pod) {
 	}
 	for n := *set.Spec.Replicas - 1; n >= partition && pods[n] != nil; n-- {
 		if pods[n].Labels[appsv1.StatefulSetRevisionLabel] != set.revision {
-			set.server.remove(refOf(pods[n]).Key, "")
+			set.manager.remove(refOf(pods[n]).Key, "")
 			return
 		}
 		if !podstatus.Ready(pods[n]) {
@@ -121,14 +121,14 @@ func (set statefulSet) ensureClaims(n int32) error {
 		for name, value := range set.Spec.Selector.MatchLabels {
 			setKey(&claim.Labels, name, value)
 		}
-		if err := set.server.ensure(claim); err != nil {
+		if err := set.manager.ensure(claim); err != nil {
 			return err
 		}
-		switch owned := metav1.IsControlledBy(set.server.find(key), set); {
+		switch owned := metav1.IsControlledBy(set.manager.find(key), set); {
 		case owns && !owned:
-			set.server.amend(key, func(next *stored, _ map[string]any) { next.SetOwnerReferences(controlledBy(set.obj)) })
+			set.manager.amend(key, func(next *stored, _ map[string]any) { next.SetOwnerReferences(controlledBy(set.obj)) })
 		case owned && !owns:
-			set.server.disown(key, func(owner metav1.OwnerReference) bool { return owner.UID == set.UID })
+			set.manager.disown(key, func(owner metav1.OwnerReference) bool { return owner.UID == set.UID })
 		}
 	}
 	return nil

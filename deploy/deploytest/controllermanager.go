@@ -26,62 +26,67 @@ var (
 	quotaKind       = schema.GroupKind{Kind: "ResourceQuota"}
 )
 
+// A controllerManager models the controllers that [Options.Controllers] turns on.
+type controllerManager struct{ *server }
+
+func (s *server) controllerManager() controllerManager { return controllerManager{s} }
+
 // controllerOf returns one pass of the controller that [Options.Controllers]
 // gives a kind, or nil.
-func (s *server) controllerOf(gk schema.GroupKind) func(*stored) {
-	if !s.controllers {
+func (m controllerManager) controllerOf(gk schema.GroupKind) func(*stored) {
+	if !m.controllers {
 		return nil
 	}
 	switch gk {
 	case namespaceKind:
-		return s.syncNamespace
+		return m.syncNamespace
 	case deploymentKind:
-		return s.syncDeployment
+		return m.syncDeployment
 	case replicaSetKind:
-		return s.syncReplicaSet
+		return m.syncReplicaSet
 	case statefulSetKind:
-		return s.syncStatefulSet
+		return m.syncStatefulSet
 	case daemonSetKind:
-		return s.syncDaemonSet
+		return m.syncDaemonSet
 	case jobKind:
-		return s.syncJob
+		return m.syncJob
 	case podKind:
-		return s.syncPod
+		return m.syncPod
 	case quotaKind:
-		return s.syncQuota
+		return m.syncQuota
 	}
 	return nil
 }
 
 // settle runs the controllers until none has anything left to do.
-func (s *server) settle() {
-	for s.controllers && s.settled != s.version {
-		s.settled = s.version
+func (m controllerManager) settle() {
+	for m.controllers && m.settled != m.version {
+		m.settled = m.version
 		for _, gk := range []schema.GroupKind{namespaceKind, deploymentKind, replicaSetKind, statefulSetKind, daemonSetKind, jobKind, podKind, quotaKind} {
-			s.each(gk, s.controllerOf(gk))
+			m.each(gk, m.controllerOf(gk))
 		}
-		if s.settled == s.version {
-			s.each(deploymentKind, s.checkDeadline)
+		if m.settled == m.version {
+			m.each(deploymentKind, m.checkDeadline)
 		}
 	}
 }
 
 // each calls sync with the latest version of every object of a kind that is not being deleted.
-func (s *server) each(gk schema.GroupKind, sync func(*stored)) {
-	for _, obj := range s.selected(gk, "", nil) {
-		if obj = s.find(obj.key); obj != nil && !obj.terminating() {
+func (m controllerManager) each(gk schema.GroupKind, sync func(*stored)) {
+	for _, obj := range m.selected(gk, "", nil) {
+		if obj = m.find(obj.key); obj != nil && !obj.terminating() {
 			sync(obj)
 		}
 	}
 }
 
 // syncNamespace gives a namespace the two objects that every one has.
-func (s *server) syncNamespace(namespace *stored) {
+func (m controllerManager) syncNamespace(namespace *stored) {
 	for _, obj := range []object{
 		&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace.key.Name, Name: "default"}},
 		&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace.key.Name, Name: "kube-root-ca.crt"}, Data: map[string]string{"ca.crt": ""}},
 	} {
-		_ = s.ensure(obj) // a quota may refuse it
+		_ = m.ensure(obj) // a quota may refuse it
 	}
 }
 
@@ -101,12 +106,12 @@ func refOf(obj object) deploy.Ref {
 }
 
 // ensure creates obj for a controller, unless it exists.
-func (s *server) ensure(obj object) error {
+func (m controllerManager) ensure(obj object) error {
 	ref := refOf(obj)
-	if s.find(ref.Key) != nil {
+	if m.find(ref.Key) != nil {
 		return nil
 	}
-	w, err := s.newWrite(ref, deploy.WriteOptions{})
+	w, err := m.newWrite(ref, deploy.WriteOptions{})
 	if err != nil {
 		return err
 	}
@@ -128,14 +133,14 @@ func controlled[T any](s *server, owner *stored, gk schema.GroupKind) (found []*
 
 // adopt gives owner the objects of a kind that have no controller, that its
 // selector matches, and whose names have a prefix.
-func (s *server) adopt(owner *stored, gk schema.GroupKind, selector *metav1.LabelSelector, prefix string) {
+func (m controllerManager) adopt(owner *stored, gk schema.GroupKind, selector *metav1.LabelSelector, prefix string) {
 	matcher, err := metav1.LabelSelectorAsSelector(selector)
 	if err != nil {
 		return // the write was refused for this
 	}
-	for _, obj := range s.selected(gk, owner.key.Namespace, selector.MatchLabels) {
+	for _, obj := range m.selected(gk, owner.key.Namespace, selector.MatchLabels) {
 		if metav1.GetControllerOf(obj) == nil && strings.HasPrefix(obj.key.Name, prefix) && matcher.Matches(labels.Set(obj.GetLabels())) {
-			s.amend(obj.key, func(next *stored, _ map[string]any) {
+			m.amend(obj.key, func(next *stored, _ map[string]any) {
 				next.SetOwnerReferences(append(next.GetOwnerReferences(), controlledBy(owner)...))
 			})
 		}
@@ -166,24 +171,24 @@ func controlledBy(owner *stored) []metav1.OwnerReference {
 
 // amend changes the metadata of an object, or the top level of its spec, in a
 // way that no field manager owns.
-func (s *server) amend(key bundle.Key, change func(next *stored, spec map[string]any)) {
-	next := s.find(key).edit()
+func (m controllerManager) amend(key bundle.Key, change func(next *stored, spec map[string]any)) {
+	next := m.find(key).edit()
 	spec := maps.Clone(next.Object["spec"].(map[string]any))
 	next.Object["spec"] = spec
 	change(next, spec)
-	s.put(next)
+	m.put(next)
 }
 
 // writeStatus takes a pointer to the Go type of an object's status.
-func (s *server) writeStatus(key bundle.Key, status any) {
+func (m controllerManager) writeStatus(key bundle.Key, status any) {
 	fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(status)
-	s.setStatus(s.find(key), fields)
+	m.setStatus(m.find(key), fields)
 }
 
 // warn records a warning event about obj, once.
-func (s *server) warn(obj *stored, reason, message string) {
-	now := metav1.NewTime(s.now)
-	_ = s.ensure(&corev1.Event{ // a namespace that is being deleted takes none
+func (m controllerManager) warn(obj *stored, reason, message string) {
+	now := metav1.NewTime(m.now)
+	_ = m.ensure(&corev1.Event{ // a namespace that is being deleted takes none
 		ObjectMeta: metav1.ObjectMeta{Namespace: obj.key.Namespace, Name: obj.key.Name + "." + hashOf([]any{obj.GetUID(), reason, message})},
 		InvolvedObject: corev1.ObjectReference{
 			APIVersion: obj.GetAPIVersion(), Kind: obj.key.Kind, Namespace: obj.key.Namespace, Name: obj.key.Name, UID: obj.GetUID(),
