@@ -314,3 +314,9 @@ func TestZeroValuesNeverPass(t *testing.T) {
 	assert.ErrorIs(t, new(schema.Schema).Check(nil).Err(), schema.ErrUnchecked)
 	assert.ErrorIs(t, compile(t, withSchema(`{"required": ["a"]}`).load(t), schema.Options{}).Check(nil).Err(), schema.ErrInvalid)
 }
+
+func TestClearingADefaultListIsOnlyANote(t *testing.T) {
+	f := files{"values.yaml": "pools: [a]", "templates/a.yaml": readsAll}
+	assert.Equal(t, []string{"/pools"}, pathsOf(f.check(t, "pools: {}"), schema.SeverityNote))
+	assert.Equal(t, []string{"/pools"}, pathsOf(f.check(t, "pools: {a: b}"), schema.SeverityWarning))
+}

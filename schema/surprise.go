@@ -123,9 +123,10 @@ func (c *check) severityOf(oddity coalesce.Oddity) Severity {
 	if c.schemaAllowsType(oddity.Path, value) || c.keys.Polymorphic(oddity.Path) {
 		return SeverityNote
 	}
-	// Helm merges {} with a default map, so people clear one with "", [] or false.
+	// People clear a default with an empty value of any type, since Helm merges {} with a map.
 	fallback, _ := valuetree.Lookup(c.resolved.Chart.Values, oddity.Path)
-	if _, isMap := fallback.(map[string]any); isMap && valuetree.Empty(value) {
+	_, isMap := fallback.(map[string]any)
+	if _, isList := fallback.([]any); (isMap || isList) && valuetree.Empty(value) {
 		return severityOfRemoving(fallback)
 	}
 	return SeverityWarning

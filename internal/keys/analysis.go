@@ -63,7 +63,7 @@ func (a *analysis) runManifests(top *scope) {
 		// A file that a template opened may reach tpl by a route that was not followed.
 		for _, f := range s.templated {
 			if _, ran := a.runner.parsed[f.content]; a.runner.functions.opened[f] && !ran && mayReadValues(f.content) {
-				a.heap.print(a.runner.runText(f.content, a.contexts[s]))
+				a.heap.markPrinted(a.runner.runText(f.content, a.contexts[s]))
 			}
 		}
 	}
@@ -71,7 +71,7 @@ func (a *analysis) runManifests(top *scope) {
 
 func (a *analysis) runAll(entries []entryPoint) {
 	for _, e := range entries {
-		a.heap.print(a.runner.include(e.name, a.contexts[e.scope]))
+		a.heap.markPrinted(a.runner.include(e.name, a.contexts[e.scope]))
 	}
 }
 
@@ -90,7 +90,7 @@ func (a *analysis) runValues(s *scope, values map[string]any) {
 		delete(own, sub.name)
 	}
 	for _, source := range embeddedTemplates(nil, own, 0) {
-		a.heap.print(a.runner.runText(source, a.contexts[s]))
+		a.heap.markPrinted(a.runner.runText(source, a.contexts[s]))
 	}
 }
 

@@ -34,9 +34,9 @@ func (f *frame) write(out *output, piece value) {
 		out.value = piece
 		return
 	}
-	f.heap.print(piece)
+	f.heap.markPrinted(piece)
 	if out.pieces == 2 {
-		f.heap.print(out.value)
+		f.heap.markPrinted(out.value)
 		out.value = unknown()
 	}
 }

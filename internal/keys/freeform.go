@@ -29,7 +29,7 @@ func (w *walker) walkFreeForm(v view, value any, outermost bool) {
 	given, _ := value.(map[string]any)
 	for _, key := range slices.Sorted(maps.Keys(given)) {
 		w.path = append(w.path, key)
-		if c := v.named(key); len(c) > 0 {
+		if c, named := v.child(key); named {
 			w.walkFreeForm(c, given[key], false)
 		} else if w.looksMistaken(v, given, outermost) {
 			w.report(given[key], inFreeForm)
@@ -50,10 +50,10 @@ func (w *walker) looksMistaken(v view, given map[string]any, outermost bool) boo
 	// the chart, and so do the fields of a list's items, such as a volume's emptyDir.
 	isSection := strings.Contains(mapKey, ".") && !isCamelCase(key)
 	isItem := strings.Trim(mapKey, "0123456789") == ""
-	if isSection || isItem || outermost && mayDescribeAPod(mapKey, key) || fitsAsMember(v, value) {
+	if isSection || isItem || outermost && mayDescribeAPod(mapKey, key) && !usesSeparators(names) || fitsAsMember(v, value) {
 		return false
 	}
-	return w.tooDeep(value, outermost) || outermost && w.belongsBeside(v, names, value) || tooShallow(v, names, given, key)
+	return w.tooDeep(value, outermost) || w.belongsBeside(v, names, value, outermost) || tooShallow(v, names, given, key)
 }
 
 // readByName reports whether v is free-form only because the analysis lost track
@@ -72,12 +72,23 @@ func readByName(v view, names []string) bool {
 // settingAmongSections reports whether value is a scalar while all the defaults of v
 // are maps and lists. Very common keys, such as "name", do not count.
 func settingAmongSections(v view, names []string, key string, value any) bool {
-	var kinds kind
+	kinds := childKinds(v, names)
+	return kindOf(value)&kindScalar != 0 && kinds != 0 && kinds&kindScalar == 0 &&
+		!slices.Contains([]string{"name", "namespace", "host", "port", "url", "path", "type", "kind", "version", "enabled", "debug"}, key)
+}
+
+// listAmongSettings reports whether value is a list while v has several defaults,
+// all of them scalars.
+func listAmongSettings(v view, names []string, value any) bool {
+	kinds := childKinds(v, names)
+	return len(names) > 2 && kinds != 0 && kinds&^kindScalar == 0 && kindOf(value) == kindList
+}
+
+func childKinds(v view, names []string) (kinds kind) {
 	for _, name := range names {
 		kinds |= v.named(name).kinds()
 	}
-	return kindOf(value)&kindScalar != 0 && kinds != 0 && kinds&kindScalar == 0 &&
-		!slices.Contains([]string{"name", "namespace", "host", "port", "url", "path", "type", "kind", "version", "enabled", "debug"}, key)
+	return kinds
 }
 
 // fitsAsMember reports whether every key of value is a field of the members of v.
@@ -118,11 +129,12 @@ func misspeltDefault(v view, names []string, given map[string]any, key string) b
 	})
 }
 
-// tooShallow reports whether key has lost a level within the free-form map v:
-// the defaults have it in one of v's sections, where the user did not set it.
+// tooShallow reports whether key is one level too high within the free-form map v:
+// the defaults have it in one of v's sections, where the user did not set it. The
+// shorter the key, the more other evidence is needed.
 func tooShallow(v view, names []string, given map[string]any, key string) bool {
 	value := given[key]
-	isSetting := settingAmongSections(v, names, key, value)
+	isSetting, words := settingAmongSections(v, names, key, value), len(stems(key))
 	return slices.ContainsFunc(names, func(section string) bool {
 		target := v.named(section).named(key)
 		if _, set := valuetree.Step(given[section], key); set || !fitsDefault(target, value) {
@@ -130,7 +142,7 @@ func tooShallow(v view, names []string, given map[string]any, key string) bool {
 		}
 		named, all := namedKeys(target, value)
 		_, sectionWritten := given[section]
-		return isSetting || all > 0 && named == all || all == 0 && sectionWritten && len(stems(key)) > 1
+		return isSetting || all > 0 && named == all || all == 0 && (words > 2 || words > 1 && sectionWritten)
 	})
 }
 
@@ -143,13 +155,14 @@ func (w *walker) tooDeep(value any, outermost bool) bool {
 	// Labels and variables take any short name with a string value. An overlay is
 	// meant to repeat the chart's keys.
 	if kindOf(value) == kindString && len(stems(key)) < 3 || hasWord(mapKey, stems(key)...) ||
-		hasWord(mapKey, "spec", "context", "template", "extra", "additional", "custom", "override", "merge", "patch", "value", "global") {
+		isOverlay(mapKey) || hasWord(mapKey, "extra", "additional", "custom", "global") && !isConfig(mapKey) {
 		return false
 	}
 	if !outermost {
 		beside := w.root.at(w.path[:last-1])
 		inner, _ := value.(map[string]any)
-		return distinctive(beside, key, value) || len(inner) > 0 && mismatchCost(beside.named(key), inner) == 0
+		target := beside.named(key)
+		return distinctive(beside, key, value) || len(inner) > 0 && target.has(defaulted) && mismatchCost(target, inner) == 0
 	}
 	for depth := last - 1; depth >= 0; depth-- {
 		if parent := w.path[:depth]; distinctive(w.root.at(parent), key, value) && !w.written(parent, key) {
@@ -161,22 +174,30 @@ func (w *walker) tooDeep(value any, outermost bool) bool {
 
 // belongsBeside reports whether the current key is missing from beside the
 // free-form map v, where the defaults have it and its value fits. That is weaker
-// evidence than [walker.tooDeep] asks for, so it does not count in an overlay, and
-// seldom in a map that is there to hold settings of every sort.
-func (w *walker) belongsBeside(v view, names []string, value any) bool {
+// evidence than [walker.tooDeep] asks for, so it never counts in an overlay, and
+// seldom in an application's configuration or a nested map.
+func (w *walker) belongsBeside(v view, names []string, value any, outermost bool) bool {
 	last := len(w.path) - 1
 	key, mapKey, parent := w.path[last], w.path[last-1], w.path[:last-1]
 	target := w.root.at(parent).named(key)
-	if !fitsDefault(target, value) || w.written(parent, key) ||
-		hasWord(mapKey, "spec", "context", "template", "override", "merge", "patch", "value", "default", "common") {
+	if !fitsDefault(target, value) || w.written(parent, key) || isOverlay(mapKey) {
 		return false
 	}
+	named, all := namedKeys(target, value)
 	switch {
+	case listAmongSettings(v, names, value):
+		return true
+	case !outermost:
+		return false
+	case holdsMetadata(mapKey) && kindOf(value)&(kindBool|kindNumber) != 0:
+		return true
+	case hasWord(mapKey, "default", "common"):
+		return false
 	case settingAmongSections(v, names, key, value):
 		return true
-	case hasWord(mapKey, "cfg", "conf", "config", "configuration", "setting"):
-		// Camel case stands out only where the application spells its keys otherwise.
-		return isCamelCase(key) && slices.ContainsFunc(names, hasSeparator) && !slices.ContainsFunc(names, isCamelCase)
+	case isConfig(mapKey):
+		// Camel case and Kubernetes fields stand out only among keys like log_level.
+		return usesSeparators(names) && (isCamelCase(key) || target.has(apiObject) && named > 0)
 	case isCamelCase(key):
 		return true
 	case kindOf(value)&kindScalar != 0:
@@ -187,10 +208,8 @@ func (w *walker) belongsBeside(v view, names []string, value any) bool {
 	// Sections of an application's configuration have the same short names as a
 	// chart's keys, so the content has to match too. Among other sections a lone
 	// "enabled" is not enough, since it fits everywhere.
-	named, all := namedKeys(target, value)
 	_, switched := valuetree.Step(value, "enabled")
-	hasSections := slices.ContainsFunc(names, func(name string) bool { return v.named(name).kinds()&kindMap != 0 })
-	return named > 0 && (!hasSections || !switched || all > 1)
+	return named > 0 && (childKinds(v, names)&kindMap == 0 || !switched || all > 1)
 }
 
 func (w *walker) written(parent []string, key string) bool {
@@ -200,7 +219,11 @@ func (w *walker) written(parent []string, key string) bool {
 
 // fitsDefault reports whether v has a default of the type of value, and a place for all its keys.
 func fitsDefault(v view, value any) bool {
-	return v.has(defaulted) && v.kinds()&kindOf(value) != 0 && len(strays(v, value)) == 0
+	kinds := v.kinds()
+	if kinds == 0 && v.has(printed) {
+		kinds = kindScalar // the default is null
+	}
+	return v.has(defaulted) && kinds&kindOf(value) != 0 && len(strays(v, value)) == 0
 }
 
 // distinctive reports whether key and its value fit the defaults of parent, and the key
@@ -220,6 +243,21 @@ func distinctive(parent view, key string, value any) bool {
 		}
 	}
 	return false
+}
+
+// isOverlay reports whether a map of that name is meant to repeat keys of the chart.
+func isOverlay(mapKey string) bool {
+	return hasWord(mapKey, "spec", "context", "template", "override", "merge", "patch", "value")
+}
+
+// isConfig reports whether a map of that name holds an application's configuration.
+func isConfig(mapKey string) bool {
+	return hasWord(mapKey, "cfg", "conf", "config", "configuration", "setting")
+}
+
+// usesSeparators reports whether names are spelt like log_level, and none like logLevel.
+func usesSeparators(names []string) bool {
+	return slices.ContainsFunc(names, hasSeparator) && !slices.ContainsFunc(names, isCamelCase)
 }
 
 func hasSeparator(key string) bool { return strings.ContainsAny(key, "_-./") }

@@ -37,7 +37,7 @@ func (fn *functions) call(name string, args []value) value {
 		}
 	}
 	for _, arg := range args {
-		fn.heap.print(arg)
+		fn.heap.markPrinted(arg)
 	}
 	return unknown()
 }
@@ -60,7 +60,7 @@ func (fn *functions) callControl(name string, args []value) (value, bool) {
 		return unknown(), true
 	case "int", "int64", "atoi":
 		// The number keeps its position, in case it goes on to until.
-		fn.heap.print(last)
+		fn.heap.markPrinted(last)
 		return append(slices.DeleteFunc(slices.Clone(last), func(t atom) bool { return t.form != formPosition }), atom{}), true
 	case "until":
 		mark(last, counted|printed)
@@ -210,7 +210,7 @@ var verb = regexp.MustCompile(`%[^a-zA-Z%]*[a-zA-Z%]`)
 func (fn *functions) format(format string, args []value) value {
 	const maxStrings = 32
 	for _, arg := range args {
-		fn.heap.print(arg)
+		fn.heap.markPrinted(arg)
 	}
 	if len(format) > maxKeyLength {
 		return unknown()
@@ -242,7 +242,7 @@ func (fn *functions) format(format string, args []value) value {
 }
 
 func (fn *functions) split(v value, separator string) (lists value) {
-	fn.heap.print(v)
+	fn.heap.markPrinted(v)
 	for _, t := range v {
 		if t.form != formText || len(t.text) > maxKeyLength {
 			lists = fn.heap.union(lists, unknown())

@@ -235,8 +235,8 @@ func mark(v value, f fact) {
 	}
 }
 
-// print records that v is turned into text.
-func (h *heap) print(v value) {
+// markPrinted records that v is turned into text.
+func (h *heap) markPrinted(v value) {
 	for _, t := range v {
 		switch {
 		case t.form == formPosition:

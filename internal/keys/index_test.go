@@ -179,7 +179,7 @@ func TestMistakes(t *testing.T) {
 		"persistence: {storageClassName: a}":      "/persistence/storageClassName>/persistence/storageClass",
 		"config: {persistence: {enabled: false}}": "/config/persistence>/persistence",
 		"ports: {image: {tag: v2}}":               "/ports/image>/image",
-		"zebra: {a: 1, b: 2}\nimage: {colour: 1}": "/image/colour /zebra",
+		"zebra: {a: 1, b: 2}\nimage: {colour: 1}": "/image/colour /zebra>/config/zebra",
 	} {
 		assert.Equal(t, want, unknown(x, parse(t, text)), text)
 	}

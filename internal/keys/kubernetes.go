@@ -6,7 +6,9 @@ import (
 	"strings"
 
 	apps "k8s.io/api/apps/v1"
+	autoscaling "k8s.io/api/autoscaling/v2"
 	core "k8s.io/api/core/v1"
+	policy "k8s.io/api/policy/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/safehelm/safehelm/internal/spelling"
@@ -43,6 +45,10 @@ func kubernetesTypes(key string) []reflect.Type {
 		return []reflect.Type{reflect.TypeFor[core.Lifecycle]()}
 	case key == "dnsconfig":
 		return []reflect.Type{reflect.TypeFor[core.PodDNSConfig]()}
+	case key == "poddisruptionbudget" || key == "pdb":
+		return []reflect.Type{reflect.TypeFor[policy.PodDisruptionBudgetSpec]()}
+	case key == "behavior":
+		return []reflect.Type{reflect.TypeFor[autoscaling.HorizontalPodAutoscalerBehavior]()}
 	case key == "tolerations":
 		return []reflect.Type{reflect.TypeFor[[]core.Toleration]()}
 	case key == "strategy" || key == "updatestrategy" || key == "deploymentstrategy":
@@ -120,5 +126,10 @@ func mayDescribeAPod(mapKey, key string) bool {
 
 // holdsStrings reports whether a map of that name has plain strings as values.
 func holdsStrings(mapKey string) bool {
-	return endsInWord(mapKey, "env", "var", "arg", "flag", "label", "annotation", "selector")
+	return endsInWord(mapKey, "env", "var", "arg", "flag") || holdsMetadata(mapKey)
+}
+
+// holdsMetadata reports whether a map of that name has strings that describe or select objects.
+func holdsMetadata(mapKey string) bool {
+	return endsInWord(mapKey, "label", "annotation", "selector", "tag")
 }

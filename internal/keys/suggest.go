@@ -17,6 +17,7 @@ const (
 
 	costConvincing = 1.5 // a candidate this cheap is itself evidence of a mistake
 	costLikely     = 2.1 // the same, for a key among untracked values
+	costLastResort = 2.6 // a guess that rests on no name in the chart
 	costPlausible  = 3.2 // a costlier candidate is not shown
 	costSpread     = 0.8 // a candidate this much costlier than the best is not shown
 )
@@ -67,6 +68,9 @@ func (x *Index) candidates(user Written, written []string, value any, cache *nam
 	s.intoFreeForm(user)
 	if !cheaperThan(costConvincing, s.found) {
 		s.similarKeysInSiblings()
+	}
+	if !cheaperThan(costLastResort, s.found) {
+		s.intoConfig()
 	}
 	slices.SortFunc(s.found, func(a, b candidate) int {
 		return cmp.Or(cmp.Compare(a.cost, b.cost), cmp.Compare(a.pointer, b.pointer))
@@ -139,7 +143,7 @@ func (s *search) intoFreeForm(user Written) {
 	v := s.root.at(parent)
 	above, ok := user.keyAbove(valuetree.Pointer(s.written...), s.cache.names(v))
 	target := v.named(above)
-	if !ok || !target.freeForm() && !target.has(collection) || target.kinds()&^kindMap != 0 || target.has(apiObject) {
+	if !ok || !target.takesAnyKey() {
 		return
 	}
 	pointer := valuetree.Child(valuetree.Pointer(parent...), above)
@@ -148,6 +152,23 @@ func (s *search) intoFreeForm(user Written) {
 		s.found = append(s.found, candidate{valuetree.Child(pointer, key), costBlank})
 	case kindOf(content) == kindMap && (hasSeparator(key) || key == strings.ToUpper(key)):
 		s.found = append(s.found, candidate{valuetree.Child(pointer, key), costForeignName})
+	}
+}
+
+// intoConfig is the last resort. It tries the key in a free-form map beside it, if that
+// is the only key there, or the only one that holds an application's settings.
+func (s *search) intoConfig() {
+	parent := slices.Clip(s.written[:len(s.written)-1])
+	v := s.root.at(parent)
+	names := s.cache.names(v)
+	fitting := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		target := v.named(name)
+		holdsSettings := endsInWord(name, "config", "configuration", "setting", "parameter", "arg")
+		return !target.takesAnyKey() || !holdsSettings && len(names) > 1 ||
+			holdsStrings(name) && kindOf(s.value)&kindScalar == 0 || isCamelCase(s.key.key) && usesSeparators(s.cache.names(target))
+	})
+	if len(fitting) == 1 && !s.leadsToFail(append(parent, fitting[0])) {
+		s.found = append(s.found, candidate{valuetree.Pointer(append(parent, fitting[0], s.key.key)...), costLastResort})
 	}
 }
 
@@ -180,6 +201,10 @@ func (s *search) consider(path []string, value any, cost float64) {
 	// A boolean that equals the default is less likely to have been meant.
 	if on, ok := value.(bool); ok && v.has(defaulted) && on == v.has(preset) {
 		cost += 0.06
+	}
+	// A key written under a subchart's name is most likely meant for that subchart.
+	if len(s.written) > 1 && path[0] != s.written[0] && s.root.named(s.written[0]).has(chartRoot) {
+		cost += 0.3
 	}
 	if cost += mismatchCost(v, value) + s.rarityCost(path); cost <= costPlausible {
 		s.found = append(s.found, candidate{valuetree.Pointer(path...), cost})
@@ -272,6 +297,10 @@ func (s *search) rarityCost(path []string) (cost float64) {
 		// Of image and sidecarImage, the plainer name is the main one.
 		if !v.has(chartRoot) && len(stems(key)) > 1 {
 			cost += 0.02
+		}
+		// These are the usual names of a chart's main component.
+		if !slices.Contains([]string{"controller", "server", "primary", "client", "main", s.top.name}, key) {
+			cost += 0.03
 		}
 		if !entered {
 			entered = true

@@ -271,3 +271,8 @@ func (v view) freeForm() bool {
 		return !v.has(printed)
 	}
 }
+
+// takesAnyKey reports whether this position is a map whose keys the user chooses.
+func (v view) takesAnyKey() bool {
+	return (v.freeForm() || v.has(collection)) && v.kinds()&^kindMap == 0 && !v.has(apiObject)
+}
