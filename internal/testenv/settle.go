@@ -33,10 +33,10 @@ const (
 type Settler struct {
 	env       *Env
 	namespace string
-	settled   string // the versions of the objects when they last were
+	settled   string // the objects' versions when they last settled
 }
 
-// Settler returns one for a namespace. It needs [Options.Controllers].
+// Settler returns a Settler for a namespace. It needs [Options.Controllers].
 func (e *Env) Settler(namespace string) *Settler { return &Settler{env: e, namespace: namespace} }
 
 // Wait returns once the workloads, pods, claims and quotas have stopped
@@ -62,7 +62,7 @@ func (s *Settler) Wait(t testing.TB) {
 	}
 }
 
-// podRefused tells a controller that cannot make a pod from one that is only slow.
+// podRefused distinguishes a controller that cannot create a pod from one that is only slow.
 func (s *Settler) podRefused(t testing.TB) bool {
 	t.Helper()
 	var events corev1.EventList
@@ -70,9 +70,9 @@ func (s *Settler) podRefused(t testing.TB) bool {
 	return slices.ContainsFunc(events.Items, func(e corev1.Event) bool { return e.Reason == "FailedCreate" })
 }
 
-// PassDeadlines has each Deployment for which stuck is true, and whose rollout
-// is under way, exceed its progress deadline. It dates the last progress back,
-// and the real controller draws the conclusion.
+// PassDeadlines has each Deployment for which stuck is true, and whose rollout is
+// under way, exceed its progress deadline. It backdates the last progress, and the
+// real controller then sets the condition.
 func (s *Settler) PassDeadlines(t testing.TB, stuck func(*appsv1.Deployment) bool) {
 	t.Helper()
 	path := "/apis/apps/v1/namespaces/" + s.namespace + "/deployments"
@@ -166,9 +166,8 @@ func (w *workloads) caughtUp(obj metav1.Object) bool {
 		return o.Status.ObservedGeneration == o.Generation && o.Status.Replicas == pods && o.Status.ReadyReplicas == ready &&
 			(pods == *o.Spec.Replicas || len(o.Status.Conditions) > 0)
 	case *appsv1.StatefulSet:
-		rolledOut := o.Status.UpdatedReplicas == pods || o.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType
 		return o.Status.ObservedGeneration == o.Generation && o.Status.Replicas == pods && o.Status.ReadyReplicas == ready &&
-			(ready < pods || pods == *o.Spec.Replicas && rolledOut)
+			(ready < pods || pods == *o.Spec.Replicas && o.Status.UpdatedReplicas >= podsToUpdate(o))
 	case *appsv1.DaemonSet:
 		return o.Status.ObservedGeneration == o.Generation && o.Status.DesiredNumberScheduled == pods && o.Status.NumberReady == ready
 	case *batchv1.Job:
@@ -190,6 +189,17 @@ func (w *workloads) deploymentCaughtUp(d *appsv1.Deployment) bool {
 	}
 	return d.Status.ObservedGeneration == d.Generation && d.Status.Replicas == pods && d.Status.ReadyReplicas == ready &&
 		(ready < cmp.Or(pods, 1) || progressOf(d) == nil || d.Status.UnavailableReplicas > 0)
+}
+
+// podsToUpdate counts the pods that a StatefulSet's controller replaces by itself.
+func podsToUpdate(set *appsv1.StatefulSet) int32 {
+	switch strategy := set.Spec.UpdateStrategy; {
+	case strategy.Type == appsv1.OnDeleteStatefulSetStrategyType:
+		return 0
+	case strategy.RollingUpdate != nil:
+		return *set.Spec.Replicas - *strategy.RollingUpdate.Partition
+	}
+	return *set.Spec.Replicas
 }
 
 func jobCaughtUp(job *batchv1.Job, running int32) bool {
