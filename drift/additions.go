@@ -15,13 +15,13 @@ func WithoutAdditions(desired, live *unstructured.Unstructured, opts Options) *u
 		return nil
 	}
 	s, o := opts.scope(desired, live), ownersOf(live, opts.Manager)
-	s.paths = append(s.paths, delegated(desired, live, o, opts.Autoscaled)...)
+	s.paths = append(s.paths, builtinExclusions(desired, live, o, opts.Autoscaled)...)
 	obj := copyOf(live.Object)
 	found, places := additions(rootOf(o, s.paths, desired, live), content(desired), obj.Object, s.managers)
 	if len(found) == 0 {
 		return nil
 	}
-	// The last goes first, so that the indexes of the others hold.
+	// Remove from the end, so that the earlier indexes stay valid.
 	for _, p := range slices.Backward(places) {
 		switch holder := p.parent.in(obj.Object).(type) {
 		case map[string]any:
@@ -35,7 +35,7 @@ func WithoutAdditions(desired, live *unstructured.Unstructured, opts Options) *u
 	return obj
 }
 
-// in returns the value at p in the live object that p was found in.
+// in returns the value at p in the given live object.
 func (p *place) in(live any) any {
 	if p.parent == nil {
 		return live
@@ -53,7 +53,7 @@ func additions(root *place, want, live map[string]any, managers []string) (Diff,
 	return f.found, f.places
 }
 
-// A finder looks for what is live, not desired, and owned by a person.
+// A finder looks for additions: live values that are not desired, and that a person wrote.
 type finder struct {
 	managers []string
 	found    Diff
@@ -61,7 +61,7 @@ type finder struct {
 }
 
 func (f *finder) value(p *place, want, live any) {
-	if p.rules.covers() || p.owners.rival() == "" || bookkeeping(p) {
+	if p.rules.covers() || p.owners.otherManager() == "" || bookkeeping(p) {
 		return
 	}
 	want = canonical(want)
@@ -69,7 +69,7 @@ func (f *finder) value(p *place, want, live any) {
 		f.found, f.places = append(f.found, changeAt(p, want, live)), append(f.places, p)
 		return
 	}
-	// An item is an addition whole or not at all.
+	// A list item counts as an addition only as a whole.
 	if !p.owners.granular() || p.item != nil && !present(want) {
 		return
 	}
@@ -91,28 +91,28 @@ func (f *finder) value(p *place, want, live any) {
 	}
 }
 
-// added reports whether all of a value that is not desired is one addition.
+// added reports whether a value that is not desired counts, as a whole, as one addition.
 func (f *finder) added(p *place, live any) bool {
 	_, isList := live.([]any)
 	switch {
 	case p.owners.granular() && (isList || freeForm(p) || p.name == "metadata" || p.top()):
-		return false // its parts come and go one by one
+		return false // its parts are judged one by one
 	case p.owners.include(f.managers), p.rules.reach(live) && (p.item == nil || !wildcardsOnly(p)):
 		return false
 	case p.builtin && p.item == nil && (isDefault(p, live) || derived(p)):
 		return false
 	}
-	return !p.owners.any(func(c claim) bool { return !byHand(p, c) })
+	return !p.owners.any(func(c ownership) bool { return !byHand(p, c) })
 }
 
-// wildcardsOnly reports whether the exclusions inside an item are those that
-// every item of its list has. They do not make an added item welcome.
+// wildcardsOnly reports whether every exclusion inside an item applies to all
+// items of its list. Such exclusions do not hide an added item.
 func wildcardsOnly(p *place) bool { return len(p.rules) == len(p.parent.rules.item(nil, -1)) }
 
-// byHand reports whether a claim at p looks like a person's. Kubernetes does
-// not record that, so the more usual it is for controllers to write at p, the
-// more evidence it takes.
-func byHand(p *place, c claim) bool {
+// byHand reports whether an owner of p looks like a person. Kubernetes does not
+// record that, so the manager's name decides. Where controllers often write, only
+// a known editing tool counts.
+func byHand(p *place, c ownership) bool {
 	name := strings.ToLower(c.manager)
 	switch {
 	case c.ours || c.subresource != "":

@@ -38,15 +38,14 @@ func Autoscales(obj *unstructured.Unstructured) (bundle.Key, bool) {
 	return bundle.Key{Group: version.Group, Kind: kind, Namespace: obj.GetNamespace(), Name: name}, true
 }
 
-// delegated returns the fields of an object that are a controller's to write,
-// with no exclusion saying so.
-func delegated(desired, live *unstructured.Unstructured, o owners, autoscaled bool) paths {
+// builtinExclusions returns the fields of an object that a controller is expected to write.
+func builtinExclusions(desired, live *unstructured.Unstructured, o owners, autoscaled bool) paths {
 	var ps paths
 	replicas, scalers := dig(live.Object, "spec", "replicas"), o.member("spec").member("replicas")
 	// Dropping replicas from an apply would scale the workload to 1.
 	dropped := dig(desired.Object, "spec", "replicas") == nil && replicas != nil && scalers.ours()
-	// An autoscaler does nothing at zero, so an earlier revision's zero is not handed over.
-	stoppedByUs := replicas == int64(0) && scalers.ours() && scalers.rival() == ""
+	// An autoscaler does nothing at zero, so a zero that an earlier revision set is not kept.
+	stoppedByUs := replicas == int64(0) && scalers.ours() && scalers.otherManager() == ""
 	if (autoscaled || dropped) && !stoppedByUs {
 		ps = append(ps, literal("spec", "replicas"))
 	}
@@ -55,7 +54,7 @@ func delegated(desired, live *unstructured.Unstructured, o owners, autoscaled bo
 	case "Secret", "ConfigMap":
 		ps = append(ps, filledIn(desired, live, o)...)
 	case "PersistentVolumeClaim":
-		ps = append(ps, grown(desired, live, o)...)
+		ps = append(ps, enlargedClaim(desired, live, o)...)
 	case "ServiceAccount":
 		ps = append(ps, injectedPullSecrets(live)...)
 	case "ClusterRole.rbac.authorization.k8s.io":
@@ -89,7 +88,7 @@ func delegated(desired, live *unstructured.Unstructured, o owners, autoscaled bo
 }
 
 // filledIn returns the keys that a Secret or ConfigMap ships empty, and that
-// another manager has filled. Someone's edit of a ConfigMap is still drift.
+// another manager has filled. A manual edit of a ConfigMap is still drift.
 func filledIn(desired, live *unstructured.Unstructured, o owners) (ps paths) {
 	for _, field := range []string{"data", "binaryData"} {
 		want, _ := stored(desired)[field].(map[string]any)
@@ -97,7 +96,7 @@ func filledIn(desired, live *unstructured.Unstructured, o owners) (ps paths) {
 			if want[key] != "" || text(live.Object, field, key) == "" {
 				continue
 			}
-			if filler := o.member(field).member(key).rival(); filler != "" && (desired.GetKind() == "Secret" || !handTool(filler)) {
+			if filler := o.member(field).member(key).otherManager(); filler != "" && (desired.GetKind() == "Secret" || !handTool(filler)) {
 				ps = append(ps, literal(field, key))
 			}
 		}
@@ -105,16 +104,16 @@ func filledIn(desired, live *unstructured.Unstructured, o owners) (ps paths) {
 	return ps
 }
 
-// injected reports whether the caBundle in the map at names is an injector's.
-// A real certificate in the desired object is the chart's own, unless the
-// object asks for injection: replacing it is drift, and upgrades rotate it.
+// injected reports whether the caBundle in the map at names was written by a CA
+// injector. A real certificate in the desired object is the chart's own, unless
+// the object asks for injection: replacing it is drift, and upgrades rotate it.
 func injected(desired *unstructured.Unstructured, want, live any, o owners, names ...string) bool {
 	for _, name := range names {
 		want, live, o = dig(want, name), dig(live, name), o.member(name)
 	}
 	given, found := text(want, "caBundle"), text(live, "caBundle")
 	o = o.member("caBundle")
-	if want == nil || found == "" || given == "" && o.ours() && o.rival() == "" && !asksForInjection(desired) {
+	if want == nil || found == "" || given == "" && o.ours() && o.otherManager() == "" && !asksForInjection(desired) {
 		return false // nothing is there, or only what an earlier revision wrote
 	}
 	if given == "" {
@@ -124,7 +123,7 @@ func injected(desired *unstructured.Unstructured, want, live any, o owners, name
 	if block, _ := pem.Decode(certificate); block != nil && !asksForInjection(desired) {
 		return false
 	}
-	return o.rival() != "" || len(o) == 0 && given != found
+	return o.otherManager() != "" || len(o) == 0 && given != found
 }
 
 func asksForInjection(obj *unstructured.Unstructured) bool {

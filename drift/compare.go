@@ -56,8 +56,8 @@ func compare(desired, dryRun, live *unstructured.Unstructured, opts Options) Res
 		return Result{Diff: Between(nil, desired), Certain: true}
 	}
 	o := ownersOf(live, opts.Manager)
-	s.paths = append(s.paths, delegated(desired, live, o, opts.Autoscaled)...)
-	asked := (&keeper{scope: s}).object(desired, live, o)
+	s.paths = append(s.paths, builtinExclusions(desired, live, o, opts.Autoscaled)...)
+	asked := (&preserver{scope: s}).object(desired, live, o)
 	found := content(live)
 
 	c, want := comparer{mode: local}, asked
@@ -72,8 +72,8 @@ func compare(desired, dryRun, live *unstructured.Unstructured, opts Options) Res
 		result.Additions = added.Redact(desired, live)
 		// Field names mean nothing from one version to another.
 		version := desired.GetAPIVersion()
-		converted := live.GetAPIVersion() != version || o.any(func(c claim) bool { return c.ours && c.apiVersion != version })
-		result.Certain = result.Certain || len(c.diff) == 0 && !c.doubt && o.ours() && !converted
+		converted := live.GetAPIVersion() != version || o.any(func(c ownership) bool { return c.ours && c.apiVersion != version })
+		result.Certain = result.Certain || len(c.diff) == 0 && !c.uncertain && o.ours() && !converted
 	}
 	return result
 }
@@ -94,7 +94,7 @@ func Between(before, after *unstructured.Unstructured) Diff {
 	c := comparer{mode: exact}
 	c.value(rootOf(ownersOf(before, ""), nil, before, after), content(after), content(before), nil)
 	for i := range c.diff {
-		c.diff[i].Manager = "" // nobody here is a rival
+		c.diff[i].Manager = "" // both sides are states of one object, so no other writer is named
 	}
 	return c.diff.Redact(before, after)
 }
@@ -113,8 +113,8 @@ type comparer struct {
 	mode mode
 	diff Diff
 	patcher
-	// doubt says that the server might see a difference where we saw none.
-	doubt bool
+	// uncertain is set if a dry run might show a difference that the local comparison missed.
+	uncertain bool
 }
 
 // value compares want with live. Asked is what the manifest has at p.
@@ -159,13 +159,13 @@ func (c *comparer) ignores(p *place, want, live, asked any) bool {
 	case p.item != nil && !p.item.list.merged:
 		return false
 	case p.parent.owners.atomic():
-		// An apply replaces the value around this one, so this one goes, unless
-		// it comes back as a default. If we wrote that value, it will.
+		// An apply replaces the enclosing value, which removes this one unless the server
+		// defaults it again. If we wrote the enclosing value, the server will.
 		defaulted, ours := p.builtin && isDefault(p, live), p.owners.ours()
-		c.doubt = c.doubt || !defaulted || !ours
+		c.uncertain = c.uncertain || !defaulted || !ours
 		return defaulted || ours
 	}
-	c.doubt = c.doubt || p.owners.ours() || !p.parent.owners.granular() && !p.parent.top()
+	c.uncertain = c.uncertain || p.owners.ours() || !p.parent.owners.granular() && !p.parent.top()
 	return true
 }
 
@@ -174,7 +174,7 @@ func (c *comparer) items(p *place, want, live, asked []any) {
 	if len(p.rules) == 0 { // an exclusion's index is a position
 		a.keepTail(want, live)
 	}
-	c.doubt = c.doubt || a.unsure
+	c.uncertain = c.uncertain || a.unsure
 	origin := slices.Repeat([]int{-1}, len(want)) // where the manifest has each wanted item
 	if c.mode == answered {
 		for i, pr := range align(p, asked, want).pairs[:len(asked)] {
@@ -196,7 +196,7 @@ func (c *comparer) items(p *place, want, live, asked []any) {
 		}
 		askedItem := at(asked, index)
 		if c.mode == answered && (a.merged || a.keys != nil) {
-			// An index counts in the manifest, where admission has put nothing.
+			// An exclusion's index refers to the manifest, before admission inserted any item.
 			item.rules = p.rules.item(item.item.value, index)
 		}
 		switch {

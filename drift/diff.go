@@ -43,7 +43,7 @@ type Change struct {
 }
 
 func changeAt(p *place, want, live any) Change {
-	c := Change{Type: Changed, Path: p.path(), Manager: p.owners.rival()}
+	c := Change{Type: Changed, Path: p.path(), Manager: p.owners.otherManager()}
 	switch {
 	case !present(live):
 		c.Type = Missing

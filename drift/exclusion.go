@@ -160,7 +160,7 @@ type Options struct {
 	Upgrade bool
 }
 
-// A scope is all that is excluded in one object.
+// A scope holds the exclusions that apply to one object.
 type scope struct {
 	paths    paths
 	managers []string

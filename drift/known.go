@@ -10,8 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// This file is what local comparison knows of the built-in kinds. A gap in it
-// costs a dry run, as long as whatever is merely likely raises doubt.
+// This file describes how the server normalizes the built-in kinds. A missing rule
+// only costs a dry run. A rule that is a guess must mark the comparison as
+// uncertain.
 
 func builtinGroup(group string) bool {
 	switch strings.TrimSuffix(group, ".k8s.io") {
@@ -29,34 +30,34 @@ func (c *comparer) storedAs(p *place, want, live any) bool {
 	case !present(want), p.parent == nil:
 		return false
 	case want == nil && p.builtin && freeForm(p.parent):
-		c.doubt = c.doubt || !present(live) // the server may store it as ""
+		c.uncertain = c.uncertain || !present(live) // the server may store it as ""
 		return zero(live)
 	case want == nil && p.item == nil:
 		// Null leaves the field to its default, which nobody owns.
-		c.doubt = c.doubt || present(live) || !p.builtin && !p.owners.ours()
-		return !present(live) || p.owners.rival() == "" || p.builtin && isDefault(p, live)
+		c.uncertain = c.uncertain || present(live) || !p.builtin && !p.owners.ours()
+		return !present(live) || p.owners.otherManager() == "" || p.builtin && isDefault(p, live)
 	case !p.builtin:
 		return false
 	case freeForm(p.parent) && !quantityAt(p):
 		return p.kind == "Secret" && p.parent.name == "data" && sameBytes(want, live)
 	case !present(live) || live == nil:
-		return c.hollow(p, want)
+		return c.storedAsNothing(p, want)
 	case zero(want) && defaultsWhenZero(p.name):
-		c.doubt = true
-		return p.owners.rival() == "" || isDefault(p, live)
+		c.uncertain = true
+		return p.owners.otherManager() == "" || isDefault(p, live)
 	}
 	return quantityAt(p) && sameQuantity(want, live)
 }
 
-// hollow reports whether want holds nothing that the server would keep.
-func (c *comparer) hollow(p *place, want any) bool {
+// storedAsNothing reports whether want holds nothing that the server would keep.
+func (c *comparer) storedAsNothing(p *place, want any) bool {
 	want = canonical(want)
 	if list, ok := want.([]any); ok {
 		return len(list) == 0 && !keepsZero(p)
 	}
-	// Whoever removes a stored value also takes it from its owner. So if we own
-	// this very field and it is not there, the server dropped it.
-	c.doubt = c.doubt || !p.owners.ours() || p.parent.owners.atomic()
+	// Removing a stored value also removes its ownership. So if we still own this
+	// field and it is absent, the server dropped it.
+	c.uncertain = c.uncertain || !p.owners.ours() || p.parent.owners.atomic()
 	if want == nil {
 		return !freeForm(p.parent)
 	}
@@ -65,7 +66,7 @@ func (c *comparer) hollow(p *place, want any) bool {
 	}
 	members, ok := want.(map[string]any)
 	for name, member := range members {
-		if !c.hollow(p.member(name), member) {
+		if !c.storedAsNothing(p.member(name), member) {
 			return false
 		}
 	}
@@ -164,7 +165,8 @@ func isDefault(p *place, live any) bool {
 	return slices.Contains(defaults[p.name], fmt.Sprint(live))
 }
 
-// mergedList reports whether the list at p has keys, for want of managedFields.
+// mergedList reports whether the list at p has merge keys. It is the fallback when
+// there are no managedFields.
 func mergedList(p *place) bool {
 	switch p.name {
 	case "containers", "initContainers", "ephemeralContainers", "env", "volumes", "volumeMounts", "volumeDevices",

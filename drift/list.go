@@ -49,7 +49,7 @@ func align(p *place, want, live []any) alignment {
 	return a
 }
 
-// guessKeys returns the first of the usual keys that tells all items apart.
+// guessKeys returns the first of the usual keys whose value is unique in every item.
 func guessKeys(lists ...[]any) []string {
 	for _, keys := range [][]string{
 		{"mountPath"}, {"devicePath"}, {"containerPort", "protocol"}, {"uid"}, {"name"}, {"port", "protocol"}, {"ip"},
@@ -91,8 +91,8 @@ func byPosition(wants, lives, tail int) []pair {
 	return pairs
 }
 
-// keepTail has positional items pair from both ends, so that an item put in or
-// taken out is one change, and not one for each item after it.
+// keepTail pairs positional items from both ends, so that inserting or removing an
+// item is one change, and not one for each item after it.
 func (a *alignment) keepTail(want, live []any) {
 	if a.merged || a.keys != nil {
 		return
@@ -132,8 +132,8 @@ func (a *alignment) pairByIdentity(want, live []any) {
 	}
 }
 
-// takeByPartOfKey finds an item that leaves part of its key to a default, which
-// only the schema knows. An item that only others own is not the one we wrote.
+// takeByPartOfKey matches a desired item that omits part of its key, which the
+// server has defaulted. It skips live items that only other managers own.
 func (a *alignment) takeByPartOfKey(item any, live []any, taken []bool) int {
 	given := slices.DeleteFunc(slices.Clone(a.keys), func(key string) bool {
 		_, has := keyField(item, key)
@@ -154,7 +154,7 @@ func (a *alignment) takeByPartOfKey(item any, live []any, taken []bool) int {
 	return -1
 }
 
-// ownersOf returns the claims on a live item.
+// ownersOf returns the owners of a live item.
 func (a *alignment) ownersOf(item any) owners {
 	if a.owners.atomic() {
 		return a.owners
@@ -180,8 +180,8 @@ func (a *alignment) label(item any, index int) string {
 	return "[" + selector + "]"
 }
 
-// identity returns what tells an item from the others: its key fields, or in a
-// set the item itself.
+// identity returns the text that identifies an item: its key fields, or in a set
+// the item itself.
 func identity(item any, keys []string) string {
 	if keys == nil {
 		encoded, _ := json.Marshal(item) // what is not JSON has no identity

@@ -2,8 +2,8 @@ package drift
 
 import "github.com/safehelm/safehelm/internal/redact"
 
-// secrecy says how much of a value may be shown. In a Secret it lists what is
-// safe and hides the rest, so that a misspelt or misplaced field is hidden too.
+// secrecy says how much of a value may be shown. In a Secret, only the fields
+// known to be safe are shown, so that a misspelt or misplaced field is hidden too.
 type secrecy uint8
 
 const (

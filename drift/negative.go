@@ -2,8 +2,8 @@ package drift
 
 import "slices"
 
-// resolve returns ps, and beside each path that has a negative index, the paths
-// that it stands for in value. Left as it is, a negative index matches no item.
+// resolve returns ps, plus a copy of each path that has a negative index, with the
+// actual index in value. An unresolved negative index matches no item.
 func (ps paths) resolve(value any) paths {
 	resolved := slices.Clip(ps)
 	for _, p := range ps {
@@ -18,8 +18,8 @@ func (p path) countsFromEnd() bool {
 	return slices.ContainsFunc(p, func(s step) bool { return s.fromEnd > 0 })
 }
 
-// resolve names each match of the steps before a negative index, because the
-// lists below them may differ in length.
+// resolve also expands the wildcards before a negative index, because the lists
+// that they match may differ in length.
 func (p path) resolve(value any) (found paths) {
 	if !p.countsFromEnd() {
 		return paths{p}

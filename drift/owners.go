@@ -18,21 +18,21 @@ type entry struct {
 	writesStatus bool
 }
 
-// A claim is what one entry owns at and below some place, in the FieldsV1 form.
-type claim struct {
+// An ownership is what one entry owns at and below some place, in the FieldsV1 form.
+type ownership struct {
 	*entry
 	fields map[string]any
 }
 
-func (c claim) leaf() bool {
+func (c ownership) leaf() bool {
 	_, self := c.fields["."]
 	return len(c.fields) == 0 || self && len(c.fields) == 1
 }
 
-// owners are the claims on one place. They also stand in for the object's
+// owners are the ownerships of one place. They also stand in for the object's
 // schema, which this package never sees: they show which lists have keys, and
 // which values an apply replaces whole.
-type owners []claim
+type owners []ownership
 
 func ownersOf(obj *unstructured.Unstructured, manager string) owners {
 	entries, _ := dig(obj.Object, "metadata", "managedFields").([]any)
@@ -42,7 +42,7 @@ func ownersOf(obj *unstructured.Unstructured, manager string) owners {
 		if len(fields) == 0 {
 			continue
 		}
-		c := claim{fields: fields, entry: &entry{
+		c := ownership{fields: fields, entry: &entry{
 			manager: text(e, "manager"), subresource: text(e, "subresource"),
 			time: text(e, "time"), apiVersion: text(e, "apiVersion"),
 		}}
@@ -51,28 +51,28 @@ func ownersOf(obj *unstructured.Unstructured, manager string) owners {
 		all = append(all, c)
 	}
 	for _, c := range all {
-		c.writesStatus = all.any(func(other claim) bool { return other.manager == c.manager && other.fields["f:status"] != nil })
+		c.writesStatus = all.any(func(other ownership) bool { return other.manager == c.manager && other.fields["f:status"] != nil })
 	}
 	return all
 }
 
-func (o owners) any(test func(claim) bool) bool { return slices.ContainsFunc(o, test) }
+func (o owners) any(test func(ownership) bool) bool { return slices.ContainsFunc(o, test) }
 
 // granular reports whether the parts of this value are owned one by one, so
 // that an apply leaves alone those it does not mention.
-func (o owners) granular() bool { return o.any(func(c claim) bool { return !c.leaf() }) }
+func (o owners) granular() bool { return o.any(func(c ownership) bool { return !c.leaf() }) }
 
-// atomic reports whether this value, or one around it, is owned as a whole.
+// atomic reports whether this value, or an enclosing one, is owned as a whole.
 func (o owners) atomic() bool { return len(o) > 0 && !o.granular() }
 
-func (o owners) ours() bool { return o.any(func(c claim) bool { return c.ours }) }
+func (o owners) ours() bool { return o.any(func(c ownership) bool { return c.ours }) }
 
 func (o owners) include(managers []string) bool {
-	return o.any(func(c claim) bool { return slices.Contains(managers, c.manager) })
+	return o.any(func(c ownership) bool { return slices.Contains(managers, c.manager) })
 }
 
-// rival returns the other manager that last wrote here, or "".
-func (o owners) rival() string {
+// otherManager returns the other manager that last wrote here, or "".
+func (o owners) otherManager() string {
 	var last entry
 	for _, c := range o {
 		if !c.ours && c.time >= last.time {
@@ -82,7 +82,7 @@ func (o owners) rival() string {
 	return last.manager
 }
 
-// member returns the claims on a member of this map.
+// member returns the owners of a member of this map.
 func (o owners) member(name string) owners {
 	if o.atomic() {
 		return o
@@ -90,18 +90,18 @@ func (o owners) member(name string) owners {
 	var next owners
 	for _, c := range o {
 		if fields, ok := c.fields["f:"+name].(map[string]any); ok {
-			next = append(next, claim{c.entry, fields})
+			next = append(next, ownership{c.entry, fields})
 		}
 	}
 	return next
 }
 
-// items returns the claims on the items of this list, by identity, and the
-// fields that make an identity. A set has claims and no such fields.
+// items returns the owners of the items of this list, by identity, and the fields
+// that make an identity. A set has owners and no such fields.
 func (o owners) items() (byID map[string]owners, keys []string) {
 	type element struct {
-		id    any
-		claim claim
+		id        any
+		ownership ownership
 	}
 	var elements []element
 	for _, c := range o {
@@ -115,13 +115,13 @@ func (o owners) items() (byID map[string]owners, keys []string) {
 				keys = names(key, nil)
 			}
 			fields, _ := fields.(map[string]any)
-			elements = append(elements, element{id, claim{c.entry, fields}})
+			elements = append(elements, element{id, ownership{c.entry, fields}})
 		}
 	}
 	byID = make(map[string]owners, len(elements))
 	for _, e := range elements {
 		id := identity(e.id, keys)
-		byID[id] = append(byID[id], e.claim)
+		byID[id] = append(byID[id], e.ownership)
 	}
 	return byID, keys
 }

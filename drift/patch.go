@@ -73,7 +73,7 @@ func (b *patcher) emit(op, pointer string, value any) {
 	b.operations = append(b.operations, o)
 }
 
-// guard tests the identity of each list item on the way to p.
+// guard adds a test operation for the key of each list item on the way to p.
 func (b *patcher) guard(p *place) {
 	if p == nil {
 		return

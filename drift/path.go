@@ -15,8 +15,8 @@ const maxPathLength = 4096
 // A path is a parsed exclusion path, or what is left of one at some depth.
 type path []step
 
-// A step is one segment of a path. Whether it names a member or an item
-// depends on what it meets, as in any JSON Pointer.
+// A step is one segment of a path. As in any JSON Pointer, it names a member if
+// the value is a map, and an item if it is a list.
 type step struct {
 	glob  []string // the text around each *
 	index int      // -1 unless the segment is a list index
@@ -114,7 +114,7 @@ func (s step) matchesItem(item any, index int) bool {
 	return ok
 }
 
-// paths are the exclusions that reach a place, each without the steps taken.
+// paths are the exclusions that apply at or below a place, relative to that place.
 type paths []path
 
 // covers reports whether the place itself is excluded.

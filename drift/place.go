@@ -8,7 +8,7 @@ import (
 	"github.com/safehelm/safehelm/internal/redact"
 )
 
-// A place is a position in an object, with all that is known of it.
+// A place is a position in an object, with its owners, exclusions and secrecy.
 type place struct {
 	parent *place
 	// name is a member's name. An item has the name of its list.
@@ -31,7 +31,7 @@ type listItem struct {
 	guarded bool
 }
 
-// rootOf returns the top of an object, of which there may be other states.
+// rootOf returns the place of a whole object.
 func rootOf(o owners, rules paths, states ...*unstructured.Unstructured) *place {
 	obj := states[0]
 	p := &place{kind: obj.GetKind(), builtin: builtinGroup(obj.GroupVersionKind().Group), owners: o, rules: rules}
@@ -68,7 +68,7 @@ func (p *place) element(a *alignment, pr pair, want, live []any) *place {
 	return &next
 }
 
-// enter notes that the values at p are the manifest of a Secret, if they are.
+// enter marks p as a Secret if the values there are a Secret's manifest.
 func (p *place) enter(values ...map[string]any) {
 	for _, m := range values {
 		p.secrecy = p.secrecy.enter(m)
@@ -87,7 +87,7 @@ func (p *place) within(names ...string) bool {
 	return false
 }
 
-// top reports whether p is a member of the object itself.
+// top reports whether p is a top-level field of the object.
 func (p *place) top() bool { return p.parent != nil && p.parent.parent == nil }
 
 // path returns p as an exclusion would name it.

@@ -41,11 +41,11 @@ func Preserve(desired, live *unstructured.Unstructured, opts Options) Preserved 
 		return Preserved{Object: copyOf(desired.Object), Whole: whole}
 	}
 	o := ownersOf(live, opts.Manager)
-	s.paths = append(s.paths, delegated(desired, live, o, opts.Autoscaled)...)
+	s.paths = append(s.paths, builtinExclusions(desired, live, o, opts.Autoscaled)...)
 	if s.empty() {
 		return Preserved{Object: copyOf(desired.Object)}
 	}
-	k := keeper{scope: s}
+	k := preserver{scope: s}
 	obj := copyOf(k.object(desired, live, o))
 	obj.SetResourceVersion(live.GetResourceVersion())
 	return Preserved{Object: obj, Suppressed: k.suppressed.Redact(desired, live), Whole: whole}
@@ -56,14 +56,14 @@ func copyOf(content map[string]any) *unstructured.Unstructured {
 	return &unstructured.Unstructured{Object: copied}
 }
 
-// A keeper puts the excluded values of a live object into a desired one.
-type keeper struct {
+// A preserver puts the excluded values of a live object into a desired one.
+type preserver struct {
 	scope
 	suppressed Diff
 }
 
 // object returns content that may share memory with its arguments.
-func (k *keeper) object(desired, live *unstructured.Unstructured, o owners) map[string]any {
+func (k *preserver) object(desired, live *unstructured.Unstructured, o owners) map[string]any {
 	want := content(desired)
 	if k.empty() {
 		return want
@@ -73,7 +73,7 @@ func (k *keeper) object(desired, live *unstructured.Unstructured, o owners) map[
 }
 
 // value returns what to send at p, or absent.
-func (k *keeper) value(p *place, want, live any) any {
+func (k *preserver) value(p *place, want, live any) any {
 	want, live = canonical(want), canonical(live)
 	managed := p.owners.include(k.managers)
 	if managed && p.owners.atomic() && !emptyMap(live) {
@@ -90,7 +90,7 @@ func (k *keeper) value(p *place, want, live any) any {
 	unset := want == nil || !present(want)
 	switch {
 	case covered && !p.owners.granular() && p.parent != nil && (!p.top() || p.name != "metadata"):
-		// Nothing below needs telling apart.
+		// The value is excluded as a whole, so its parts need no visit.
 	case p.secrecy == hidden && !covered:
 		return want
 	case hasMap && (wantsMap || unset), wantsMap && !covered:
@@ -113,7 +113,7 @@ func emptyMap(v any) bool {
 	return ok && len(m) == 0
 }
 
-// identifying reports whether p is part of what makes the object this object.
+// identifying reports whether p is part of the object's identity, such as its name.
 func identifying(p *place) bool {
 	if p.top() {
 		return p.name == "apiVersion" || p.name == "kind"
@@ -121,23 +121,23 @@ func identifying(p *place) bool {
 	return p.parent != nil && p.parent.top() && p.parent.name == "metadata" && (p.name == "name" || p.name == "namespace")
 }
 
-// spared reports whether an apply that omits the value at p leaves it alone.
+// survivesOmission reports whether an apply that omits the value at p leaves it alone.
 // Sending it anyway would make us a co-owner, and keep its owner from ever
 // removing it.
-func (k *keeper) spared(p *place) bool {
+func (k *preserver) survivesOmission(p *place) bool {
 	return p.parent.owners.granular() && !p.owners.ours()
 }
 
-func (k *keeper) members(p *place, want, live any, wantMap, liveMap map[string]any) any {
+func (k *preserver) members(p *place, want, live any, wantMap, liveMap map[string]any) any {
 	p.enter(wantMap, liveMap)
-	// A probe is invalid in part, so an excluded field goes when its probe does.
+	// A partial probe is invalid, so an excluded field is dropped with its probe.
 	if wantMap == nil && !p.rules.covers() && strings.HasSuffix(p.name, "Probe") {
 		return want
 	}
 	out := make(map[string]any, len(wantMap))
 	for _, name := range names(wantMap, liveMap) {
 		member, wanted := p.member(name), get(wantMap, name)
-		if !present(wanted) && k.spared(member) && (p.item == nil || !slices.Contains(p.item.list.keys, name)) {
+		if !present(wanted) && k.survivesOmission(member) && (p.item == nil || !slices.Contains(p.item.list.keys, name)) {
 			continue
 		}
 		if v := k.value(member, wanted, get(liveMap, name)); present(v) {
@@ -155,7 +155,7 @@ func (k *keeper) members(p *place, want, live any, wantMap, liveMap map[string]a
 	return out
 }
 
-func (k *keeper) items(p *place, want, live any, wantList, liveList []any) any {
+func (k *preserver) items(p *place, want, live any, wantList, liveList []any) any {
 	a := align(p, wantList, liveList)
 	ranks := liveRanks(a.pairs, len(liveList))
 	var kept []pair
@@ -163,11 +163,11 @@ func (k *keeper) items(p *place, want, live any, wantList, liveList []any) any {
 	for _, pr := range a.pairs {
 		item := p.element(&a, pr, wantList, liveList)
 		if k.upgrade && pr.want >= 0 && pr.live >= 0 {
-			// An upgrade that moves an item must not reset what an index held.
+			// An upgrade that moves an item must not reset the fields excluded by its old index.
 			item.rules = append(item.rules, p.rules.item(liveList[pr.live], ranks[pr.live])...)
 		}
 		v := at(wantList, pr.want)
-		if item.rules.covers() && (pr.want >= 0 || !k.spared(item)) || pr.want >= 0 && pr.live >= 0 {
+		if item.rules.covers() && (pr.want >= 0 || !k.survivesOmission(item)) || pr.want >= 0 && pr.live >= 0 {
 			v = k.value(item, v, at(liveList, pr.live))
 		}
 		if present(v) {

@@ -14,7 +14,7 @@ import (
 	"github.com/safehelm/safehelm/internal/redact"
 )
 
-// absent stands for a value that is not there, which null cannot.
+// absent marks a missing value, as distinct from null.
 type absent struct{}
 
 func present(v any) bool {
@@ -136,7 +136,7 @@ func stored(obj *unstructured.Unstructured) map[string]any {
 	}
 	data, ok := clone(obj.Object["data"]).(map[string]any)
 	if !ok && obj.Object["data"] != nil {
-		return obj.Object // malformed, which is for the server to say
+		return obj.Object // malformed: the server will report it
 	} else if !ok {
 		data = map[string]any{}
 	}
@@ -153,7 +153,7 @@ func stored(obj *unstructured.Unstructured) map[string]any {
 	return content
 }
 
-// serverOwned reports whether a member of metadata is the server's to write.
+// serverOwned reports whether a member of metadata is written only by the server.
 func serverOwned(name string) bool {
 	switch name {
 	case "managedFields", "resourceVersion", "generation", "uid", "creationTimestamp", "selfLink",

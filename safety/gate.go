@@ -91,7 +91,7 @@ func matches(listed, key bundle.Key, home string) bool {
 	return listed == key
 }
 
-// protection says why an object is retained unless the caller names it.
+// protection returns why an object is protected from deletion, or "".
 func (g Gate) protection(d Deletion) string {
 	switch d.Object.GroupKind().String() {
 	case "CustomResourceDefinition.apiextensions.k8s.io":

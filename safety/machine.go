@@ -69,8 +69,8 @@ type Progress struct {
 	RetryInterval time.Duration `json:"retryInterval,omitempty"`
 	// Automatic marks a rollback that a failure started.
 	Automatic bool `json:"automatic,omitempty"`
-	// EarlyPostHooks marks an attempt that went from applying to its post hooks.
-	// It keeps that order even if the steps change, or it would skip a phase.
+	// EarlyPostHooks marks an attempt that went from applying to its post hooks. The
+	// attempt keeps that order even if the steps change, so that no phase is skipped.
 	EarlyPostHooks bool `json:"earlyPostHooks,omitempty"`
 	// Unready marks an action that went from [Waiting] straight to [Stalled]. Its
 	// objects are all applied, so the action continues once they have [Recovered].

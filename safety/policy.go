@@ -222,7 +222,7 @@ func (p Policy) Validate() error {
 			errs = append(errs, steps.Validate())
 		}
 	}
-	// "secrets" for "Secret" would otherwise protect nothing, in silence.
+	// Otherwise "secrets", written for "Secret", would silently protect nothing.
 	for _, kind := range slices.Concat(p.Retain, p.Recreate) {
 		if !kindSyntax.MatchString(kind) {
 			errs = append(errs, fmt.Errorf("%q is not a kind: write it as in a manifest, like StatefulSet or StatefulSet.apps", kind))

@@ -107,7 +107,7 @@ func isWorkload(key bundle.Key) bool {
 	return false
 }
 
-// standing reports whether one standing approval covers all of keys.
+// standing reports whether a single standing approval covers every key.
 func (g Gate) standing(chartDigest string, keys []bundle.Key) bool {
 	return slices.ContainsFunc(g.Policy.Approvals, func(a StandingApproval) bool {
 		return a.ChartDigest == chartDigest && !slices.ContainsFunc(keys, func(key bundle.Key) bool {

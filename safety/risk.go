@@ -120,8 +120,8 @@ type AcceptedRisk struct {
 	Object bundle.Key `json:"object"`
 }
 
-// holdRisks marks the risks that hold a plan, and returns the reasons. Gone are
-// the objects that the plan drops or recreates.
+// holdRisks marks the risks that hold a plan, and returns the reasons. The
+// parameter gone lists the objects that the plan drops or recreates.
 func (g Gate) holdRisks(plan *Plan, stakes Stakes, gone []bundle.Key) []string {
 	var holds, signs []string
 	for i := range plan.Risks {

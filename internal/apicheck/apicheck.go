@@ -1,5 +1,5 @@
-// Package apicheck holds what programs can rely on to the baselines in api/,
-// which have one line for each feature.
+// Package apicheck checks the exported API and the CLI's flags against the
+// baselines in api/, which have one line for each feature.
 package apicheck
 
 import (

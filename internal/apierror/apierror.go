@@ -1,7 +1,7 @@
 // Package apierror classifies the errors of the Kubernetes API server.
 //
-// The server gives several failures no reason of their own, so their text is
-// all there is to go by. This is the only package that matches it, and the
+// The server gives several failures no reason of their own, so only their text
+// identifies them. This is the only package that matches error text, and the
 // scenario tests pin each text against a real server.
 package apierror
 
@@ -78,7 +78,7 @@ func InvalidFields(err error) (fields []string) {
 	return fields
 }
 
-// Explain words an error for a line that already names the object.
+// Explain returns an error's message for a line that already names the object.
 func Explain(kind schema.GroupVersionKind, err error) string {
 	if meta.IsNoMatchError(err) {
 		return fmt.Sprintf("the cluster does not serve %s in %s", kind.Kind, kind.GroupVersion())

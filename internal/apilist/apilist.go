@@ -12,8 +12,8 @@ import (
 // API is then a key too, and any other API counts as asked about and absent.
 const Whole = "*"
 
-// Changed reports whether an API of asked has come or gone. Listed is sorted.
-// An API of an unavailable group has not gone: nothing is known of it.
+// Changed reports whether an API of asked has come or gone. Listed is sorted. An
+// API of an unavailable group is unknown, and does not count as gone.
 func Changed(asked map[string]bool, listed, unavailable []string) bool {
 	for api, was := range asked {
 		if _, is := slices.BinarySearch(listed, api); is != was && api != Whole && (is || !slices.Contains(unavailable, Group(api))) {

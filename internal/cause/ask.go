@@ -14,7 +14,7 @@ import (
 	"github.com/safehelm/safehelm/safety"
 )
 
-// topics are the words, in the singular, by which charts' keys speak of each kind of thing.
+// topics are the words, in the singular, that charts use in the keys for each kind of loss.
 var topics = map[safety.RiskKind][]string{
 	safety.RiskStorage:    strings.Fields("persistence persistent persist storage volume claim pvc pv disk mount subpath emptydir ephemeral nfs crd"),
 	safety.RiskCredential: strings.Fields("secret auth authentication credential password token key tls cert certificate"),
@@ -38,10 +38,10 @@ func (e edit) asks(loss risk.Loss) bool {
 		return slices.ContainsFunc(inner, func(e edit) bool { return e.asks(loss) })
 	}
 	// An empty string is what an unset variable in a pipeline looks like.
-	if text, ok := e.now.value.(string); ok && strings.TrimSpace(text) == "" || e.gone() || e.placeholder() || e.garbles(loss) {
+	if text, ok := e.now.value.(string); ok && strings.TrimSpace(text) == "" || e.gone() || e.placeholder() || e.isCorruption(loss) {
 		return false
 	}
-	return e.switchesOff() || e.speaksOf(loss)
+	return e.switchesOff() || e.concerns(loss)
 }
 
 // placeholders matches what is left where a pipeline has not filled in a value:
@@ -53,10 +53,10 @@ func (e edit) placeholder() bool {
 	return placeholders.MatchString(strings.TrimSpace(text))
 }
 
-// garbles reports whether the new value is the old one after an accident: a
+// isCorruption reports whether the new value is the old one after an accident: a
 // type that is misspelt, or a credential that has gained or lost white space,
 // quotes or base64.
-func (e edit) garbles(loss risk.Loss) bool {
+func (e edit) isCorruption(loss risk.Loss) bool {
 	was, _ := e.was.value.(string)
 	now, isText := e.now.value.(string)
 	switch {
@@ -97,17 +97,17 @@ func (e edit) renames() bool {
 	return key == "name" || key == "fullname" || strings.HasSuffix(key, "nameoverride") || key == "namespaceoverride"
 }
 
-// speaksOf reports whether the edit's key or value is about the thing that is lost.
-func (e edit) speaksOf(loss risk.Loss) bool {
+// concerns reports whether the edit's key or value is about the thing that is lost.
+func (e edit) concerns(loss risk.Loss) bool {
 	words := topics[loss.Kind]
 	if e.renames() {
-		// The name of a claim or a Secret is about it. That of a Service, or of a whole component, is not.
+		// Renaming a claim or a Secret counts. Renaming a Service, or a whole component, does not.
 		keys := valuetree.Keys(e.path)
 		named := hasWord(strings.Join(keys[max(len(keys)-3, 0):], "."), words...) || loss.Unread && !loss.Own && e.was.value == loss.Value
 		return e.key() == "name" && loss.Kind != safety.RiskAddress && named
 	}
 	switch {
-	case e.quotes(loss), loss.Subject != "" && spelling.Fold(e.key()) == spelling.Fold(loss.Subject):
+	case e.hasExactValue(loss), loss.Subject != "" && spelling.Fold(e.key()) == spelling.Fold(loss.Subject):
 		return true
 	case loss.Subject == risk.Replicas:
 		return hasWord(e.key(), countWords...)
@@ -124,8 +124,8 @@ func (e edit) speaksOf(loss risk.Loss) bool {
 	return hasWord(e.path, words...)
 }
 
-// quotes reports whether the edit takes out the very value that is lost, or brings in its replacement.
-func (e edit) quotes(loss risk.Loss) bool {
+// hasExactValue reports whether the edit removes exactly the lost value, or adds its replacement.
+func (e edit) hasExactValue(loss risk.Loss) bool {
 	return mentions(e.was.value, loss.Value) || mentions(e.now.value, loss.Replacement) ||
 		loss.Kind == safety.RiskReference && mentions(e.now.value, loss.Value)
 }
@@ -137,8 +137,8 @@ func (e edit) namesPartOf(key bundle.Key) bool {
 	return len(keys) > 1 && strings.Contains(spelling.Fold(key.Kind+key.Name), spelling.Fold(keys[len(keys)-2]))
 }
 
-// governs reports whether another edit lies in the same section as this one, or beneath it.
-func (e edit) governs(other edit) bool {
+// sectionContains reports whether another edit lies in the same section as this one, or beneath it.
+func (e edit) sectionContains(other edit) bool {
 	section := valuetree.Parent(e.path)
 	return section != "" && valuetree.Within(other.path, section)
 }

@@ -1,6 +1,6 @@
-// Package cause tells harm that was asked for from harm that is a mistake. It
-// traces each loss that package risk finds to the values or the chart that cause
-// it, and looks for the signs of a mistake. It does no I/O of its own.
+// Package cause decides whether harm was asked for or is a mistake. It traces each
+// loss that package risk finds to the values or the chart that cause it, and looks
+// for the signs of a mistake. It does no I/O of its own.
 package cause
 
 import (
@@ -47,8 +47,8 @@ func (in *Input) Reverts() bool {
 	return len(in.Earlier) > 1 && sameChart(in.Earlier[0].Chart, in.Content.Chart) && len(editsBetween(in.Earlier[0].Values, in.Content.Values)) == 0
 }
 
-// Explain returns the risks that losses amount to, with their causes and signs.
-// It fails only if Render does, for a reason other than [bundle.ErrInvalid].
+// Explain turns losses into risks, with their causes and signs. It fails only if
+// Render does, for a reason other than [bundle.ErrInvalid].
 func (in *Input) Explain(losses []risk.Loss) ([]safety.Risk, error) {
 	risks := []safety.Risk{}
 	if len(losses) == 0 {
@@ -67,7 +67,7 @@ func (in *Input) Explain(losses []risk.Loss) ([]safety.Risk, error) {
 		comparisons = append(comparisons, compare(in, earlier))
 	}
 	for _, loss := range losses {
-		// What is lost came with the first revision that would not lose it.
+		// Compare with the first revision that still has the thing lost.
 		c := comparisons[max(slices.IndexFunc(comparisons, func(c *comparison) bool { return c.restored.spares(loss) }), 0)]
 		r, matters := c.explain(loss)
 		if c.err != nil {
@@ -100,8 +100,8 @@ func (c *comparison) explain(loss risk.Loss) (r safety.Risk, matters bool) {
 	case c.regenerates(loss):
 		r.Generated = true
 		r.Causes = append(r.Causes, safety.Cause{Message: "the chart generates it anew in every render"})
-		causes, _ = partition(c.edits, func(e edit) bool { return e.speaksOf(loss) })
-		r.Signs = c.slips(causes)
+		causes, _ = partition(c.edits, func(e edit) bool { return e.concerns(loss) })
+		r.Signs = c.movedKeySigns(causes)
 		return r, true
 	case c.restored.spares(loss):
 		causes, r.Asked = c.causesOf(loss)
@@ -116,7 +116,7 @@ func (c *comparison) explain(loss risk.Loss) (r safety.Risk, matters bool) {
 		r.Causes = append(r.Causes, c.otherCause(loss))
 	}
 	if !r.Asked {
-		r.Signs = c.slips(causes)
+		r.Signs = c.movedKeySigns(causes)
 	}
 	return r, len(causes) > 0 || !loss.Routine
 }
@@ -130,14 +130,14 @@ func (c *comparison) causesOf(loss risk.Loss) (causes []edit, asked bool) {
 	return causes, slices.ContainsFunc(causes, func(e edit) bool { return c.asks(e, loss) })
 }
 
-// asks is [edit.asks] for a key that the chart reads, and that no wrong indent has put there.
+// asks is [edit.asks], but false for a key that nothing reads or that is wrongly indented.
 func (c *comparison) asks(e edit, loss risk.Loss) bool {
 	return e.asks(loss) && !c.unread(e) && !slices.ContainsFunc(c.edits, func(gone edit) bool { return moved(gone, e) })
 }
 
 func (c *comparison) unread(e edit) bool {
 	return slices.ContainsFunc(c.in.Content.UnknownKeys, func(key string) bool {
-		// A key that may be part of a password is masked, and could be any that is new there.
+		// A key that may be part of a password is masked, so it matches any new key in that map.
 		if parent, masked := strings.CutSuffix(key, "/"+redact.Mask); masked {
 			return !e.was.set && valuetree.Parent(e.path) == parent
 		}
@@ -161,8 +161,8 @@ func (c *comparison) regenerates(loss risk.Loss) bool {
 	return !supplied && (len(c.edits) == 0 || !c.without(c.edits).spares(loss))
 }
 
-// slips returns a sign for each cause that is gone and has reappeared nearby.
-func (c *comparison) slips(causes []edit) (signs []string) {
+// movedKeySigns returns a sign for each cause that is gone and has reappeared nearby.
+func (c *comparison) movedKeySigns(causes []edit) (signs []string) {
 	for _, gone := range c.edits {
 		added, found := reappearance(gone, c.edits)
 		blamed := found && slices.ContainsFunc(causes, func(e edit) bool { return e.path == gone.path || e.path == added.path })
@@ -202,7 +202,7 @@ func (c *comparison) describe(e edit, loss risk.Loss) safety.Cause {
 		cause.Message = e.path + " is no longer set"
 	case e.placeholder():
 		cause.Message = c.in.locate(e.path) + " is now a placeholder that nothing has filled in"
-	case e.garbles(loss):
+	case e.isCorruption(loss):
 		cause.Message = c.in.locate(e.path) + " is now its old value, spelt or encoded differently"
 	case now != "":
 		cause.Message = c.in.locate(e.path) + " is now " + now
@@ -230,7 +230,7 @@ func shown(e edit, value any, loss risk.Loss) string {
 		return "empty"
 	case loss.Kind == safety.RiskCredential, risk.NamesCredential(e.key()), !plainName.MatchString(text):
 		return ""
-	case e.speaksOf(loss), e.renames(), e.switchesOff():
+	case e.concerns(loss), e.renames(), e.switchesOff():
 		return text
 	}
 	return ""

@@ -9,7 +9,7 @@ import (
 	"github.com/safehelm/safehelm/internal/valuetree"
 )
 
-// A slot is the place of a value, which may be empty. A null is a value.
+// A slot holds a value or nothing. A null counts as a value.
 type slot struct {
 	value any
 	set   bool
@@ -81,7 +81,7 @@ func undo(was, now map[string]any, paths []string) map[string]any {
 	return values
 }
 
-// blend builds a tree that has, wherever two others differ, what choose returns.
+// blend merges two trees. Where they differ, choose picks the value.
 func blend(path string, was, now slot, choose func(edit) slot) slot {
 	if was.set == now.set && equal(was.value, now.value) {
 		return now

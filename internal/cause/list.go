@@ -9,8 +9,8 @@ import (
 )
 
 // Helm replaces a list whole, so a later values file that means to add an item
-// takes the others away. The functions here tell an item that was edited from
-// one that is gone, with another in its place.
+// takes the others away. The functions here distinguish an edited item from one
+// that another has replaced.
 
 // linesUp reports whether the items at one index of two lists can be compared field by field.
 func linesUp(was, now any) bool { return nameOf(was) == "" || nameOf(now) == "" || sameItem(was, now) }
@@ -22,8 +22,9 @@ func nameOf(item any) string {
 }
 
 // sameItem reports whether one item of a list is the other after an edit: it has
-// the same name, or one value has been replaced, wherever the item has it. An
-// item that is all that value, such as a volume named after its claim, is another.
+// the same name, or one value has been replaced, wherever the item has it. If the
+// item consists only of that value, like a volume named after its claim, it is a
+// different item.
 func sameItem(was, now any) bool {
 	if name := nameOf(was); name != "" && name == nameOf(now) {
 		return true

@@ -44,7 +44,8 @@ func (in *Input) Mistakes() (ofChart, others []string) {
 	return ofChart, others
 }
 
-// runsOtherImages reports whether at least half of the running images give way to new ones.
+// runsOtherImages reports whether at least half of the running images are replaced
+// by new ones.
 func runsOtherImages(c risk.Change) bool {
 	before, after := images(c.Live), images(c.Planned)
 	kept := 0
@@ -56,7 +57,7 @@ func runsOtherImages(c risk.Change) bool {
 	return len(before) > 0 && 2*kept <= len(before) && kept < len(after)
 }
 
-// images returns the names of those that the objects run. A mirror or a new
+// images returns the names of the images that the objects run. A mirror or a new
 // version runs the same program, so the registry, folder and tag are left out.
 func images(objects risk.Objects) map[string]bool {
 	names := map[string]bool{}
@@ -84,8 +85,9 @@ func newlyOverwritten(lost []bundle.Key, earlier bundle.Manifest) []bundle.Key {
 // ciphertext matches what SOPS, hiera-eyaml, Ansible Vault, age and PGP leave in a value.
 var ciphertext = regexp.MustCompile(`^\s*(ENC\[(AES256_GCM|PKCS7|GPG),|\$ANSIBLE_VAULT;|-----BEGIN (AGE ENCRYPTED FILE|PGP MESSAGE)-----)`)
 
-// encrypted points to the values that are ciphertext. It leaves out the keys of
-// SOPS itself, and the manifests that a controller in the cluster decrypts.
+// encrypted returns JSON Pointers to the values that are ciphertext. It leaves out
+// the keys of SOPS itself, and the manifests that a controller in the cluster
+// decrypts.
 func encrypted(tree any, pointer string) (pointers []string) {
 	switch tree := tree.(type) {
 	case string:

@@ -9,9 +9,9 @@ import (
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
-// ofObjects returns the input of a release made by [bundle.FromObjects], with
-// its objects in the place of values. They are what its author wrote, and so ask
-// for a change as values do.
+// ofObjects returns the input of a release made by [bundle.FromObjects], with its
+// objects in the place of values. The author wrote the objects, so an edit of them
+// can ask for a change as values do.
 func (in Input) ofObjects() *Input {
 	docs := slices.Clone(in.Content.Manifest)
 	for _, hook := range in.Content.Hooks {

@@ -8,7 +8,7 @@ import (
 	"github.com/safehelm/safehelm/internal/valuetree"
 )
 
-// NewUnknownKeys returns those of the keys that nothing reads which the earlier values lack.
+// NewUnknownKeys returns the unknown keys that the earlier values did not have.
 func NewUnknownKeys(unknown []string, earlier map[string]any) []string {
 	return slices.DeleteFunc(slices.Clone(unknown), func(pointer string) bool {
 		_, found := valuetree.Lookup(earlier, pointer)
@@ -16,7 +16,7 @@ func NewUnknownKeys(unknown []string, earlier map[string]any) []string {
 	})
 }
 
-// signs returns those that cast doubt on the whole input.
+// signs returns the signs of a mistake that apply to the whole input.
 func (in *Input) signs(earlier Revision) (signs []string) {
 	for _, pointer := range NewUnknownKeys(in.Content.UnknownKeys, earlier.Values) {
 		signs = append(signs, in.locate(pointer)+" is new, and nothing reads it")

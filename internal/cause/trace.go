@@ -59,9 +59,9 @@ func (in *Input) outcomeOf(docs bundle.Manifest) outcome {
 	return lost
 }
 
-// AssumeRecorded adds some objects that the plan drops and that cannot be read to
-// the live ones, as the earlier revisions rendered them. They are deleted once
-// they can be read, with no further review.
+// AssumeRecorded treats dropped objects that cannot be read as live, in the form
+// that the earlier revisions rendered. Their risks must be found now, because they
+// are deleted later with no further review.
 func (in *Input) AssumeRecorded(unread []bundle.Key) {
 	if len(unread) == 0 {
 		return
@@ -81,7 +81,7 @@ func (in *Input) AssumeRecorded(unread []bundle.Key) {
 	}
 }
 
-// A comparison is the input beside one earlier revision.
+// A comparison compares the input with one earlier revision.
 type comparison struct {
 	in      *Input
 	earlier Revision
@@ -90,7 +90,7 @@ type comparison struct {
 	restored outcome
 	// undone has the outcomes of undoing sets of edits.
 	undone map[string]outcome
-	// err is a failure to render that is not the chart's.
+	// err is a render error that the chart and values did not cause.
 	err error
 }
 
@@ -121,14 +121,14 @@ func (c *comparison) without(edits []edit) outcome {
 	return c.undone[key]
 }
 
-// trace returns the edits that cause a loss, none if the chart does, and
-// whether rendering could tell.
+// trace returns the edits that cause a loss, or none if the chart causes it. It
+// also reports whether rendering settled the question.
 func (c *comparison) trace(loss risk.Loss) (causes []edit, certain bool) {
 	if len(c.edits) == 0 {
 		return nil, true
 	}
 	// The likely causes go first, where the search finds them in the fewest renders.
-	likely, others := partition(c.edits, func(e edit) bool { return e.switchesOff() || e.speaksOf(loss) })
+	likely, others := partition(c.edits, func(e edit) bool { return e.switchesOff() || e.concerns(loss) })
 	spared := func(o outcome) bool { return o.spares(loss) }
 	switch {
 	case spared(c.without(c.edits)):
@@ -149,10 +149,11 @@ func (c *comparison) trace(loss risk.Loss) (causes []edit, certain bool) {
 	return causes, len(causes) > 0
 }
 
-// search returns the fewest suspects whose undoing gives a wanted outcome, given that undoing all does.
+// search returns the fewest suspects whose undoing gives a wanted outcome, given
+// that undoing them all gives it.
 func (c *comparison) search(wanted func(outcome) bool, suspects []edit) []edit {
 	found := c.bisect(wanted, nil, suspects)
-	// A render that failed on the way may have left an innocent edit among them.
+	// A render that failed on the way may have left an edit among them that is no cause.
 	proven, _ := partition(found, func(e edit) bool {
 		rest := c.without(slices.DeleteFunc(slices.Clone(found), func(other edit) bool { return other.path == e.path }))
 		return rest != nil && !wanted(rest)
@@ -182,11 +183,11 @@ func (c *comparison) infer(loss risk.Loss) (causes []edit, asked bool) {
 		return read, c.asks(read[0], loss)
 	}
 	causes, _ = partition(read, func(e edit) bool {
-		return e.speaksOf(loss) || e.renames() || e.switchesOff() && e.namesPartOf(loss.Object) || e.gone() && e.was.value == true
+		return e.concerns(loss) || e.renames() || e.switchesOff() && e.namesPartOf(loss.Object) || e.gone() && e.was.value == true
 	})
 	asking, doubtful := partition(causes, func(e edit) bool { return c.asks(e, loss) })
-	exact := slices.ContainsFunc(asking, func(e edit) bool { return e.quotes(loss) })
-	// An edit that is merely on the topic, such as a volume's new size, is no
+	exact := slices.ContainsFunc(asking, func(e edit) bool { return e.hasExactValue(loss) })
+	// An edit that only concerns the lost thing, such as a volume's new size, is no
 	// likelier a cause than any setting that is gone or switched.
 	if !exact && !slices.ContainsFunc(asking, edit.switchesOff) {
 		others, _ := partition(read, func(e edit) bool {
@@ -194,9 +195,9 @@ func (c *comparison) infer(loss risk.Loss) (causes []edit, asked bool) {
 		})
 		doubtful = append(doubtful, others...)
 	}
-	// What goes along with a part that is switched off raises no doubt.
+	// Other edits within a section that is switched off are not competing causes.
 	doubt := slices.ContainsFunc(doubtful, func(e edit) bool {
-		return !slices.ContainsFunc(asking, func(a edit) bool { return a.switchesOff() && a.governs(e) })
+		return !slices.ContainsFunc(asking, func(a edit) bool { return a.switchesOff() && a.sectionContains(e) })
 	})
 	if len(causes) == 0 && sameChart {
 		causes = read

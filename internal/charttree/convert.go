@@ -56,7 +56,7 @@ func convert(to, from reflect.Value) {
 	}
 }
 
-// A Linked is the chart type of a version of Helm.
+// Linked is the interface that the chart types of Helm 3 and Helm 4 share.
 type Linked[C any] interface {
 	*C
 	Dependencies() []*C
@@ -104,7 +104,7 @@ func Export[C any, P Linked[C]](c *Chart, node func(*Chart) P) P {
 		}
 		get(c).SetDependencies(subs...)
 	}
-	// Helm sets a parent only by adding a subchart, so that is done and undone.
+	// Helm sets a parent only by adding a subchart, so the subchart is added and then removed.
 	var adopt func(c *Chart)
 	adopt = func(c *Chart) {
 		if c.parent != nil {

@@ -3,9 +3,9 @@
 // CoalesceValues.
 //
 // Those functions cannot be called: where a map meets a scalar they print the
-// value, which may be a secret, through the global logger. Here each such event
-// is an [Oddity] that holds no value. Helm's quirks are kept on purpose, and
-// property tests hold this package to them.
+// value, which may be a secret, through the global logger. Here each such event is
+// an [Oddity] that holds no value. Helm's quirks are kept on purpose, and property
+// tests compare this package with Helm.
 package coalesce
 
 import (
@@ -45,13 +45,13 @@ type Result struct {
 	rules Rules
 }
 
-// An Oddity is something that Helm passes over with at most a log line.
+// An Oddity is a likely mistake in the values that Helm ignores or only logs.
 type Oddity struct {
 	Path    string
 	Message string
 	// Harmless says that nothing was lost, as when a list replaces an empty map.
 	Harmless bool
-	// Replaces says that the value stands, in place of a default of another sort.
+	// Replaces says that the value replaces a default of another type.
 	Replaces bool
 }
 
@@ -90,7 +90,7 @@ func (r *Result) merger(report func(Oddity)) merger {
 
 func (r *Result) report(o Oddity) { r.Oddities = append(r.Oddities, o) }
 
-// A merger fills values in from those of lower rank.
+// A merger fills in values from the layers that they override.
 type merger struct {
 	// keepNulls leaves a null in place for a later pass, instead of letting it
 	// remove the value beneath it.
@@ -141,7 +141,7 @@ func (m merger) chart(c *charttree.Chart, values map[string]any, path string) er
 	return nil
 }
 
-// value fills value from fallback if both are maps. Otherwise value stands.
+// value fills value from fallback if both are maps. Otherwise it leaves value alone.
 func (m merger) value(value, fallback any, path, key string) {
 	upper, upperIsMap := value.(map[string]any)
 	lower, lowerIsMap := fallback.(map[string]any)
@@ -169,7 +169,7 @@ func (m merger) table(upper, lower map[string]any, path string) {
 				delete(upper, key)
 				delete(lower, key)
 			} else {
-				// Helm writes through, which shows where import-values shares a map.
+				// Helm modifies the lower map too, which is visible when import-values shares it.
 				lower[key] = nil
 			}
 		}

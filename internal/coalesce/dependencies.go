@@ -9,9 +9,9 @@ import (
 	"github.com/safehelm/safehelm/internal/valuetree"
 )
 
-// selectSubcharts leaves c, whose values are at path, with its enabled
-// subcharts. As in Helm, each level lays its defaults at the root of what the
-// level above worked out, which is how a subchart's own tags take effect.
+// selectSubcharts removes the disabled subcharts from c, whose values are at path.
+// As in Helm, each level merges its defaults into the root of its parent's values,
+// which is how a subchart's own tags take effect.
 func (r *Result) selectSubcharts(c *charttree.Chart, above map[string]any, path []string) error {
 	if c.Metadata.Dependencies == nil {
 		return nil
@@ -73,7 +73,7 @@ func (r *Result) applyAliases(c *charttree.Chart) {
 	c.SetDependencies(subs...)
 }
 
-// renamed copies just as much of c as Helm does, since what stays shared shows in the output.
+// renamed copies c only as deeply as Helm does, because what stays shared affects the output.
 func (r *Result) renamed(c *charttree.Chart, name string) *charttree.Chart {
 	out := *c
 	out.Metadata = new(*c.Metadata)

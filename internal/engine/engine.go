@@ -1,5 +1,5 @@
-// Package engine is the seam between this library and a version of Helm. It
-// imports none, so that a program links only the engines that it uses.
+// Package engine is the interface between this library and a version of Helm. It
+// does not import Helm, so that a program links only the engines that it uses.
 package engine
 
 import (

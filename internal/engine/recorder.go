@@ -6,10 +6,10 @@ import (
 	"github.com/safehelm/safehelm/internal/apilist"
 )
 
-// A Recorder stands in for .Capabilities.APIVersions, since Helm's list cannot
-// tell what it was asked. It is a function because deepCopy keeps a function as
-// it is. Using it as a list or as text fails or is recorded, and either way
-// counts as reading the whole list.
+// A Recorder stands in for .Capabilities.APIVersions, to record which APIs a
+// template asks about. It is a function because deepCopy keeps a function as it
+// is. Using it as a list or as text fails or is recorded, and either way counts as
+// reading the whole list.
 type Recorder func(api string) bool
 
 // Has is the method of Helm's list.

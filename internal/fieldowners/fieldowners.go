@@ -59,8 +59,9 @@ func (m Managers) Narrow(live *unstructured.Unstructured, renders []*unstructure
 }
 
 // Previous returns the object from which a three-way patch must start to show
-// which fields folding lets go: the oldest render, what later ones have left on
-// live, and what the listed managers wrote. It is nil if there is none of these.
+// which fields the next apply will remove after folding. It combines the oldest
+// render, the fields of later renders that live still has, and what the listed
+// managers wrote. It is nil if there is none of these.
 func (m Managers) Previous(live *unstructured.Unstructured, renders []*unstructured.Unstructured) *unstructured.Unstructured {
 	folded, owned := m.ToFold(live), new(fieldpath.Set)
 	for _, e := range entriesOf(live) {

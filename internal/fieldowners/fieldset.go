@@ -78,7 +78,7 @@ func extract(node any, set *fieldpath.Set) any {
 	return fields
 }
 
-// copyKeys gives part of a list item the keys by which it is known, whoever owns them.
+// copyKeys adds the merge keys to a partial list item, whoever owns them.
 func copyKeys(step fieldpath.PathElement, whole, part any) {
 	from, _ := whole.(map[string]any)
 	if to, ok := part.(map[string]any); ok && step.Key != nil {

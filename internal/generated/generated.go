@@ -34,9 +34,9 @@ func placed(key bundle.Key, namespace string) bundle.Key {
 	return key
 }
 
-// Keep returns c with the live value in place of each generated one, in its
-// Secret and wherever the render has copied it. Live returns the object that the
-// cluster has for one as rendered, or nil.
+// Keep returns c with the live value in place of each generated one, in its Secret
+// and wherever the render has copied it. The function live returns the cluster's
+// copy of a rendered object, or nil.
 func Keep(c bundle.Content, live func(bundle.Key) *unstructured.Unstructured) (bundle.Content, error) {
 	c.Manifest, c.Hooks = slices.Clone(c.Manifest), slices.Clone(c.Hooks)
 	var docs []*bundle.Document
@@ -78,7 +78,7 @@ func collect(kept map[string]string, c bundle.Content, obj *unstructured.Unstruc
 	if i < 0 || live(key) == nil {
 		return
 	}
-	// A certificate's authority may be written nowhere but in a webhook.
+	// A generated CA certificate may appear only in a webhook's caBundle.
 	for _, path := range c.Unstable[i].Paths {
 		if strings.HasSuffix(path, "/caBundle") {
 			now, _ := valuetree.Lookup(obj.Object, path)
@@ -105,7 +105,8 @@ func collect(kept map[string]string, c bundle.Content, obj *unstructured.Unstruc
 	}
 }
 
-// isFile tells a configuration file, whose other lines must go on following the values, from a generated value.
+// isFile reports whether a value is a configuration file. A file is never kept
+// whole, because its other lines must still follow the values.
 func isFile(value string) bool {
 	value = strings.TrimSpace(value)
 	return !strings.HasPrefix(value, "-----BEGIN ") && (strings.Contains(value, "\n") || strings.HasPrefix(value, `{"`))

@@ -11,7 +11,7 @@ import (
 // data is far from any limit, and a state is written several times in a call.
 const small = 64 << 10
 
-// quick holds writers, each of which takes a megabyte to set up.
+// quick is a pool of writers, because each takes a megabyte to set up.
 var quick = sync.Pool{New: func() any { return newWriter(gzip.BestSpeed) }}
 
 // Append appends data to dst as a gzip stream.

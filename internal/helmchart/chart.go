@@ -1,5 +1,5 @@
-// Package helmchart is the loaded chart behind render/chart, with the tree
-// that the public API keeps out of sight.
+// Package helmchart is the loaded chart behind render/chart, with the tree that
+// the public API does not expose.
 package helmchart
 
 import (
@@ -101,7 +101,7 @@ func recoverTo(err *error) {
 	}
 }
 
-// A LoadError keeps the names in a chart from acting on a terminal.
+// A LoadError escapes control characters, which the names in a chart may contain.
 type LoadError struct {
 	What  string
 	Cause error

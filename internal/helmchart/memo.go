@@ -40,8 +40,8 @@ func Memo[K comparable, T any](ctx context.Context, c *Chart, key K, build func(
 	return *entry.value.Load(), nil
 }
 
-// lock takes mu, unless ctx ends first. The goroutine that waits in its place
-// then gives the lock back as soon as it has it.
+// lock takes mu, unless ctx ends first. In that case a goroutine goes on waiting,
+// and unlocks mu as soon as it gets it.
 func lock(ctx context.Context, mu *sync.Mutex) error {
 	if mu.TryLock() {
 		return nil

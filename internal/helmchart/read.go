@@ -49,7 +49,7 @@ func FromFS(fsys fs.FS) (_ *Chart, err error) {
 	return w.finish(w.found)
 }
 
-// finish reads nothing more, so any fault is the chart's own.
+// finish does no I/O, so any error means that the chart is invalid.
 func (b *budget) finish(files []*charttree.File) (_ *Chart, err error) {
 	defer func() { err = invalid.Mark(err) }()
 	defer recoverTo(&err)

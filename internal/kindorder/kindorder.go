@@ -1,5 +1,5 @@
-// Package kindorder is Helm's install order, for the packages that must not
-// import Helm. A test holds it equal to Helm's own.
+// Package kindorder is Helm's install order, for the packages that must not import
+// Helm. A test compares it with Helm's own.
 package kindorder
 
 import (

@@ -48,8 +48,8 @@ func Fold(live *unstructured.Unstructured, managers []string, manager string) ([
 }
 
 // union returns one entry with the fields of all. It can have only one API
-// version: the one in use if any entry has it, or else the latest entry's. A
-// path from another version that means nothing in that one does no harm.
+// version: the one in use if any entry has it, or else the latest entry's. A path
+// that does not exist in that version is harmless.
 func union(entries []metav1.ManagedFieldsEntry, inUse string) (metav1.ManagedFieldsEntry, error) {
 	all, result := &fieldpath.Set{}, entries[0]
 	for _, entry := range entries {

@@ -168,7 +168,7 @@ func (n *normalizer) kind(gk schema.GroupKind, obj map[string]any) {
 	case "DaemonSet", "Deployment", "Job", "ReplicaSet", "ReplicationController", "StatefulSet":
 		n.podSpec(mapAt(obj, "spec", "template", "spec"))
 
-	// The rest are blanks for a controller to fill in, which an apply would blank again.
+	// These kinds ship empty fields for a controller to fill in, which an apply would empty again.
 	case "ClusterRole":
 		if obj["aggregationRule"] != nil {
 			dropBlank(obj, "rules")

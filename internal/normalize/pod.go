@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// podSpec resolves the repeats that a create stores and an apply refuses.
+// podSpec removes the duplicate list items that a create accepts and an apply refuses.
 func (n *normalizer) podSpec(spec map[string]any) {
 	dedupe(spec, "imagePullSecrets", "name")
 	mergeHostAliases(spec)
@@ -156,7 +156,7 @@ func (n *normalizer) ports(container map[string]any) {
 	container["ports"] = kept
 }
 
-// compatible reports whether one entry can say what two entries for a port do.
+// compatible reports whether two entries for a port can be merged without loss.
 func compatible(a, b map[string]any) bool {
 	for _, key := range []string{"name", "hostPort", "hostIP"} {
 		if a[key] != nil && b[key] != nil && fmt.Sprint(a[key]) != fmt.Sprint(b[key]) {

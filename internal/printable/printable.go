@@ -1,4 +1,4 @@
-// Package printable keeps users' text from acting on a terminal or a log.
+// Package printable escapes and shortens users' text for a terminal or a log.
 package printable
 
 import (
@@ -60,8 +60,8 @@ func List(items []string) string {
 // MaxRepeats is how often a note is repeated before it is given only once.
 const MaxRepeats = 3
 
-// Group returns lines of the form "subject: note" with each note that more than
-// [MaxRepeats] share given once, in the place of its first line.
+// Group shortens lines of the form "subject: note". A note that more than
+// [MaxRepeats] lines share is given once, in the place of its first line.
 func Group(lines []string) []string {
 	counts := map[string]int{}
 	for _, line := range lines {

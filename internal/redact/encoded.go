@@ -14,7 +14,7 @@ const (
 	minBase64 = 8
 )
 
-// A span is told the start and end of each part of a text that holds a value.
+// A span is a callback that gets the start and end of each part of a text that holds a value.
 type span func(start, end int)
 
 // findEncoded finds the values that show once s, or a part of it, is decoded.
@@ -76,7 +76,7 @@ var fromURLAlphabet = strings.NewReplacer("-", "+", "_", "/")
 func (v *Values) inBase64(run string, layers int) (holds bool) {
 	run = fromURLAlphabet.Replace(run)
 	for skip := 0; skip < 4 && !holds; skip++ {
-		decoded, _ := base64.RawStdEncoding.DecodeString(run[skip:]) // a stray last character is no matter
+		decoded, _ := base64.RawStdEncoding.DecodeString(run[skip:]) // a stray last character does not matter
 		text := string(decoded)
 		// Any word decodes to something, and a short value would turn up in it by chance.
 		readable := skip == 0 && !strings.ContainsFunc(text, func(r rune) bool { return r > '~' || r < ' ' && r != '\n' })

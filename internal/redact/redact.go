@@ -56,8 +56,8 @@ func Collect(objs ...*unstructured.Unstructured) *Values {
 	return v
 }
 
-// SecretsIn returns the Secrets that are, or are inside, objs. They can stand for
-// objs wherever something is redacted.
+// SecretsIn returns the Secrets that are, or are inside, objs. Redacting with them
+// gives the same result as with objs.
 func SecretsIn(objs ...*unstructured.Unstructured) (found []*unstructured.Unstructured) {
 	for _, obj := range objs {
 		switch {

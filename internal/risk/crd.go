@@ -144,8 +144,9 @@ func narrows(before, after map[string]any) bool {
 	return narrows(child(before, "items"), child(after, "items"))
 }
 
-// pruned points to the fields of a value that the schema after would prune.
-// Those that have their default are left out, since nobody may have set them.
+// pruned returns JSON Pointers to the fields of a value that the new schema would
+// prune. Those that have their default are left out, since nobody may have set
+// them.
 func pruned(value any, before, after map[string]any, pointer string) (pointers []string) {
 	if after == nil {
 		return nil

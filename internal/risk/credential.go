@@ -21,7 +21,7 @@ var (
 	// credentialEndings end the words that name a credential, as in PGPASSWORD.
 	credentialEndings = strings.Fields("password passwords passwd passphrase secret token tokens key keys credential credentials dockerconfigjson dockercfg")
 	credentialWords   = strings.Fields("pass pwd pw salt cookie creds")
-	// propertyWords end the name of something about a credential: TOKEN_TTL.
+	// propertyWords end names that describe a credential without holding it, as in TOKEN_TTL.
 	propertyWords = strings.Fields(`name names file path dir ref url uri endpoint type kind mode method format algorithm
 		length size ttl timeout expiry expiration lifetime age interval time mtime seconds minutes hours days
 		enabled required header prefix backend provider policy domain secure samesite version pub crt cert
@@ -62,7 +62,8 @@ func connectionPassword(value string) (password string, found bool) {
 	return match[1], true
 }
 
-// credentialIn returns the credential that a named value is or, as a connection string, has.
+// credentialIn returns the value if its name marks it as a credential, or the
+// password in it if it is a connection string.
 func credentialIn(name, value string) string {
 	if password, found := connectionPassword(value); found {
 		return password
@@ -95,7 +96,7 @@ func SecretData(obj *unstructured.Unstructured) map[string]string {
 	return data
 }
 
-// credentials returns the set of those that the objects' Secrets hold.
+// credentials returns the set of credentials in the objects' Secrets.
 func (o Objects) credentials() map[string]bool {
 	found := map[string]bool{}
 	for _, obj := range o {
@@ -106,7 +107,7 @@ func (o Objects) credentials() map[string]bool {
 	return found
 }
 
-// replacedCredentials finds those that a Secret loses.
+// replacedCredentials finds the credentials that a Secret loses.
 func replacedCredentials(c Change) (losses []Loss) {
 	remaining := c.Planned.credentials()
 	for key, live := range c.Live.sorted() {

@@ -25,11 +25,12 @@ var (
 	// balancer's address, or choose the network that it comes from.
 	balancerAnnotation = regexp.MustCompile(`(?i)(load-?balancer-?(ips?|ipv[46]|ip-addresses|eip-allocations|id|name|internal|internal-subnet|subnet|scheme|type)` +
 		`|(metallb|lbipam|lb-ipam).*/(ips|address-pool)|azure-(pip|dns-label)-name|elb\.id)$`)
-	// ingressAnnotation matches those of an Ingress that gets a load balancer of its own.
+	// ingressAnnotation matches such annotations on an Ingress that gets a load
+	// balancer of its own.
 	ingressAnnotation = regexp.MustCompile(`static-ip-name$|^alb\.ingress\.kubernetes\.io/(scheme|group\.name|load-balancer-name)$`)
 )
 
-// decidesAddress reports whether an annotation of an object has a say in its address.
+// decidesAddress reports whether an annotation of an object affects its address.
 func decidesAddress(key bundle.Key, obj *unstructured.Unstructured, name, value string) bool {
 	first, _, _ := strings.Cut(value, ",")
 	_, err := netip.ParseAddr(first)
@@ -79,8 +80,9 @@ func (o Objects) asksFor(address string) bool {
 }
 
 // releasedAddresses finds the load balancers and fixed addresses that are given
-// up. Each loss has a subject of its own: a provider writes addresses and
-// annotations too, and that no render has them must not hide the cause of another loss.
+// up. Each loss has its own subject, so that each is traced separately. Otherwise
+// an address or annotation that the provider wrote, and that no render has, would
+// hide the cause of another loss.
 func releasedAddresses(c Change) (losses []Loss) {
 	for key, live := range c.Live.sorted() {
 		if !object.IsCore(key, "Service") && !isLoadBalancer(key, live) && key.Kind != "Ingress" || c.Retained[key] || c.Planned[key] == live {
@@ -119,7 +121,8 @@ func (c Change) releasedBalancer(key bundle.Key) (loss Loss, released bool) {
 	return loss, true
 }
 
-// changedAnnotations finds those that decided an object's address, and that go or change.
+// changedAnnotations finds the annotations that decide an object's address, and
+// that are removed or changed.
 func (c Change) changedAnnotations(key bundle.Key) (losses []Loss) {
 	after := c.Planned[key].GetAnnotations()
 	for name, old := range c.Live[key].GetAnnotations() {
@@ -170,7 +173,7 @@ func droppedHosts(c Change) (losses []Loss) {
 	for key, planned := range c.Planned {
 		hosts, secure := hostsOf(key, planned)
 		served = append(served, hosts...)
-		// The TLS of a Gateway's routes is the Gateway's.
+		// A route's TLS is configured on its Gateway.
 		if key.Group != gatewayGroup {
 			plain = append(plain, slices.DeleteFunc(slices.Clone(hosts), func(host string) bool { return slices.Contains(secure, host) })...)
 		}
@@ -209,7 +212,7 @@ func droppedPorts(c Change) (losses []Loss) {
 		}
 		after := exposedPorts(c.Planned[key])
 		if len(after) == 0 && isLoadBalancer(key, live) {
-			continue // releasedAddresses has said so
+			continue // releasedAddresses reports it
 		}
 		for _, port := range exposedPorts(live) {
 			if !slices.Contains(after, port) {

@@ -66,7 +66,7 @@ type Change struct {
 	// Recreated marks those that it deletes and creates again.
 	Recreated map[bundle.Key]bool
 
-	// Absent marks those of [Change.NewReferences] that the cluster does not have.
+	// Absent marks the objects of [Change.NewReferences] that the cluster does not have.
 	Absent map[bundle.Key]bool
 	// Resources has the stored resources of each of [Change.NarrowedCRDs].
 	Resources map[bundle.Key][]*unstructured.Unstructured

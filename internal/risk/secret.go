@@ -12,8 +12,8 @@ import (
 	"github.com/safehelm/safehelm/safety"
 )
 
-// unreadSecrets finds the Secrets that a workload stops reading. Those that go
-// with the plan are left to [replacedCredentials].
+// unreadSecrets finds the Secrets that a workload stops reading. Secrets that the
+// plan deletes are left to [replacedCredentials].
 func unreadSecrets(c Change) (losses []Loss) {
 	for key, live := range c.Live.sorted() {
 		planned := c.Planned[key]
@@ -35,7 +35,8 @@ func unreadSecrets(c Change) (losses []Loss) {
 	return losses
 }
 
-// droppedProviders finds the custom resources that go, and take with them a Secret that pods still need.
+// droppedProviders finds the custom resources whose deletion also removes a Secret
+// that pods still need.
 func droppedProviders(c Change) (losses []Loss) {
 	for key, live := range c.Live.sorted() {
 		// The Secret of a Certificate outlives it.

@@ -49,8 +49,9 @@ func mountsOf(spec map[string]any) map[string][]mount {
 
 const hostFolder = "host folder"
 
-// holdsData reports whether a hostPath volume is a folder that a workload may
-// keep its data in. A DaemonSet's are the node's own, as are the system's.
+// holdsData reports whether a hostPath volume is a folder that a workload may keep
+// its data in. System folders, and the folders that a DaemonSet mounts, belong to
+// the node and do not count.
 func holdsData(obj *unstructured.Unstructured, v map[string]any, mounts []mount) bool {
 	folder := object.Text(v, "hostPath", "path")
 	ofSystem := slices.ContainsFunc(strings.Fields("/dev /etc /lib /proc /run /sys /tmp /usr /var/log /var/run"), func(root string) bool {
@@ -98,7 +99,8 @@ func volumesOf(obj *unstructured.Unstructured) (volumes []volume) {
 	return volumes
 }
 
-// same also matches a StatefulSet's claims with the first of them.
+// same reports whether two volumes are the same storage. A StatefulSet's claim
+// template also matches its first claim.
 func (v volume) same(other volume) bool {
 	first := func(name string) string { return strings.Replace(name, "-*", "-0", 1) }
 	return first(v.name) == first(other.name)
@@ -166,7 +168,7 @@ func movedMounts(c Change) (losses []Loss) {
 				continue // unmountedStorage reports it
 			}
 			for _, old := range v.mounts {
-				if !old.readOnly && containerOf(planned, old.container) != nil && !slices.ContainsFunc(mounts, func(m mount) bool { return c.succeeds(m, old) }) {
+				if !old.readOnly && containerOf(planned, old.container) != nil && !slices.ContainsFunc(mounts, func(m mount) bool { return c.sameFolder(m, old) }) {
 					loss := lossf(safety.RiskStorage, key, v.name+" at "+old.path, "no longer has %s %s at %s", v.noun, v.name, old.path)
 					// A new chart version that moves a mount has an image that expects it there.
 					loss.Value, loss.Routine = old.path, true
@@ -178,9 +180,9 @@ func movedMounts(c Change) (losses []Loss) {
 	return losses
 }
 
-// succeeds reports whether a mount shows a container the folder of an old one:
-// at the same path, or at another if the release's configuration moves with it.
-func (c Change) succeeds(m, old mount) bool {
+// sameFolder reports whether a new mount exposes the same folder as an old one: at
+// the same path, or at another if the release's configuration moves with it.
+func (c Change) sameFolder(m, old mount) bool {
 	return m.container == old.container && m.folder == old.folder &&
 		(m.path == old.path || c.Planned.occurrences(m.path) > c.Live.occurrences(m.path) || c.Planned.occurrences(old.path) < c.Live.occurrences(old.path))
 }

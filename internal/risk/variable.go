@@ -19,7 +19,7 @@ type variable struct {
 	credential string
 	// secret and entry say where it is read from. They are empty if that is no Secret.
 	secret, entry string
-	// empty says that it has no value, and has not moved to a source that is new.
+	// empty is set if it has no value, and has not moved to a new source.
 	empty bool
 }
 

@@ -15,7 +15,7 @@ import (
 // Replicas is the subject of a loss that a lower number of replicas causes.
 const Replicas = "replicas"
 
-// runsOnce reports whether an object is a Job, which charts add and drop as they go.
+// runsOnce reports whether an object is a Job, which charts routinely add and drop.
 func runsOnce(key bundle.Key) bool { return object.IsJob(key) }
 
 func replicas(obj *unstructured.Unstructured) (n int64, set bool) {

@@ -1,6 +1,6 @@
-// Package simulation holds only tests. They put a Deployer through crashes,
-// faults and rivals on the cluster in memory, and hold each write that it makes
-// to the library's promises, by a model that shares no code with the gate.
+// Package simulation holds only tests. They put a Deployer through crashes, faults
+// and rivals on the cluster in memory, and check each of its writes against the
+// library's promises, with a model that shares no code with the gate.
 //
 // TestCrash disturbs every write of each operation in turn. TestSimulation draws
 // whole histories from seeds, and TestParallelWorkers does so with several

@@ -17,7 +17,7 @@ import (
 // safe for concurrent use.
 type Outline struct {
 	docs []*yaml.Node
-	// entries has the keys in force in each mapping, merged ones included.
+	// entries has the effective keys of each mapping, merged ones included.
 	entries   map[*yaml.Node]map[string]entry
 	repeats   []Remark
 	surprises []Remark

@@ -57,8 +57,9 @@ func syntaxError(text string, err error) *Remark {
 
 var noBreakSpace = regexp.MustCompile(`^[ -]*([\w./-]+:)?\x{a0}`)
 
-// pastedIn finds the first line that another program left in the text. The
-// parser takes most of these for a plain string, and fails some lines later.
+// pastedIn finds the first line with text that is not YAML, such as a merge
+// conflict marker. The parser takes most of these for a plain string, and fails
+// some lines later.
 func pastedIn(text string) (line int, cause string) {
 	line = lineWhere(text, func(s string) bool {
 		switch {

@@ -102,7 +102,7 @@ func Clone(m map[string]any) map[string]any {
 	return Copy(m)
 }
 
-// Copy returns a deep copy of a table or a list, which is nil if that is.
+// Copy returns a deep copy of a map or a list. A nil one stays nil.
 func Copy[T map[string]any | []any](tree T) T { return clone(tree).(T) }
 
 func clone(tree any) any {

@@ -186,7 +186,7 @@ func (c Content) validate(cache *yamldoc.Cache) error {
 	return errors.Join(errs...)
 }
 
-// documents points to the CRDs, the manifest and the hooks.
+// documents returns pointers to the CRDs, the manifest's documents and the hooks.
 func (c Content) documents() (docs []*Document) {
 	for _, list := range []Manifest{c.CRDs, c.Manifest} {
 		for i := range list {

@@ -55,7 +55,7 @@ func (l *loader) unpack(ctx context.Context, a archive) (loaded, error) {
 	if err != nil {
 		return loaded{}, err
 	}
-	if !a.local && !bytes.HasPrefix(data, []byte(gzipMagic)) { // a proxy's or a maintenance page, as a rule
+	if !a.local && !bytes.HasPrefix(data, []byte(gzipMagic)) { // usually a proxy's error page or a maintenance page
 		return loaded{}, fmt.Errorf("%w: the answer from %s is not a gzipped archive", ErrUnavailable, a.Location)
 	}
 	if sum := digestOf(data); sum != a.sum {
@@ -85,7 +85,7 @@ func (l *loader) verify(ctx context.Context, a Artifact, req request) error {
 	return fmt.Errorf("%w: %s: %w", ErrVerification, a.Location, err)
 }
 
-// A limit is a size, with the words that tell a user what was past it.
+// A limit is a maximum size, with the text for its error message.
 type limit struct {
 	bytes int64
 	of    string
@@ -120,7 +120,7 @@ func (m limit) read(r io.Reader, size int64) ([]byte, error) {
 
 func digestOf(data []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(data)) }
 
-// hashOf tells any two lists of strings apart.
+// hashOf hashes a list of strings, so that different lists never share an encoding.
 func hashOf(parts ...string) string {
 	h := sha256.New()
 	for _, part := range parts {

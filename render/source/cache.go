@@ -30,8 +30,9 @@ type Cache struct {
 	filling map[key]chan struct{}
 }
 
-// A partition is a hash of all that decides what a server lets a caller have.
-// The empty one is for what is derived from bytes that the caller has in hand.
+// A partition is a hash of the server, credentials and settings of a download, so
+// that callers with different access share no entry. The empty partition is for
+// data derived from bytes that the caller already has.
 type partition string
 
 type key struct {
@@ -59,7 +60,8 @@ var forever time.Time
 
 // cached returns the value under k if it was fetched no earlier than since.
 // Otherwise it calls fill, for one caller at a time, with the outdated value if
-// there is one. An error is not kept, so one caller's cancellation is its own.
+// there is one. Errors are not cached, so one caller's cancellation does not fail
+// the others.
 func cached[T weighed](ctx context.Context, c *Cache, k key, since time.Time, fill func(old T) (T, error)) (T, error) {
 	for {
 		var old T
@@ -87,8 +89,8 @@ func cached[T weighed](ctx context.Context, c *Cache, k key, since time.Time, fi
 	}
 }
 
-// claim looks k up. With no fresh entry and nobody to wait for, it is the
-// caller's turn to fill k and release it.
+// claim looks k up. If there is no fresh entry and no fill in progress, the caller
+// must fill k and then release it.
 func (c *Cache) claim(k key, since time.Time) (e *entry, fresh bool, busy <-chan struct{}) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -36,7 +36,7 @@ func (c Credentials) Format(f fmt.State, _ rune) {
 // LogValue implements [slog.LogValuer].
 func (c Credentials) LogValue() slog.Value { return slog.StringValue(fmt.Sprint(c)) }
 
-// An identity is what one server is shown.
+// An identity is the login and client certificate to send to one server.
 type identity struct {
 	login       auth.Credential
 	certificate certificate
@@ -111,7 +111,7 @@ func (c Credentials) identity(ctx context.Context, server *url.URL, own bool) (i
 	return c.find(ctx, server, own)
 }
 
-// identify decides what the server at u is shown.
+// identify chooses the credentials for the server at u.
 func (l *loader) identify(ctx context.Context, u *url.URL) (identity, error) {
 	own := l.home != nil && origin(u) == origin(l.endpoint(l.home))
 	var id identity
@@ -149,7 +149,7 @@ func (l *loader) endpoint(u *url.URL) *url.URL {
 	return &out
 }
 
-// origin is the scheme, host and port, within which a credential may travel.
+// origin is the scheme, host and port, to which a credential is confined.
 func origin(u *url.URL) string {
 	port := "443"
 	if u.Scheme == "http" {

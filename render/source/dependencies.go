@@ -52,9 +52,10 @@ func (l *loader) complete(ctx context.Context, c loaded, dir *place) (loaded, er
 	})
 }
 
-// missing returns the indexes of the declared dependencies that charts/ lacks.
-// Helm renders a subchart whose version suits no declaration, so that stands in
-// for its name. One that suits an alias stands in for that alias alone.
+// missing returns the indexes of the declared dependencies that charts/ lacks. A
+// subchart whose version matches no declaration satisfies every declaration of its
+// name, because Helm renders it. One that matches an alias satisfies only that
+// alias.
 func missing(c *charttree.Chart) []int {
 	declared := c.Metadata.Dependencies
 	met := make([]bool, len(declared))
@@ -104,7 +105,7 @@ func (l *loader) dependency(ctx context.Context, parent *charttree.Chart, i int,
 		repository, version = entry.Repository, entry.Version
 	}
 	if name, ok := repositoryName(dep.Repository); ok {
-		// The caller's word comes first. Helm writes the URL into the lock file.
+		// Options.Repositories overrides the URL that Helm wrote into the lock file.
 		if repository = cmp.Or(l.Repositories[name], repository); !strings.Contains(repository, "://") {
 			return loaded{}, invalid.Errorf("its repository is named %q; give the URL in Options.Repositories", name)
 		}
@@ -128,7 +129,7 @@ func (l *loader) dependency(ctx context.Context, parent *charttree.Chart, i int,
 }
 
 // locked returns the lock's entry for dep, the i-th declared. Entries have no
-// alias, so their order tells two of one chart apart.
+// alias, so two entries for one chart are matched by their order.
 func locked(lock *charttree.Lock, dep *charttree.Dependency, i int) *charttree.Dependency {
 	_, named := repositoryName(dep.Repository)
 	fits := func(e *charttree.Dependency) bool {
@@ -152,8 +153,9 @@ func repositoryName(repository string) (string, bool) {
 	return strings.CutPrefix(repository, "alias:")
 }
 
-// admit checks sub beside the subcharts already added. Helm finds a subchart by
-// name and version, and would silently skip a misnamed one or take the wrong twin.
+// admit checks sub against the subcharts already added. Helm finds a subchart by
+// name and version, and would silently skip a misnamed one or confuse two with the
+// same name and version.
 func (l *loader) admit(sub loaded, name string, others []*helmchart.Chart) error {
 	meta := sub.chart.Shared().Metadata
 	if meta.Name != name {
@@ -167,7 +169,7 @@ func (l *loader) admit(sub loaded, name string, others []*helmchart.Chart) error
 			return invalid.Errorf("two different charts are both %s %s", m.Name, m.Version)
 		}
 	}
-	// Weights run high, and the exact limit is applied to the whole at the end.
+	// Weights are overestimates, so this limit is loose. The exact one is applied at the end.
 	if l.addedBytes += sub.weight; l.addedBytes > 4*helmchart.MaxSize {
 		return fmt.Errorf("%w: the dependencies hold more than %d MiB unpacked", ErrTooLarge, helmchart.MaxSize>>20)
 	}

@@ -29,11 +29,11 @@ func (l *loader) directory(ctx context.Context, p place, req request) (loaded, e
 	} else if err != nil {
 		return loaded{}, err
 	}
-	// Two file systems can share this key, so no entry is ever taken on trust.
+	// Two file systems can share this key, so every entry is verified before use.
 	k := key{kind: "directory", name: hashOf(p.path, string(header))}
 	never := l.started.Add(math.MaxInt64 / 2)
 	c, err := cached(ctx, l.Cache, k, never, func(old snapshot) (snapshot, error) {
-		if old.chart != nil && old.holds(dir) {
+		if old.chart != nil && old.unchanged(dir) {
 			return old, nil
 		}
 		return takeSnapshot(dir)
@@ -47,9 +47,9 @@ func (l *loader) directory(ctx context.Context, p place, req request) (loaded, e
 	return l.complete(ctx, c.loaded, &p)
 }
 
-// A snapshot is a directory's chart, with all that loading it asked of the file
-// system. While the answers are the same, so is the chart, and it need not be
-// parsed again. Sizes and dates would be cheaper, but prove nothing.
+// A snapshot is a directory's chart, with every read that loading it made. While
+// those reads give the same results, the chart need not be parsed again. Comparing
+// sizes and dates would be cheaper, but can miss a change.
 type snapshot struct {
 	loaded
 	seen []observation
@@ -76,9 +76,9 @@ func takeSnapshot(dir fs.FS) (snapshot, error) {
 	return s, nil
 }
 
-// holds asks in the loader's order and stops at the first change, so a file
-// that has outgrown the limits is not read.
-func (s snapshot) holds(dir fs.FS) bool {
+// unchanged repeats the reads in the loader's order and stops at the first change, so
+// a file that has outgrown the limits is not read.
+func (s snapshot) unchanged(dir fs.FS) bool {
 	r := &recorder{dir: dir}
 	return !slices.ContainsFunc(s.seen, func(o observation) bool {
 		r.seen = r.seen[:0]
@@ -87,7 +87,7 @@ func (s snapshot) holds(dir fs.FS) bool {
 	})
 }
 
-// A recorder is a file system that notes what it is asked.
+// A recorder is a file system that records each read and its result.
 type recorder struct {
 	dir  fs.FS
 	seen []observation
@@ -100,7 +100,7 @@ func (r *recorder) note(ask func(*recorder, string), name, answer string, err er
 	r.seen = append(r.seen, observation{ask, name, answer})
 }
 
-// Open is refused, since what was read through it could not be noted.
+// Open is refused, since what was read through it could not be recorded.
 func (r *recorder) Open(name string) (fs.File, error) {
 	return nil, &fs.PathError{Op: "open", Path: name, Err: errors.ErrUnsupported}
 }

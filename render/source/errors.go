@@ -21,8 +21,7 @@ var (
 	// ErrUnauthorized means that credentials are missing or were refused. Many
 	// registries also answer so for a chart that does not exist.
 	ErrUnauthorized = errors.New("unauthorized")
-	// ErrVerification means that a digest, a signature or the caller's own
-	// check did not hold.
+	// ErrVerification means that a digest, a signature or the caller's own check failed.
 	ErrVerification = errors.New("verification failed")
 	// ErrUnavailable means a fault that may pass: a broken connection, a
 	// timeout, a rate limit or a server's error.
@@ -31,9 +30,9 @@ var (
 	ErrTooLarge = errors.New("too large")
 )
 
-// final marks err as past curing, unless it wraps a cause that may pass, as an
-// error from the caller's Allow or Verify can.
-func final(err error) error {
+// permanent marks err as not retryable, unless it wraps a temporary cause, as an error
+// from the caller's Allow or Verify can.
+func permanent(err error) error {
 	for _, passing := range []error{ErrUnavailable, ErrNotFound, ErrUnauthorized, context.Canceled, context.DeadlineExceeded} {
 		if errors.Is(err, passing) {
 			return err
@@ -56,7 +55,7 @@ func display(ref string) string {
 	if strings.Contains(ref, "://") {
 		u, err := parseURL(ref)
 		if err != nil {
-			return "chart" // there is no telling where its password ends
+			return "chart" // the end of its password cannot be found
 		}
 		ref = bare(u).String()
 	}

@@ -13,23 +13,23 @@ import (
 	helm "helm.sh/helm/v3/pkg/chart"
 )
 
-// A release is one version of a chart in a repository's index.
-type release struct{ version, url, digest string }
+// A chartVersion is one version of a chart in a repository's index.
+type chartVersion struct{ version, url, digest string }
 
-type releases []release
+type chartVersions []chartVersion
 
-func (rs releases) size() (total int64) {
+func (rs chartVersions) size() (total int64) {
 	for _, r := range rs {
 		total += int64(len(r.version)+len(r.url)+len(r.digest)) + 64
 	}
 	return total
 }
 
-// choose prefers the release with the pinned digest, so that a pin within a
-// range outlives newer releases.
-func (rs releases) choose(req request) (release, error) {
+// choose prefers the version with the pinned digest, so that a pin within a range
+// outlives newer versions.
+func (rs chartVersions) choose(req request) (chartVersion, error) {
 	if len(rs) == 0 {
-		return release{}, fmt.Errorf("%w: the index has no chart %q, or no entry for it that Helm accepts", ErrNotFound, req.name)
+		return chartVersion{}, fmt.Errorf("%w: the index has no chart %q, or no entry for it that Helm accepts", ErrNotFound, req.name)
 	}
 	versions := make([]string, len(rs))
 	for i, r := range rs {
@@ -40,16 +40,16 @@ func (rs releases) choose(req request) (release, error) {
 	}
 	i, err := choose(versions, req.version)
 	if err != nil {
-		return release{}, err
+		return chartVersion{}, err
 	}
 	// A registry's pin is on its manifest, which an index does not list.
 	if r := rs[i]; req.digest != "" && r.digest != "" && !strings.HasPrefix(r.url, "oci://") {
-		return release{}, fmt.Errorf("%w: %s %s has digest %s, not the pinned %s", ErrVerification, req.name, r.version, r.digest, req.digest)
+		return chartVersion{}, fmt.Errorf("%w: %s %s has digest %s, not the pinned %s", ErrVerification, req.name, r.version, r.digest, req.digest)
 	}
 	return rs[i], nil
 }
 
-// An index is the little of index.yaml that finding a chart needs.
+// An index has the fields of index.yaml that are needed to find a chart.
 type index struct {
 	APIVersion string `yaml:"apiVersion"`
 	Entries    map[string][]indexEntry
@@ -73,8 +73,8 @@ func (e indexEntry) valid() bool {
 	return meta.Validate() == nil && !slices.Contains(e.Maintainers, nil)
 }
 
-// parseIndex returns the releases of one chart.
-func parseIndex(data []byte, name string) (releases, error) {
+// parseIndex returns the versions of one chart.
+func parseIndex(data []byte, name string) (chartVersions, error) {
 	var parsed index
 	var err error
 	if json.Valid(data) {
@@ -91,14 +91,14 @@ func parseIndex(data []byte, name string) (releases, error) {
 	if parsed.APIVersion == "" {
 		return nil, errors.New("it has no apiVersion")
 	}
-	var found releases
+	var found chartVersions
 	for _, e := range parsed.Entries[name] {
 		digest := "sha256:" + strings.TrimPrefix(strings.ToLower(e.Digest), "sha256:")
 		if !digestFormat.MatchString(digest) {
 			digest = ""
 		}
 		if len(e.URLs) > 0 && e.valid() {
-			found = append(found, release{e.Version, e.URLs[0], digest})
+			found = append(found, chartVersion{e.Version, e.URLs[0], digest})
 		}
 	}
 	return slices.Clip(found), nil
@@ -110,8 +110,8 @@ var (
 )
 
 // excerpt drops the other charts from an index laid out as Helm writes it, and
-// nothing from any other. Parsing the whole of a large index takes seconds, and
-// more memory than an operator's pod usually has.
+// returns any other index whole. Parsing the whole of a large index takes seconds,
+// and more memory than an operator's pod usually has.
 func excerpt(data []byte, name string) []byte {
 	var kept []byte
 	inEntries, keep := false, true

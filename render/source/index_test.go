@@ -49,7 +49,7 @@ generated: "2020-01-01T00:00:00Z"
 	} {
 		found, err := parseIndex([]byte(text), "web")
 		require.NoError(t, err, name)
-		assert.Equal(t, releases{{version: "1.10", url: "web.tgz"}}, found, name)
+		assert.Equal(t, chartVersions{{version: "1.10", url: "web.tgz"}}, found, name)
 	}
 	assert.NotContains(t, string(excerpt([]byte(clean), "web")), "zoo")
 

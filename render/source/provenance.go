@@ -92,8 +92,8 @@ func vouches(keys openpgp.EntityList, provenance []byte, sum string) error {
 	return nil
 }
 
-// signedAsListed keeps a server from passing one signed chart off as another,
-// such as an old version as the latest.
+// signedAsListed checks that the signed chart has the listed name and version.
+// Otherwise a server could serve an old signed version as the latest.
 func signedAsListed(name, version string, a archive) error {
 	_, notVersion := semver.NewVersion(a.Version) // a tag need not be one
 	if (a.name != "" && a.name != name) || (notVersion == nil && !satisfies(version, a.Version)) {

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	// Docker's type is accepted too, to tell its user that an image is no chart.
+	// Docker's type is accepted too, so that the error can say that the reference is an image.
 	manifestTypes = "application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json, application/vnd.docker.distribution.manifest.v2+json"
 
 	chartType       = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
@@ -85,8 +85,8 @@ func otherSpelling(version string) string {
 
 func versionToTag(version string) string { return strings.ReplaceAll(version, "+", "_") }
 
-// An ociRepository speaks the three read calls of the distribution API. The
-// login's challenges and tokens are left to oras.
+// An ociRepository makes the three read calls of the OCI distribution API. Package
+// oras handles authentication.
 type ociRepository struct {
 	*server
 	base *url.URL
@@ -109,7 +109,8 @@ func (l *loader) connectRegistry(ctx context.Context, u *url.URL, ref ociRef) (o
 	s.do = func(req *http.Request) (*http.Response, error) {
 		sent := time.Now()
 		resp, reused, err := r.authorized(req, ref, forever)
-		// oras renews a token after a 401, but some registries refuse an expired one otherwise.
+		// oras renews a token after a 401, but some registries refuse an expired one with
+		// another status.
 		if err == nil && reused && (resp.StatusCode == http.StatusBadRequest || resp.StatusCode == http.StatusForbidden) {
 			resp.Body.Close()
 			resp, _, err = r.authorized(req, ref, sent)
@@ -120,7 +121,7 @@ func (l *loader) connectRegistry(ctx context.Context, u *url.URL, ref ociRef) (o
 }
 
 // authorized sends req with tokens that are no older than since, and reports
-// whether an earlier request had left them.
+// whether they came from the cache.
 func (r ociRepository) authorized(req *http.Request, ref ociRef, since time.Time) (_ *http.Response, reused bool, _ error) {
 	reused = true
 	known, err := cached(req.Context(), r.loader.Cache, key{r.partition, "tokens", ref.Repository}, since, func(tokens) (tokens, error) {
@@ -154,7 +155,7 @@ func (l *loader) findInRegistry(ctx context.Context, u *url.URL, req request, si
 	return a, err
 }
 
-// resolve returns the manifest for ref, and the version if it went by one.
+// resolve returns the manifest for ref, and the version if one was looked up.
 func (r ociRepository) resolve(ctx context.Context, ref ociRef, want string, since time.Time) (string, document, error) {
 	version := ref.tag
 	if version == "" && ref.digest == "" {
@@ -173,7 +174,7 @@ func (r ociRepository) resolve(ctx context.Context, ref ociRef, want string, sin
 				version, manifest, err = other, found, otherErr
 			}
 		}
-		// As in Helm, a pin outlives its tag, but must agree with it while it lasts.
+		// As in Helm, a digest still works after its tag is deleted, but must match a tag that exists.
 		if ref.digest == "" || !errors.Is(err, ErrNotFound) {
 			if err == nil && ref.digest != "" && manifest.digest != ref.digest {
 				err = fmt.Errorf("%w: %s has digest %s, not the pinned %s", ErrVerification, version, manifest.digest, ref.digest)

@@ -19,7 +19,7 @@ func (l *loader) findInRepository(ctx context.Context, base *url.URL, req reques
 	if err != nil {
 		return archive{}, err
 	}
-	listed, err := s.releases(ctx, base, req.name, since)
+	listed, err := s.chartVersions(ctx, base, req.name, since)
 	if err != nil {
 		return archive{}, err
 	}
@@ -31,7 +31,7 @@ func (l *loader) findInRepository(ctx context.Context, base *url.URL, req reques
 	if err != nil {
 		return archive{}, fmt.Errorf("the index's URL for %s %s: %w", req.name, chosen.version, err)
 	}
-	if u.Scheme == "oci" { // an index may be only a front for a registry
+	if u.Scheme == "oci" { // an index may list charts that are in a registry
 		return l.findListedInRegistry(ctx, u, chosen, req, since)
 	}
 	if origin(u) != s.origin {
@@ -44,7 +44,7 @@ func (l *loader) findInRepository(ctx context.Context, base *url.URL, req reques
 	return a, err
 }
 
-func (l *loader) findListedInRegistry(ctx context.Context, u *url.URL, listed release, req request, since time.Time) (archive, error) {
+func (l *loader) findListedInRegistry(ctx context.Context, u *url.URL, listed chartVersion, req request, since time.Time) (archive, error) {
 	var inRegistry request
 	if !strings.ContainsAny(path.Base(u.Path), ":@") {
 		inRegistry.version = listed.version
@@ -54,7 +54,7 @@ func (l *loader) findListedInRegistry(ctx context.Context, u *url.URL, listed re
 	return a, err
 }
 
-// findAtURL takes u for the address of an archive.
+// findAtURL treats u as the URL of an archive.
 func (l *loader) findAtURL(ctx context.Context, u *url.URL, req request, since time.Time) (archive, error) {
 	if name := path.Base(u.Path); name == "." || name == "index.yaml" || strings.HasSuffix(u.Path, "/") {
 		return archive{}, invalid.Errorf("a repository's URL needs a chart's name, in Options.Chart")
@@ -66,8 +66,8 @@ func (l *loader) findAtURL(ctx context.Context, u *url.URL, req request, since t
 	return s.archiveAt(ctx, u, req.digest, since)
 }
 
-// archiveAt describes the archive at u. If its digest is not known, only a
-// download can tell.
+// archiveAt describes the archive at u. If the digest is not given, it downloads
+// the archive to compute it.
 func (s *server) archiveAt(ctx context.Context, u *url.URL, digest string, since time.Time) (archive, error) {
 	signature := *u
 	signature.Path, signature.RawPath = u.Path+".prov", u.EscapedPath()+".prov"
@@ -87,7 +87,7 @@ func (s *server) archiveAt(ctx context.Context, u *url.URL, digest string, since
 	return a, err
 }
 
-func (s *server) releases(ctx context.Context, base *url.URL, name string, since time.Time) (releases, error) {
+func (s *server) chartVersions(ctx context.Context, base *url.URL, name string, since time.Time) (chartVersions, error) {
 	u, err := resolveURL(base, "index.yaml")
 	if err != nil {
 		return nil, err
@@ -96,7 +96,7 @@ func (s *server) releases(ctx context.Context, base *url.URL, name string, since
 	if err != nil {
 		return nil, err
 	}
-	return cached(ctx, s.loader.Cache, key{kind: "releases", name: index.digest + name}, forever, func(releases) (releases, error) {
+	return cached(ctx, s.loader.Cache, key{kind: "releases", name: index.digest + name}, forever, func(chartVersions) (chartVersions, error) {
 		found, err := parseIndex(index.data, name)
 		if err != nil {
 			return nil, fmt.Errorf("%s is not a chart repository's index: %w", bare(u), err)
@@ -105,8 +105,8 @@ func (s *server) releases(ctx context.Context, base *url.URL, name string, since
 	})
 }
 
-// resolveURL resolves a URL from the index. As in Helm, a relative one takes
-// the repository's query, which is how some storage services are logged in to.
+// resolveURL resolves a URL from the index. As in Helm, a relative one takes the
+// repository's query, where some storage services expect their credential.
 func resolveURL(base *url.URL, ref string) (*url.URL, error) {
 	relative, err := url.Parse(ref)
 	if err != nil || relative.IsAbs() {

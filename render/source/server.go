@@ -13,7 +13,7 @@ import (
 	"oras.land/oras-go/v2/registry/remote/retry"
 )
 
-// A server is one origin, as one identity sees it.
+// A server is a client for one origin, with one identity.
 type server struct {
 	identity
 	loader    *loader
@@ -106,8 +106,8 @@ func (s *server) send(ctx context.Context, method string, u *url.URL, header htt
 
 const userAgent = "safehelm"
 
-// packed asks for an archive's own bytes. Some servers label a .tgz as gzip
-// encoded, and net/http would then unzip it.
+// packed returns the headers that turn off transparent decompression. Some servers
+// label a .tgz as gzip encoded, and net/http would then unzip it.
 func packed() http.Header {
 	return http.Header{"Accept": {"application/gzip, application/octet-stream, */*"}, "Accept-Encoding": {"identity"}}
 }
@@ -120,8 +120,8 @@ func (s *server) download(u *url.URL, most limit) func(context.Context) ([]byte,
 	}
 }
 
-// document gets a file that may change, unless the cache's copy is recent or
-// its ETag still holds. Last-Modified is too coarse to rely on.
+// document gets a file that may change, unless the cache's copy is recent or its
+// ETag still matches. Last-Modified is too coarse to rely on.
 func (s *server) document(ctx context.Context, u *url.URL, header http.Header, most limit, since time.Time) (document, error) {
 	k := key{s.partition, "document", hashOf(u.EscapedPath(), u.RawQuery, most.of)}
 	return cached(ctx, s.loader.Cache, k, since, func(old document) (document, error) {

@@ -69,7 +69,7 @@ type loader struct {
 	addedBytes int64    // and their weight
 }
 
-// A request is what is wanted of a place.
+// A request names the chart, version and digest to find at a location.
 type request struct {
 	name, version, digest string
 	dependency            bool
@@ -79,8 +79,8 @@ func (l *loader) root() request {
 	return request{name: l.Chart, version: l.Version, digest: l.Digest}
 }
 
-// A loaded chart has an id for the files that it came from. Its own digest
-// would not do, as that leaves out Chart.lock and the layout of values.yaml.
+// A loaded chart has an id for the files that it came from. The chart's digest is
+// not enough, because it leaves out Chart.lock and the layout of values.yaml.
 type loaded struct {
 	chart  *helmchart.Chart
 	id     string
@@ -119,7 +119,7 @@ func run(ctx context.Context, ref string, opts Options, load func(context.Contex
 	case limited.Err() != nil:
 		return nil, fmt.Errorf("%w: not done within %s (Options.Timeout)", ErrUnavailable, opts.Timeout)
 	case errors.Is(err, ErrVerification) || errors.Is(err, ErrTooLarge):
-		return nil, final(err)
+		return nil, permanent(err)
 	}
 	return nil, err
 }
@@ -137,7 +137,7 @@ func (l *loader) remote(ctx context.Context, u *url.URL, req request) (loaded, e
 	if err == nil {
 		c, err = l.open(ctx, a, req)
 	}
-	// A cached listing may predate the chart, so these two answers are confirmed.
+	// A cached listing may predate the chart, so these two errors are checked against a fresh one.
 	if errors.Is(err, ErrNotFound) || errors.Is(err, ErrVerification) {
 		current, findErr := find(ctx, u, req, l.started)
 		if findErr != nil {
@@ -167,19 +167,19 @@ func parseURL(ref string) (*url.URL, error) {
 	return u, nil
 }
 
-// allow puts a copy of u, less its login, to the caller's policy.
+// allow passes a copy of u, without its login, to Options.Allow.
 func (l *loader) allow(u *url.URL) error {
 	if l.Allow == nil {
 		return nil
 	}
 	if err := l.Allow(bare(u)); err != nil {
-		return &refusal{final(fmt.Errorf("%s is not allowed: %w", bare(u), err))}
+		return &refusal{permanent(fmt.Errorf("%s is not allowed: %w", bare(u), err))}
 	}
 	return nil
 }
 
-// A refusal is our own reason not to send a request, which the HTTP client
-// would otherwise pass off as a fault of the network.
+// A refusal is this package's own reason not to send a request. The type
+// distinguishes it from a network error once the HTTP client has wrapped it.
 type refusal struct{ error }
 
 func (r *refusal) Unwrap() error { return r.error }

@@ -76,7 +76,7 @@ func checkRedirect(req *http.Request, via []*http.Request) error {
 	return nil
 }
 
-// tlsSettings are what two connections of one load can differ in.
+// tlsSettings are the TLS options that can differ between the servers of one load.
 type tlsSettings struct {
 	cert     certificate
 	insecure bool
@@ -121,7 +121,7 @@ func (l *loader) hangUp() {
 	}
 }
 
-// sendError sorts a failure to get any answer from u. It keeps no URL from err.
+// sendError classifies a failure to get any response from u. It keeps no URL from err.
 func (s *server) sendError(u *url.URL, err error) error {
 	if r, ok := errors.AsType[*refusal](err); ok {
 		return r.error
@@ -130,7 +130,8 @@ func (s *server) sendError(u *url.URL, err error) error {
 		return s.statusError(u, http.StatusUnauthorized)
 	}
 	if token, ok := errors.AsType[*errcode.ErrorResponse](err); ok {
-		// The first is OAuth's word for a bad grant; the second is not about the chart.
+		// OAuth reports bad credentials as 400. A token service's 404 does not mean that
+		// the chart is missing.
 		if token.StatusCode == http.StatusBadRequest || token.StatusCode == http.StatusNotFound {
 			return fmt.Errorf("%w: the token service %s answered %d", ErrUnauthorized, bare(token.URL), token.StatusCode)
 		}

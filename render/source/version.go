@@ -53,7 +53,7 @@ func parseRange(text string) (*semver.Constraints, error) {
 	return c, nil
 }
 
-// checkVersion holds a chart that was not chosen by version to the one wanted.
+// checkVersion checks a directory's or an archive's chart against the wanted version.
 func checkVersion(version, want string) error {
 	if want == "" {
 		return nil

@@ -55,7 +55,7 @@ func invalid(layer, format string, args ...any) error {
 	return &Problem{Origin: Origin{Layer: layer}, Message: fmt.Sprintf(format, args...)}
 }
 
-// attribute turns the remarks in err into problems of a layer placed at target.
+// attribute converts the parser's errors into Problems of the layer, with paths under target.
 func attribute(layer, target string, err error) error {
 	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		var errs []error

@@ -95,8 +95,8 @@ func listBytes(expr string) int {
 	return total
 }
 
-// explainSet drops what the parser quotes: after an unescaped comma, the
-// "key" that it complains of is the rest of a value.
+// explainSet removes quoted text from the parser's error. After an unescaped
+// comma, the "key" that it quotes is the rest of a value, which may be secret.
 func explainSet(expr string, err error) string {
 	message := err.Error()
 	switch {

@@ -1,5 +1,5 @@
-// Package helm3 is Helm 3 behind the seam of package engine. It also reads the
-// chart format, which Helm 4 shares.
+// Package helm3 implements [engine.Engine] with Helm 3. It also reads the chart
+// format, which Helm 4 shares.
 package helm3
 
 import (
