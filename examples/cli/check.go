@@ -28,12 +28,10 @@ func (a *app) checkCommand() *cobra.Command {
 			if err != nil {
 				if findings = schema.FindingsOf(err); len(findings) == 0 {
 					// An empty list would read as a pass.
-					return errors.Join(err, a.print(schema.Findings{{Severity: schema.SeverityError, Message: err.Error()}}, ""))
+					return errors.Join(err, a.print(schema.Findings{{Severity: schema.SeverityError, Message: nameFlags(err.Error())}}, ""))
 				}
 			}
-			for i := range findings {
-				findings[i].Message = nameFlags(findings[i].Message)
-			}
+			findings = nameFlagsInFindings(findings)
 			text := "no findings"
 			if len(findings) > 0 {
 				text = findings.String()

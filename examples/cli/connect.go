@@ -99,7 +99,7 @@ func (a *app) await(ctx context.Context, call step) (deploy.Result, error) {
 		}
 		result.RequeueAfter = max(min(result.RequeueAfter, time.Until(deadline)), 0)
 		if result.RequeueAfter > 0 && !stuck && ctx.Err() == nil {
-			a.logf("  waiting: %s", result.Message)
+			a.logf("  waiting: %s", nameFlags(result.Message))
 			stuck = true
 		}
 		return result, err

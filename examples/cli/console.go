@@ -158,6 +158,6 @@ func (c *console) observe(_ context.Context, e deploy.Event) {
 	case e.Type == deploy.EventPlanned, e.Type == deploy.EventRisk, e.Type == deploy.EventAdopted:
 		c.logf("%s", e.Message)
 	case e.Type == deploy.EventAttemptFailed:
-		c.logf("%s failed: %s", e.Action, e.Message)
+		c.logf("%s failed: %s", e.Action, nameFlags(e.Message))
 	}
 }

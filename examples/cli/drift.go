@@ -25,6 +25,7 @@ func (a *app) driftCommand() *cobra.Command {
 			result, err := a.await(cmd.Context(), func(ctx context.Context, d *deploy.Deployer) (deploy.Result, error) {
 				return d.Drift(ctx, a.id(args[0]), opts)
 			})
+			nameFlagsIn(&result)
 			a.warn(result.Warnings...)
 			text := a.driftText(result.Drift)
 			if err == nil && text == "" {

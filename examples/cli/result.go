@@ -20,7 +20,7 @@ func failureOf(err error) failure {
 	if err == nil {
 		return failure{}
 	}
-	return failure{Error: nameFlags(err.Error()), Findings: schema.FindingsOf(err)}
+	return failure{Error: nameFlags(err.Error()), Findings: nameFlagsInFindings(schema.FindingsOf(err))}
 }
 
 type planOutput struct {
@@ -36,11 +36,11 @@ type resultOutput struct {
 
 // conclude prints how an action ended, or its plan for a dry run, and passes on its error.
 func (a *app) conclude(result deploy.Result, err error, dryRun bool) error {
+	nameFlagsIn(&result)
 	a.warn(result.Warnings...)
 	plan, out := result.Plan, resultOutput{Result: result, failure: failureOf(err)}
 	var text strings.Builder
 	if plan != nil {
-		nameFlagsIn(plan)
 		out.Approval = plan.Approval
 		if dryRun || len(plan.Problems)+len(plan.Holds) > 0 {
 			text.WriteString(a.planText(plan))
@@ -58,12 +58,16 @@ func (a *app) conclude(result deploy.Result, err error, dryRun bool) error {
 		a.warn("drift: " + d.String())
 	}
 	if err == nil {
-		text.WriteString(escape(result.Message) + "\n")
-		if notes := strings.TrimSpace(result.Notes); notes != "" {
-			text.WriteString("\nNOTES:\n" + escape(notes) + "\n")
-		}
+		text.WriteString(escape(result.Message) + "\n" + notesText(result.Notes))
 	}
 	return errors.Join(err, a.print(out, text.String()))
+}
+
+func notesText(notes string) string {
+	if notes = strings.TrimSpace(notes); notes == "" {
+		return ""
+	}
+	return "\nNOTES:\n" + escape(notes) + "\n"
 }
 
 func (c *console) planText(plan *safety.Plan) string {

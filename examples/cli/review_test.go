@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/safehelm/safehelm/deploy"
 )
 
 func keyFiles(t *testing.T) (private, public string) {
@@ -96,6 +98,7 @@ func TestAStackFile(t *testing.T) {
 	write("c/Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}")
 	write("c/values.schema.json", `{"additionalProperties": false}`)
 	write("c/templates/c.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ .Release.Name }} }}")
+	write("c/templates/NOTES.txt", "Welcome to {{ .Release.Name }}.")
 	write("typo.yaml", "typo: 1")
 	for text, want := range map[string]string{
 		"": "0 releases",
@@ -108,8 +111,10 @@ func TestAStackFile(t *testing.T) {
 	}
 	path := write("stack.yaml", "\ufeffreleases:\r\n- {name: b, chart: c, needs: [a]}\r\n- {name: a, chart: c}")
 	assert.Regexp(t, `(?s)Install \S+/a .*Install \S+/b `, s.quiet(exitDone, "plan --stack", path).stdout)
-	assert.Contains(t, s.run(exitDone, "apply --stack", path).stdout, "/b (Done)")
-	s.quiet(exitDone, "apply --stack", path)
+	assert.Regexp(t, `(?s)/a \(Done\).*Welcome to a.*/b \(Done\).*Welcome to b`, s.run(exitDone, "apply --stack", path).stdout)
+	assert.NotContains(t, s.quiet(exitDone, "apply --stack", path).stdout, "NOTES")
+	require.NoError(t, s.cluster.Delete(t.Context(), s.ref("ConfigMap", "b"), deploy.DeleteOptions{}))
+	assert.Contains(t, s.quiet(exitDone, "plan --stack", path).stdout, "drift: ConfigMap")
 	s.run(exitDone, "uninstall --stack", path)
 	assert.Nil(t, s.get("ConfigMap", "a"))
 }

@@ -97,10 +97,7 @@ func (a *app) applyStack(cmd *cobra.Command, flags *applyFlags) error {
 	if err != nil {
 		return a.conclude(deploy.Result{}, err, flags.dryRun)
 	}
-	verb, begun := (*stack.Stack).Reconcile, false
-	if flags.dryRun {
-		verb = (*stack.Stack).Plan
-	}
+	begun := false
 	return a.runStack(cmd.Context(), flags.dryRun, func(ctx context.Context, d *deploy.Deployer) (stack.Result, error) {
 		for i := 0; !begun && i < len(releases); i++ {
 			releases[i].Release = retrying(ctx, d, releases[i].Release)
@@ -109,9 +106,23 @@ func (a *app) applyStack(cmd *cobra.Command, flags *applyFlags) error {
 		s, err := stack.New(releases...)
 		if err != nil {
 			return stack.Result{}, err
+		} else if flags.dryRun {
+			return planStack(ctx, d, s, releases)
 		}
-		return verb(s, ctx, d)
+		return s.Reconcile(ctx, d)
 	})
+}
+
+// planStack plans a stack, and mentions the drift of each release that has nothing to do.
+func planStack(ctx context.Context, d *deploy.Deployer, s *stack.Stack, releases []stack.Release) (stack.Result, error) {
+	result, err := s.Plan(ctx, d)
+	for _, o := range result.Releases {
+		i := slices.IndexFunc(releases, func(r stack.Release) bool { return r.ID().String() == o.ID.String() })
+		if err == nil && o.State == stack.Planned {
+			err = mentionDrift(ctx, d, releases[i].Release, o.Result.Plan)
+		}
+	}
+	return result, err
 }
 
 func (a *app) loadRelease(cmd *cobra.Command, flags *applyFlags, e stackEntry, release *deploy.Release) error {
@@ -149,10 +160,12 @@ func (a *app) uninstallStack(ctx context.Context, path string, opts deploy.Unins
 // nothing but the health of a release for --timeout.
 func (a *app) runStack(ctx context.Context, dryRun bool, call func(context.Context, *deploy.Deployer) (stack.Result, error)) error {
 	var last stack.Result
+	notes := map[deploy.ID]string{} // only the call that begins a revision has them
 	progressed := time.Now()
 	_, err := a.await(ctx, func(ctx context.Context, d *deploy.Deployer) (_ deploy.Result, err error) {
 		last, err = call(ctx, d)
 		for _, o := range last.Releases {
+			notes[o.ID] = cmp.Or(o.Result.Notes, notes[o.ID])
 			if a.warn(o.Result.Warnings...); o.Result.Plan != nil && o.Result.Plan.Action != "" && !dryRun {
 				a.warn(o.Result.Plan.Warnings...)
 				a.warnOfRetained(o.Result.Plan)
@@ -169,13 +182,17 @@ func (a *app) runStack(ctx context.Context, dryRun bool, call func(context.Conte
 		return last.Result, err
 	})
 	var text strings.Builder
-	for _, o := range last.Releases {
+	nameFlagsIn(&last.Result)
+	for i := range last.Releases {
+		o := &last.Releases[i]
+		if nameFlagsIn(&o.Result); o.State == stack.Done {
+			o.Result.Notes = notes[o.ID]
+		}
 		switch plan := o.Result.Plan; {
 		case plan != nil && (dryRun || o.State == stack.Refused):
-			nameFlagsIn(plan)
 			text.WriteString(a.planText(plan) + "\n")
 		case a.format != markdown:
-			text.WriteString(escape(fmt.Sprintf("%s (%s): %s", o.ID, o.State, o.Result.Message)) + "\n")
+			text.WriteString(escape(fmt.Sprintf("%s (%s): %s", o.ID, o.State, o.Result.Message)) + "\n" + notesText(o.Result.Notes))
 		}
 	}
 	if errors.Is(err, deploy.ErrHeld) {

@@ -77,7 +77,7 @@ func statusText(rev revision, status *deploy.Status) string {
 	add("CHART", rev.Chart)
 	add("APP VERSION", rev.AppVersion)
 	add("PHASE", string(status.Phase))
-	add("FAILURE", status.Failure)
+	add("FAILURE", nameFlags(status.Failure))
 	if lock := status.Lock; lock != nil {
 		add("LOCKED", fmt.Sprintf("by %s until %s", cmp.Or(lock.Holder, "an unnamed writer"), lock.Expires.Format(time.RFC3339)))
 	}
