@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"bytes"
 	"encoding/json"
 	"slices"
 )
@@ -22,7 +23,7 @@ func freeze(c Content) (f frozenContent, err error) {
 	return f, err
 }
 
-// thaw returns a copy.
+// thaw returns a copy that the caller may modify.
 func (f frozenContent) thaw() (Content, error) {
 	c, err := unmarshalContent(f.rest)
 	for i, doc := range c.documents() {
@@ -31,10 +32,29 @@ func (f frozenContent) thaw() (Content, error) {
 	return c, err
 }
 
+// encode returns the JSON of the content as it was given. It puts the texts into
+// rest, because decoding that would round large integers and change the digest.
 func (f frozenContent) encode() []byte {
-	c, _ := f.thaw() // freeze has encoded it
-	payload, _ := json.Marshal(c)
-	return payload
+	const blank = `"yaml":""`
+	fields := json.NewDecoder(bytes.NewReader(f.rest))
+	_, _ = fields.Token() // freeze has encoded it
+	for fields.More() {
+		name, _ := fields.Token()
+		if name == "crds" || name == "manifest" || name == "hooks" { // the values, which come before, may have a blank too
+			break
+		}
+		if fields.Decode(new(json.RawMessage)) != nil {
+			break
+		}
+	}
+	var payload []byte
+	at, done := int(fields.InputOffset()), 0
+	for _, text := range f.texts {
+		at += bytes.Index(f.rest[at:], []byte(blank)) + len(blank)
+		quoted, _ := json.Marshal(text)
+		payload, done = append(append(payload, f.rest[done:at-len(`""`)]...), quoted...), at
+	}
+	return append(payload, f.rest[done:]...)
 }
 
 // maxSize bounds the size of the encoded content.
