@@ -73,8 +73,26 @@ func mentionDrift(ctx context.Context, d *deploy.Deployer, release deploy.Releas
 		return nil
 	}
 	result, err := d.Drift(ctx, release.ID(), deploy.DriftOptions{Exclusions: release.Exclusions})
-	for _, found := range result.Drift {
-		plan.Warnings = append(plan.Warnings, "drift: "+found.String())
-	}
+	plan.Warnings = append(plan.Warnings, driftWarnings(result.Drift)...)
 	return err
+}
+
+// driftWarnings has a line for each drifted object, or one for all that have
+// drifted in the same way if there are more than three.
+func driftWarnings(found []deploy.Drift) (lines []string) {
+	const maxRepeats = 3
+	how := func(d deploy.Drift) string { return strings.TrimPrefix(d.String(), d.Object.String()) }
+	counts := map[string]int{}
+	for _, d := range found {
+		counts[how(d)]++
+	}
+	for _, d := range found {
+		if n := counts[how(d)]; n > maxRepeats {
+			lines = append(lines, fmt.Sprintf("drift: %s and %d more%s", d.Object, n-1, how(d)))
+			delete(counts, how(d))
+		} else if n > 0 {
+			lines = append(lines, "drift: "+d.String())
+		}
+	}
+	return lines
 }

@@ -54,9 +54,7 @@ func (a *app) conclude(result deploy.Result, err error, dryRun bool) error {
 	if dryRun {
 		return errors.Join(err, a.print(planOutput{plan, out.failure}, text.String()))
 	}
-	for _, d := range result.Drift {
-		a.warn("drift: " + d.String())
-	}
+	a.warn(driftWarnings(result.Drift)...)
 	if err == nil {
 		text.WriteString(escape(result.Message) + "\n" + notesText(result.Notes))
 	}

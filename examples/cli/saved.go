@@ -23,13 +23,14 @@ func (a *app) runPlan(cmd *cobra.Command, out outFlags, plan planFunc) error {
 		saved, result, err = plan(ctx, d)
 		return result, err
 	})
+	// The advice is deferred so that it follows the plan, which may be long.
 	if saved != nil && cmd.Flags().Changed("out") {
 		if writeErr := a.writeSealed(cmd.Context(), out, saved); writeErr != nil {
 			return a.conclude(result, writeErr, true)
 		}
-		a.logf("Saved. Apply it with: apply %s --plan %s", saved.ID().Name, out.path)
+		defer a.logf("Saved. Apply it with: apply %s --plan %s", saved.ID().Name, out.path)
 	} else if saved != nil && result.Plan.ReviewToken != "" && a.format == table {
-		a.logf("To apply only these changes, add --approve %s", result.Plan.ReviewToken)
+		defer a.logf("To apply only these changes, add --approve %s", result.Plan.ReviewToken)
 	}
 	return a.conclude(result, err, true)
 }
