@@ -1,10 +1,7 @@
 package deploy
 
 import (
-	"sync"
-
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/utils/lru"
 
 	"github.com/safehelm/safehelm/internal/object"
 	"github.com/safehelm/safehelm/internal/redact"
@@ -24,46 +21,28 @@ const (
 // A copy replaces a read only if the server has just reported the same UID and
 // resourceVersion. It is safe for concurrent use.
 type copies struct {
-	mu    sync.Mutex
-	byRef *lru.Cache
-	size  int
-}
-
-type objectCopy struct {
-	object *unstructured.Unstructured
-	size   int
+	byRef *sizedCache[object.Ref, *unstructured.Unstructured]
 }
 
 func newCopies() *copies {
-	c := new(copies)
-	c.byRef = lru.NewWithEvictionFunc(0, func(_ lru.Key, value any) { c.size -= value.(objectCopy).size })
-	return c
+	return &copies{newSizedCache[object.Ref, *unstructured.Unstructured](0, maxCopiesSize)}
 }
 
 // of returns the cached copies of refs, where there are any.
 func (c *copies) of(refs []object.Ref) map[bundle.Key]*unstructured.Unstructured {
 	found := make(map[bundle.Key]*unstructured.Unstructured, len(refs))
 	for _, ref := range refs {
-		if kept, ok := c.byRef.Get(ref); ok {
-			found[ref.Key] = kept.(objectCopy).object
+		if kept := c.byRef.get(ref); kept != nil {
+			found[ref.Key] = kept
 		}
 	}
 	return found
 }
 
 func (c *copies) keep(objects []*unstructured.Unstructured) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	for _, obj := range objects {
-		ref := object.RefOf(obj)
-		if kept, ok := c.byRef.Get(ref); ok && sameVersion(kept.(objectCopy).object, obj) {
-			continue
-		}
-		kept := objectCopy{obj, heapSize(obj.Object)}
-		c.byRef.Remove(ref)
-		c.byRef.Add(ref, kept)
-		for c.size += kept.size; c.size > maxCopiesSize; {
-			c.byRef.RemoveOldest()
+		if ref := object.RefOf(obj); !sameVersion(c.byRef.get(ref), obj) {
+			c.byRef.put(ref, obj, heapSize(obj.Object))
 		}
 	}
 }
@@ -83,6 +62,16 @@ func worthCopying(objects []*unstructured.Unstructured) bool {
 		whole, metadata = whole+heapSize(obj.Object), metadata+heapSize(obj.Object["metadata"])
 	}
 	return whole-metadata >= max(minCopySize, minCopyRatio*metadata) && whole <= maxCopiesSize
+}
+
+// objectsSize is the sum of heapSize. It ignores nil objects.
+func objectsSize(objects ...*unstructured.Unstructured) (size int) {
+	for _, obj := range objects {
+		if obj != nil {
+			size += heapSize(obj.Object)
+		}
+	}
+	return size
 }
 
 // heapSize estimates the memory that JSON data takes.

@@ -12,7 +12,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/utils/lru"
 
 	"github.com/safehelm/safehelm/internal/printable"
 	"github.com/safehelm/safehelm/safety"
@@ -108,7 +107,7 @@ func New(cluster Cluster, store Store, opts Options) *Deployer {
 	if opts.Clock == nil {
 		opts.Clock = systemClock{}
 	}
-	d := &Deployer{cluster: cluster, store: store, opts: opts, memos: memos{lru.New(positiveOr(opts.MaxRemembered, 10_000))}}
+	d := &Deployer{cluster: cluster, store: store, opts: opts, memos: newMemos(positiveOr(opts.MaxRemembered, 10_000))}
 	d.copies = newCopies()
 	d.discovered, d.origin = new(atomic.Pointer[time.Time]), weak.Make(d)
 	return d

@@ -103,7 +103,8 @@ func (f finding) stillHolds(ctx context.Context, v *view, e *state.Entry) (_ fin
 	case read.Object == nil:
 		return f, f.drift != nil && !f.drift.Unknown && f.resourceVersion == "", nil
 	}
-	if version := read.Object.GetResourceVersion(); f.resourceVersion != version {
+	// An aggregated API need not set resource versions.
+	if version := read.Object.GetResourceVersion(); version == "" || f.resourceVersion != version {
 		switch fingerprint := drift.Fingerprint(read.Object); {
 		case fingerprint == f.fingerprint:
 			f.resourceVersion = version
@@ -124,7 +125,9 @@ func (f finding) stillHolds(ctx context.Context, v *view, e *state.Entry) (_ fin
 func (found driftFindings) drifted(s *state.State) (drifted []Drift) {
 	for i := range s.Entries {
 		if d := found.byObject[s.Entries[i].Key].drift; d != nil {
-			drifted = append(drifted, *d)
+			own := *d // the finding outlives the result, which the caller may change
+			own.Diff, own.Additions = cloneDiff(d.Diff), cloneDiff(d.Additions)
+			drifted = append(drifted, own)
 		}
 	}
 	return drifted

@@ -45,17 +45,32 @@ func (m *memo) chartOf(s *state.State) ChartInfo {
 func (m *memo) has(blob Blob) bool { return m.state != nil && bytes.Equal(blob.Data, m.stored) }
 
 // memos keeps the memos of the most recently used releases.
-type memos struct{ cache *lru.Cache }
+// Refusals are kept apart, because one can hold all of a release's objects.
+type memos struct {
+	cache    *lru.Cache
+	refusals *sizedCache[Location, *refusal]
+}
+
+func newMemos(maxCount int) memos {
+	return memos{cache: lru.New(maxCount), refusals: newSizedCache[Location, *refusal](maxCount, maxRefusalsSize)}
+}
 
 func (m memos) get(at Location) memo {
 	value, _ := m.cache.Get(at)
 	found, _ := value.(memo)
+	found.refusal = m.refusals.get(at)
 	return found
 }
 
 // put remembers a memo, or forgets the release if the memo is empty.
 func (m memos) put(at Location, value memo) {
-	if value.state == nil && value.drift.byObject == nil && value.pending.at.IsZero() && value.lastHolder == "" && value.refusal == nil {
+	if value.refusal == nil {
+		m.refusals.remove(at)
+	} else {
+		m.refusals.put(at, value.refusal, value.refusal.size)
+		value.refusal = nil
+	}
+	if value.state == nil && value.drift.byObject == nil && value.pending.at.IsZero() && value.lastHolder == "" {
 		m.cache.Remove(at)
 	} else {
 		m.cache.Add(at, value)

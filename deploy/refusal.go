@@ -4,12 +4,17 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"reflect"
+	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/safehelm/safehelm/deploy/internal/preflight"
 	"github.com/safehelm/safehelm/deploy/internal/state"
+	"github.com/safehelm/safehelm/drift"
+	"github.com/safehelm/safehelm/internal/envelope"
+	"github.com/safehelm/safehelm/internal/valuetree"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
 )
@@ -17,6 +22,9 @@ import (
 // refusalAge is how long a refusal is remembered. It bounds the delay after a fix
 // that no recorded request shows, such as a change to a mutating webhook.
 const refusalAge = 2 * time.Minute
+
+// maxRefusalsSize bounds the memory of a Deployer's refusals.
+const maxRefusalsSize = 128 << 20
 
 // A refusal remembers why an input was held or refused, with everything that the
 // answer depended on. Only refusals are remembered: a plan that goes ahead is
@@ -31,9 +39,12 @@ type refusal struct {
 	release, input string
 	stateVersion   string
 	revisions      state.Revisions
-	served         *Discovery
-	requests       []recordedRequest
-	objections     []objection
+	// served is a digest, since each call has a discovery of its own.
+	served     string
+	requests   []recordedRequest
+	objections []objection
+	// size estimates the memory that all of this takes.
+	size int
 }
 
 // A refusalKeeper avoids rendering and planning an input again while its refusal still holds.
@@ -61,13 +72,14 @@ func (k *refusalKeeper) evaluate(ctx context.Context, release Release) (intent, 
 		refused = preflight.Refusal(in.plan)
 	}
 	lasting := errors.Is(refused, ErrInvalid) || errors.Is(refused, ErrPreflight) || errors.Is(refused, ErrHeld)
-	if lasting && rec.rendered != nil && rec.rendered.Fingerprint != nil && ctx.Err() == nil {
+	if lasting && rec.rendered != nil && rec.rendered.Fingerprint != nil && !rec.unrepeatable.Load() && ctx.Err() == nil {
 		k.memo.refusal = &refusal{
 			err: p.secrets.redactError(refused), plan: clonePlan(in.plan), at: p.now(),
 			release: releaseText(release), input: inputText(ctx, *rec.rendered),
 			stateVersion: k.journal.version, revisions: slices.Clone(p.history.revisions),
-			served: p.view.served, requests: rec.requestsFor(in.plan, p.view), objections: rec.objections,
+			served: discoveryDigest(p.view.served), requests: rec.requestsFor(in.plan, p.view), objections: rec.objections,
 		}
+		k.memo.refusal.size = k.memo.refusal.estimateSize()
 	}
 	return in, err
 }
@@ -80,7 +92,7 @@ func (k *refusalKeeper) stillHolds(ctx context.Context, last *refusal, release R
 		last.stateVersion != k.journal.version || !slices.Equal(last.revisions, p.history.revisions) {
 		return false
 	}
-	if p.view.refresh(ctx) != nil || !reflect.DeepEqual(last.served, p.view.served) {
+	if p.view.refresh(ctx) != nil || last.served != discoveryDigest(p.view.served) {
 		return false
 	}
 	input, err := p.renderer.prepare(ctx, k.journal.state, release.Source)
@@ -103,7 +115,43 @@ func inputText(ctx context.Context, input bundle.Input) string {
 	return string(text)
 }
 
-// clonePlan returns a copy whose lists may be changed.
+func discoveryDigest(d *Discovery) string {
+	kinds := make([]string, 0, len(d.Kinds))
+	for kind, info := range d.Kinds {
+		kinds = append(kinds, fmt.Sprint(kind, info))
+	}
+	slices.Sort(kinds)
+	return envelope.Digest([]byte(strings.Join(slices.Concat([]string{d.Version, d.Minor}, kinds, d.APIVersions, []string{""}, d.Unavailable), "\n")))
+}
+
+// entrySize is roughly the memory of one line of a plan, or of one recorded request.
+const entrySize = 512
+
+func (r *refusal) estimateSize() int {
+	size := entrySize + len(r.release) + len(r.err.Error()) + planSize(r.plan)
+	for _, request := range r.requests {
+		size += entrySize + request.size
+	}
+	for _, o := range r.objections {
+		size += planSize(o.plan)
+	}
+	return size
+}
+
+func planSize(plan *safety.Plan) int {
+	if plan == nil {
+		return 0
+	}
+	size := entrySize * (len(plan.Risks) + len(plan.Changes) + len(plan.Hooks) + len(plan.Warnings) + len(plan.Problems))
+	for _, change := range plan.Changes {
+		for _, field := range slices.Concat(change.Diff, change.Suppressed) {
+			size += entrySize + heapSize(field.Desired) + heapSize(field.Live)
+		}
+	}
+	return size + objectsSize(plan.Objects...)
+}
+
+// clonePlan returns a copy that a caller may change. It shares the objects, which only guards see.
 func clonePlan(plan *safety.Plan) *safety.Plan {
 	if plan == nil {
 		return nil
@@ -111,5 +159,23 @@ func clonePlan(plan *safety.Plan) *safety.Plan {
 	c := *plan
 	c.Risks, c.Changes, c.Hooks = slices.Clone(c.Risks), slices.Clone(c.Changes), slices.Clone(c.Hooks)
 	c.Warnings, c.Problems, c.Holds = slices.Clone(c.Warnings), slices.Clone(c.Problems), slices.Clone(c.Holds)
+	for i := range c.Risks {
+		r := &c.Risks[i]
+		r.Causes, r.Signs = slices.Clone(r.Causes), slices.Clone(r.Signs)
+	}
+	for i := range c.Changes {
+		change := &c.Changes[i]
+		change.Diff, change.Suppressed = cloneDiff(change.Diff), cloneDiff(change.Suppressed)
+		change.Labels, change.Unstable = maps.Clone(change.Labels), slices.Clone(change.Unstable)
+	}
 	return &c
+}
+
+func cloneDiff(diff drift.Diff) drift.Diff {
+	diff = slices.Clone(diff)
+	for i := range diff {
+		both := valuetree.Copy([]any{diff[i].Desired, diff[i].Live})
+		diff[i].Desired, diff[i].Live = both[0], both[1]
+	}
+	return diff
 }

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/safehelm/safehelm/deploy/internal/state"
 	"github.com/safehelm/safehelm/internal/object"
@@ -24,6 +26,8 @@ type requestRecorder struct {
 	// rendered is the input, if it has been rendered.
 	rendered   *bundle.Input
 	objections []objection
+	// unrepeatable says that the chart has looked up an object whose changes the requests would miss.
+	unrepeatable atomic.Bool
 
 	mu sync.Mutex
 	// reads matter to any refusal, and failedDryRuns only to a plan with problems.
@@ -70,11 +74,24 @@ func (rec *requestRecorder) source(source bundle.Source) bundle.Source {
 		if input.Render != nil {
 			watched.Render = func(ctx context.Context, env bundle.Environment) (*bundle.Bundle, error) {
 				rec.rendered = &input
+				env.Lookup = rec.lookup(env.Lookup)
 				return input.Render(ctx, env)
 			}
 		}
 		return watched, err
 	})
+}
+
+func (rec *requestRecorder) lookup(lookup bundle.Lookup) bundle.Lookup {
+	if lookup == nil {
+		return nil
+	}
+	return func(ctx context.Context, kind schema.GroupVersionKind, namespace, name string) ([]*unstructured.Unstructured, error) {
+		if changesConstantly(kind.Kind) {
+			rec.unrepeatable.Store(true)
+		}
+		return lookup(ctx, kind, namespace, name)
+	}
 }
 
 // guard wraps a guard to record its objection. A guard that let the plan pass
@@ -95,12 +112,24 @@ func (rec *requestRecorder) dryRunStore(j *journal) func(context.Context, *Recor
 		// A record that is too large stays so until the input changes.
 		if err := errors.Join(errs...); err != nil && !errors.Is(err, ErrTooLarge) {
 			alone := &journal{store: j.store, history: newHistory(j.store, j.history.at), state: j.state.Clone(), version: j.version}
-			rec.note(&rec.failedDryRuns, recordedRequest{result: fmt.Sprint(errs), repeat: func(ctx context.Context) string {
+			rec.note(&rec.failedDryRuns, recordedRequest{result: fmt.Sprint(errs), size: revisionSize(record, next), repeat: func(ctx context.Context) string {
 				return fmt.Sprint(alone.dryRun(ctx, record, next))
 			}})
 		}
 		return errs
 	}
+}
+
+// revisionSize estimates the memory of a revision's record and state.
+func revisionSize(record *Record, s *state.State) int {
+	size := len(record.Manifest) + len(record.Notes) + heapSize(record.Values) + heapSize(record.Chart.Defaults) + entrySize*len(s.Entries)
+	for _, hook := range record.Hooks {
+		size += len(hook.YAML)
+	}
+	for _, crd := range s.Op.CRDs {
+		size += len(crd.YAML)
+	}
+	return size
 }
 
 // A recordingReader records the reads that bypass the view's objects, such as a
@@ -133,11 +162,12 @@ type recordingWriter struct {
 	recorder *requestRecorder
 }
 
-func (d recordingWriter) send(ctx context.Context, dryRun bool, request func(context.Context, objectWriter) (*unstructured.Unstructured, error)) (*unstructured.Unstructured, error) {
+// send makes a request, which holds the given objects.
+func (d recordingWriter) send(ctx context.Context, dryRun bool, request func(context.Context, objectWriter) (*unstructured.Unstructured, error), objects ...*unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	cluster := d.objectWriter
 	answer, err := request(ctx, cluster)
 	if err != nil && dryRun {
-		d.recorder.note(&d.recorder.failedDryRuns, recordedRequest{result: err.Error(), repeat: func(ctx context.Context) string {
+		d.recorder.note(&d.recorder.failedDryRuns, recordedRequest{result: err.Error(), size: objectsSize(objects...), repeat: func(ctx context.Context) string {
 			_, err := request(ctx, cluster)
 			return fmt.Sprint(err)
 		}})
@@ -148,19 +178,19 @@ func (d recordingWriter) send(ctx context.Context, dryRun bool, request func(con
 func (d recordingWriter) Create(ctx context.Context, obj *unstructured.Unstructured, opts WriteOptions) (*unstructured.Unstructured, error) {
 	return d.send(ctx, opts.DryRun, func(ctx context.Context, to objectWriter) (*unstructured.Unstructured, error) {
 		return to.Create(ctx, obj, opts)
-	})
+	}, obj)
 }
 
 func (d recordingWriter) Apply(ctx context.Context, obj *unstructured.Unstructured, opts WriteOptions) (*unstructured.Unstructured, error) {
 	return d.send(ctx, opts.DryRun, func(ctx context.Context, to objectWriter) (*unstructured.Unstructured, error) {
 		return to.Apply(ctx, obj, opts)
-	})
+	}, obj)
 }
 
 func (d recordingWriter) Merge(ctx context.Context, previous, desired, live *unstructured.Unstructured, opts WriteOptions) (*unstructured.Unstructured, error) {
 	return d.send(ctx, opts.DryRun, func(ctx context.Context, to objectWriter) (*unstructured.Unstructured, error) {
 		return to.Merge(ctx, previous, desired, live, opts)
-	})
+	}, previous, desired, live)
 }
 
 func (d recordingWriter) Delete(ctx context.Context, ref Ref, opts DeleteOptions) error {

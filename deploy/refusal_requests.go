@@ -25,6 +25,8 @@ import (
 type recordedRequest struct {
 	repeat func(context.Context) string
 	result string
+	// size estimates the memory of the objects that repeat holds.
+	size int
 }
 
 var errResultChanged = errors.New("the result has changed")
@@ -74,7 +76,7 @@ func versionsOf(err error, objects ...*unstructured.Unstructured) string {
 	return envelope.Digest([]byte(strings.Join(versions, "\n")))
 }
 
-// changesConstantly reports whether a kind's status holds measurements, which no plan reads.
+// changesConstantly reports whether a kind's status holds measurements, which only a lookup reads.
 func changesConstantly(kind string) bool { return kind == "HorizontalPodAutoscaler" }
 
 func getRequest(reader Reader, ref Ref, obj *unstructured.Unstructured, err error) recordedRequest {
@@ -130,7 +132,7 @@ func groupRequest(reader Reader, group listing, objects []*unstructured.Unstruct
 	if len(group.refs) == 1 {
 		query.Fields = map[string]string{nameField: group.refs[0].Name}
 	}
-	return recordedRequest{result: versionsOf(nil, objects...), repeat: func(ctx context.Context) string {
+	return recordedRequest{result: versionsOf(nil, objects...), size: entrySize * len(group.refs), repeat: func(ctx context.Context) string {
 		listed, err := listByKey(ctx, reader, query)
 		now := make([]*unstructured.Unstructured, len(group.refs))
 		for i, ref := range group.refs {

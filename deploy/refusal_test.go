@@ -3,12 +3,17 @@ package deploy_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/safehelm/safehelm/deploy"
@@ -155,6 +160,83 @@ func TestARefusalIsRememberedUntilItIsCured(t *testing.T) {
 	}
 }
 
+func TestARefusalEndsWhenAStatusThatItLookedUpChanges(t *testing.T) {
+	w := inMemory(t)
+	w.create(document("autoscaling/v2", "HorizontalPodAutoscaler", "a", "spec: {maxReplicas: 3, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: a}}"))
+	cluster := &rewriteReads{Cluster: w.cluster, rewrite: func(obj *unstructured.Unstructured) { delete(obj.Object, "status") }}
+	w.cluster = cluster
+	w.restart(deploy.Options{})
+	release := w.release(`{{ $found := lookup "autoscaling/v2" "HorizontalPodAutoscaler" .Release.Namespace "a" }}
+# {{ dig "status" "desiredReplicas" "" $found | required "not scaled yet" }}`)
+	w.refuse(release, deploy.ErrInvalid)
+	cluster.rewrite = func(obj *unstructured.Unstructured) {
+		if obj.GetKind() == "HorizontalPodAutoscaler" {
+			obj.Object["status"] = object{"desiredReplicas": int64(2)}
+			obj.SetResourceVersion("1000")
+		}
+	}
+	w.deploy(release)
+}
+
+func TestARefusalEndsWhenAQuotaIsRaised(t *testing.T) {
+	w := inMemory(t)
+	w.create(document("v1", "ResourceQuota", "q", "spec: {hard: {configmaps: '1'}}"))
+	cluster := &rewriteReads{Cluster: w.cluster, rewrite: func(obj *unstructured.Unstructured) {
+		if obj.GetKind() == "ResourceQuota" { // as its controller would
+			obj.Object["status"] = object{"hard": dig(obj.Object, "spec.hard"), "used": object{"configmaps": "0"}}
+		}
+	}}
+	w.cluster = cluster
+	w.restart(deploy.Options{})
+	release := w.release(configMaps(2, "1")...)
+	w.refuseTwice(release, deploy.ErrPreflight)
+	w.edit("ResourceQuota/q", "kubectl", "spec: {hard: {configmaps: '2'}}")
+	w.deploy(release)
+}
+
+func TestRefusalsTakeBoundedMemory(t *testing.T) {
+	const releases = 12
+	w := inMemory(t)
+	large := strings.Repeat("x", 12<<20)
+	w.restart(deploy.Options{Guards: []deploy.Guard{func(_ context.Context, plan *safety.Plan) (string, error) {
+		plan.Objects[0].Object["data"] = large // as decoded CRDs are, which would take seconds to plan
+		return "there is a freeze", nil
+	}}})
+	release := w.release(configMap("a", "1"))
+	renders := &countRenders{Source: release.Source}
+	release.Source = renders
+	rendersOf := func(i int) int {
+		release.Name, renders.n = fmt.Sprint("web", i), 0
+		_, err := w.Reconcile(w.ctx, release)
+		require.ErrorIs(t, err, deploy.ErrHeld)
+		return renders.n
+	}
+	for i := range releases {
+		rendersOf(i)
+	}
+	require.Equal(t, 0, rendersOf(releases-1))
+	require.Equal(t, 1, rendersOf(0), "the oldest is forgotten")
+}
+
+func TestConcurrentCallsShareARefusal(t *testing.T) {
+	w := inMemory(t)
+	w.memory.Inject(deploytest.Fault{
+		Match: func(call deploytest.Call) bool { return call.DryRun },
+		Err:   apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("not yet")),
+	})
+	release := w.release(configMaps(5, "1")...)
+	w.refuse(release, deploy.ErrPreflight)
+	var callers sync.WaitGroup
+	for range 4 {
+		callers.Go(func() {
+			result, err := w.Reconcile(w.ctx, release)
+			assert.ErrorIs(t, err, deploy.ErrPreflight)
+			clear(result.Plan.Problems)
+		})
+	}
+	callers.Wait()
+}
+
 func TestARefusalEndsWhenItsKindIsServed(t *testing.T) {
 	w := inMemory(t)
 	release := w.release(widget("v1", "a", "{}"))
@@ -212,6 +294,17 @@ func TestNoChangeToARememberedPlanLetsItThrough(t *testing.T) {
 		require.NotEmpty(t, plan.Holds[0])
 		plan.Holds[0] = ""
 		plan.Holds = nil
+	}
+}
+
+func TestACallerMayChangeTheDiffOfARememberedPlan(t *testing.T) {
+	w := inMemory(t)
+	w.deploy(w.release(configMaps(5, "1")...))
+	release := w.release(configMaps(1, "2")...)
+	for range 3 {
+		diff := w.refuse(release, deploy.ErrHeld).Plan.Changes[0].Diff
+		require.Equal(t, "/data/key", diff[0].Path)
+		clear(diff)
 	}
 }
 

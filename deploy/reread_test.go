@@ -121,3 +121,52 @@ func TestCRDsAreReadByName(t *testing.T) {
 		require.False(w, w.cluster.(*countObjects).listedCRDs.Load())
 	})
 }
+
+// rewriteReads changes each object that is read.
+type rewriteReads struct {
+	deploy.Cluster
+	rewrite func(*unstructured.Unstructured)
+}
+
+func (c *rewriteReads) Get(ctx context.Context, ref deploy.Ref) (*unstructured.Unstructured, error) {
+	obj, err := c.Cluster.Get(ctx, ref)
+	if err == nil {
+		c.rewrite(obj)
+	}
+	return obj, err
+}
+
+func (c *rewriteReads) List(ctx context.Context, query deploy.Query) ([]*unstructured.Unstructured, error) {
+	objects, err := c.Cluster.List(ctx, query)
+	for _, obj := range objects {
+		c.rewrite(obj)
+	}
+	return objects, err
+}
+
+func TestDriftIsFoundWithoutResourceVersions(t *testing.T) {
+	w := inMemory(t)
+	release := w.release(configMap("a", "1"))
+	w.deploy(release)
+	w.cluster = &rewriteReads{Cluster: w.cluster, rewrite: func(obj *unstructured.Unstructured) {
+		if obj.GetKind() == "ConfigMap" {
+			obj.SetResourceVersion("")
+		}
+	}}
+	w.restart(deploy.Options{})
+	require.Empty(t, w.reconcile(release).Drift)
+	w.edit("ConfigMap/a", "kubectl-edit", "data: {key: other}")
+	require.Len(t, w.reconcile(release).Drift, 1)
+}
+
+func TestACallerMayChangeTheDriftThatItIsGiven(t *testing.T) {
+	w := inMemory(t)
+	release := w.release(configMap("a", "1"))
+	w.deploy(release)
+	w.edit("ConfigMap/a", "kubectl-edit", "data: {key: other}")
+	for range 3 {
+		diff := w.reconcile(release).Drift[0].Diff
+		require.Equal(t, "/data/key", diff[0].Path)
+		clear(diff)
+	}
+}
