@@ -3,6 +3,7 @@ package deploy_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -35,6 +36,20 @@ func TestWhatHelm3AcceptsIsApplied(t *testing.T) {
 
 		w.restart(deploy.Options{})
 		require.Empty(w, w.writesOf(func() { require.Empty(w, w.reconcile(release).Drift) }))
+	})
+}
+
+func TestAnUnknownFieldIsReportedOnceEvenIfItsCheckWasDeferred(t *testing.T) {
+	everywhere(t, func(w *world) {
+		release := under(safety.Policy{CreateNamespace: true}, w.release(workload("Deployment", "misplaced", "image: a, replicas: 3")))
+		release.Policy.Default.NoWait = true
+		for _, namespace := range []string{w.ns, w.ns + "-new"} {
+			release.Namespace = namespace
+			result := w.deploy(release)
+			warnings := slices.Concat(result.Plan.Warnings, result.Warnings)
+			require.Len(w, warnings, 1, namespace)
+			require.Contains(w, warnings[0], "the API has no place for")
+		}
 	})
 }
 

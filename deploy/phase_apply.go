@@ -308,8 +308,8 @@ func (a *applier) recordApplied(ctx context.Context, req *apply.Request) {
 	if req.Live == nil {
 		a.ttls.note(req.Body, live)
 	}
-	if len(req.Undeclared) > 0 && a.report.result.Plan == nil {
-		a.report.warnf("%s", req.UndeclaredWarning())
+	if len(req.Undeclared) > 0 {
+		a.report.warnUnlessPlanned(req.UndeclaredWarning())
 	}
 	if req.Sent() {
 		a.report.emit(ctx, EventObjectApplied, req.Key, "")

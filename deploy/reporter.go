@@ -59,6 +59,13 @@ func (r *reporter) warnf(format string, args ...any) {
 	}
 }
 
+// warnUnlessPlanned gives a warning that the call's plan would have, unless a check was deferred.
+func (r *reporter) warnUnlessPlanned(warning string) {
+	if plan := r.result.Plan; plan == nil || !slices.Contains(plan.Warnings, warning) {
+		r.warnf("%s", warning)
+	}
+}
+
 // planned puts a plan in the result, and returns why it cannot go ahead, or nil.
 func (r *reporter) planned(plan *safety.Plan) error {
 	r.result.Plan = plan
