@@ -44,14 +44,15 @@ func (p *pruner) deleteStuckPodsOnce(ctx context.Context, mayWait bool) (outcome
 			continue
 		}
 		set, err := p.view.readOne(ctx, e.Ref)
-		if err != nil {
+		switch {
+		case err != nil:
 			return outcome{}, err
-		} else if set == nil {
-			continue
-		} else if mayWait && readiness.MayGetStuck(set) {
+		case set == nil:
+		case mayWait && readiness.MayGetStuck(set):
 			return waitingFor("%s has a pod that is not ready, and its controller has yet to see the change", e.Key), nil
+		default:
+			sets = append(sets, set)
 		}
-		sets = append(sets, set)
 	}
 	return done, p.deleteStuckPods(ctx, sets)
 }
