@@ -41,7 +41,8 @@ func TestSmallNumbersCannotExhaustTheProcess(t *testing.T) {
 		`{{ $l := until 100000 }}{{ range .Values.n }}{{ $l = concat $l $l $l $l $l $l $l $l }}{{ end }}`:                "concat would be larger",
 		`{{ $l := list }}{{ range .Values.n }}{{ $l = list $l $l }}{{ end }}{{ toYaml $l }}`:                             "toYaml would be larger",
 		`{{ repeat (mul .Values.n 3000 | int) "\n---" }}`:                                                                "the output has more than 100000 documents",
-		`[{{ repeat (mul .Values.n 60000 | int) "1," }}]`:                                                                "the output has more than 2000000 line breaks and commas",
+		`[{{ repeat (mul .Values.n 60000 | int) "1," }}]`:                                                                "the output has more than 1000000 values",
+		`{{ repeat (mul .Values.n 15000 | int) "- a: b\n" }}`:                                                            "the output has more than 1000000 values",
 		`{{ $d := dict }}{{ $_ := set $d "self" $d }}{{ deepCopy $d }}`:                                                  "deepCopy would be larger",
 		`{{ mul .Values.n .Values.n .Values.n .Values.n | int | until }}`:                                                "until would count past",
 		big + `{{ define "a" }}{{ include "a" (print . .) }}{{ end }}{{ include "a" $s }}`:                               "print would be larger",
@@ -54,6 +55,73 @@ func TestSmallNumbersCannotExhaustTheProcess(t *testing.T) {
 			assert.Contains(t, message, want, template)
 		}
 	}
+}
+
+func TestSlowWorkInALoopIsRefusedWithItsCount(t *testing.T) {
+	const keys = "generate more than 300 keys, certificates and password hashes"
+	for body, want := range map[string]string{
+		`{{ genSignedCert (print $i) nil nil 1 $ca }}`:           keys,
+		`{{ genSelfSignedCert (print $i) nil nil 1 }}`:           keys,
+		`{{ genPrivateKey "ecdsa" }}`:                            keys,
+		`{{ htpasswd (print $i) (randAlphaNum 200 | trunc 9) }}`: keys,
+		`{{ bcrypt (print $i) }}`:                                keys,
+		`{{ $_ := adler32sum $text }}`:                           "functions read more than 256 MiB of text and lists",
+		`{{ $_ := has 0 $all }}`:                                 "functions read more than 256 MiB of text and lists",
+		`{{ lookup "v1" "Secret" "shop" (print $i) }}`:           "lookup is asked for more than 10000 different objects",
+		`{{ repeat (add $i 20000 | int) "x" }}`:                  "the output would be larger than 64 MiB",
+	} {
+		const start = `{{ $ca := genCA "ca" 1 }}{{ $text := repeat 1000000 "x" }}`
+		for _, loop := range []string{`{{ $all := until (int .Values.n) }}{{ range $i := $all }}`, `{{ $all := until 50000 }}{{ range $i := .Values.n }}`} {
+			c := files{"templates/NOTES.txt": start + loop + body + "{{ end }}"}.chart(t)
+			assert.Contains(t, refusal(t, render.Source(c, values.Set("n=500000"))), want+"; see the value of /n (--set)", body)
+		}
+	}
+}
+
+func TestAliasesCannotExhaustTheProcess(t *testing.T) {
+	long := "s: &s " + strings.Repeat("x", 100_000) + "\nl: [" + strings.Repeat("*s,", 1000) + "]"
+	many := "a: &a [" + strings.Repeat("{a: b},", 500) + "]\nl: [" + strings.Repeat("*a,", 50) + "]"
+	for _, tc := range []struct{ template, text, want string }{
+		{configMap("a") + "\n{{ .Values.text }}", long, "the output, with its YAML aliases expanded, would be larger than 64 MiB"},
+		{"{{ range until 20 }}\n---\n" + configMap("a{{ . }}") + "\n{{ $.Values.text }}{{ end }}", many, "with its YAML aliases expanded"},
+		{"# {{ fromYaml .Values.text | len }}", long, "the result of fromYaml would be larger"},
+	} {
+		c := files{"templates/a.yaml": tc.template}.chart(t)
+		for _, e := range engines {
+			assert.Contains(t, refusal(t, using(e, c, values.Map("values", map[string]any{"text": tc.text}))), tc.want)
+		}
+	}
+}
+
+func TestTheTrialPassRefusesNothingHarmless(t *testing.T) {
+	const helpers = `{{ define "name" }}{{ $_ := set . "root" . }}{{ .root.Release.Name }}{{ end }}`
+	for _, template := range []string{
+		`{{ tpl "{{ include \"name\" . }}" . }}`,
+		`{{ $_ := set . "root" . }}{{ tpl "{{ $_ := set . \"a\" 1 }}{{ $_ := merge (dict) . }}{{ .Release.Name }}" . }}`,
+		`{{ $_ := set . "root" . }}{{ (push list . | chunk 1 | first | first).Release.Name }}`,
+		`{{ printf (print "%s 1" (repeat 1000 "[")) (repeat 100000 "web") | trunc 3 }}`,
+		`{{ range .Values.absent }}{{ else }}{{ range $i := 1 }}web{{ end }}{{ end }}`,
+		`{{ (fromYaml "a: &a web\nb: *a").b }}`,
+	} {
+		c := files{"templates/_h.tpl": helpers, "templates/a.yaml": configMap("a", "name: &name "+template, "again: *name")}.chart(t)
+		for _, e := range engines {
+			got, err := try(t, using(e, c), bundle.Environment{})
+			if assert.NoError(t, err, template) {
+				assert.Equal(t, "web", data(t, got, "a")["again"], template)
+				assert.Empty(t, got.APIs, template)
+			}
+		}
+	}
+}
+
+func TestKeysThatTheTrialPassReusesAreUnstable(t *testing.T) {
+	c := files{"templates/a.yaml": configMap("a",
+		`a: {{ genPrivateKey "ecdsa" | quote }}`, `b: {{ genPrivateKey "ecdsa" | quote }}`, `c: {{ htpasswd "me" "x" }}`, `d: {{ bcrypt "x" }}`,
+		`unknown: {{ genPrivateKey "other" }}`, `user: {{ htpasswd "me" "x" | splitList ":" | first }}`,
+	)}.chart(t)
+	got := mustRender(t, render.Source(c))
+	assert.Equal(t, []string{"/data/a", "/data/b", "/data/c", "/data/d"}, got.Unstable[0].Paths)
+	assert.NotEqual(t, data(t, got, "a")["a"], data(t, got, "a")["b"])
 }
 
 func TestTextForTplCannotExhaustTheProcess(t *testing.T) {

@@ -19,15 +19,8 @@ func family(name string) string { return strings.ToLower(strings.TrimPrefix(name
 func accountFor(name string) func(m *meter, name string, result reflect.Value) error {
 	size := func(result reflect.Value) float64 { return float64(shallowSize(result)) }
 	switch family(name) {
-	case "set", "merge", "mergeoverwrite":
-		// Only these can make a map hold itself, which overflows the stack of whatever
-		// walks it. Some charts do so with care, but text from the values may not.
-		return func(m *meter, name string, result reflect.Value) error {
-			if m.text == "" {
-				return nil
-			}
-			return m.checkResult(name, deepSize(result))
-		}
+	case "set", "merge", "mergeoverwrite": // they return the map that they were given
+		return func(*meter, string, reflect.Value) error { return nil }
 	case "deepcopy", "fromyaml", "fromyamlarray", "fromjson", "fromjsonarray", "fromtoml":
 		size = func(result reflect.Value) float64 { return deepSize(result) }
 	case "randalpha", "randalphanum", "randascii", "randnumeric": // each character is a draw of its own
@@ -57,17 +50,29 @@ func checkFor(name string) check {
 		return counted(func(text string) int { return len(text) })
 	case "indent", "nindent":
 		return counted(func(text string) int { return strings.Count(text, "\n") + 1 })
-	case "list", "tuple", "append", "prepend", "rest", "initial", "reverse", "without", "compact",
+	case "has":
+		return func(m *meter, _ string, args []reflect.Value) error {
+			return m.countRead(items(args[1]) * comparisonSize)
+		}
+	case "list", "tuple", "append", "push", "prepend", "rest", "initial", "reverse", "without", "compact", "chunk",
 		"dict", "set", "merge", "mergeoverwrite", "pick", "omit", "pluck", "values":
 		return func(*meter, string, []reflect.Value) error { return nil } // they only copy references
 	}
-	estimate := estimateFor(name)
+	if estimate := estimateFor(name); estimate != nil {
+		return func(m *meter, name string, args []reflect.Value) error { return m.checkResult(name, estimate(args)) }
+	}
 	return func(m *meter, name string, args []reflect.Value) error {
-		return m.checkResult(name, estimate(args))
+		const small = 1 << 10 // the limit on steps covers such calls
+		size := deepSize(args...)
+		if err := m.checkResult(name, size); err != nil || size < small {
+			return err
+		}
+		return m.countRead(int(size))
 	}
 }
 
 // estimateFor returns what a function's result takes at most, within a small factor.
+// It returns nil if that is the size of its arguments.
 func estimateFor(name string) func(args []reflect.Value) float64 {
 	switch family(name) {
 	case "printf":
@@ -86,7 +91,7 @@ func estimateFor(name string) func(args []reflect.Value) float64 {
 		return func(args []reflect.Value) float64 { return count(args[2], args[0]) * valueSize }
 	case "join":
 		return func(args []reflect.Value) float64 {
-			return float64(shallowSize(args[1])/itemSize)*length(args[0]) + deepSize(args[1])
+			return float64(items(args[1]))*length(args[0]) + deepSize(args[1])
 		}
 	case "wrapwith":
 		return func(args []reflect.Value) float64 {
@@ -99,11 +104,20 @@ func estimateFor(name string) func(args []reflect.Value) float64 {
 			}
 			return size
 		}
-	case "fromyaml", "fromyamlarray", "fromjson", "fromjsonarray", "fromtoml":
+	case "fromyaml", "fromyamlarray":
+		return func(args []reflect.Value) float64 {
+			if size := length(args[0]) * decodedSize; size > maxValueSize {
+				return size
+			}
+			return aliasedSize(args[0].String())
+		}
+	case "fromjson", "fromjsonarray", "fromtoml":
 		return func(args []reflect.Value) float64 { return deepSize(args...) * decodedSize }
 	}
-	return func(args []reflect.Value) float64 { return deepSize(args...) }
+	return nil
 }
+
+func items(list reflect.Value) int { return shallowSize(list) / itemSize }
 
 func length(text reflect.Value) float64 { return float64(text.Len()) }
 
@@ -142,7 +156,7 @@ func printfSize(args []reflect.Value) float64 {
 			values += deepSize(arg) / valueSize
 		}
 	}
-	size *= float64(1 + strings.Count(format, "["))
+	size *= float64(1 + min(strings.Count(format, "["), strings.Count(format, "%")))
 	for _, match := range printfWidth.FindAllStringSubmatch(format, maxCount) {
 		width, err := strconv.ParseFloat(match[1], 64)
 		if err != nil {
@@ -160,6 +174,8 @@ func counted(perCount func(text string) int) check {
 		size := float64(n) * float64(perCount(args[1].String()))
 		if size > maxValueSize {
 			m.counts = []int{n}
+		} else {
+			m.noteCounts(n)
 		}
 		return m.checkResult(name, size)
 	}
@@ -168,12 +184,13 @@ func counted(perCount func(text string) int) check {
 // checkCount refuses to count from start to stop if that takes too many steps,
 // or if the last step would overflow and so never end. A step of 0 stands for 1 or -1.
 func (m *meter) checkCount(name string, start, stop, step int) error {
-	m.counts = []int{start, stop}
+	m.noteCounts(start, stop)
 	from, to, by := float64(start), float64(stop), float64(step)
 	if step == 0 {
 		by = math.Copysign(1, to-from)
 	}
 	if count := (to - from) / by; count > maxCount || count >= 0 && math.Abs(to)+math.Abs(by) >= math.MaxInt64 {
+		m.counts = []int{start, stop}
 		return m.exceed("%s would count past %d", name, maxCount)
 	}
 	return nil
@@ -193,8 +210,9 @@ func checkSeq(m *meter, name string, args []reflect.Value) error {
 }
 
 func checkUniq(m *meter, name string, args []reflect.Value) error {
-	if shallowSize(args[0])/itemSize > maxCompared {
+	n := items(args[0])
+	if n > maxCompared {
 		return m.exceed("%s would compare more than %d items", name, maxCompared)
 	}
-	return nil
+	return m.countRead(n * n / 2)
 }

@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -25,7 +26,7 @@ var (
 	// selectors return a part of an argument, or a small fact about it.
 	selectors = strings.Fields(`
 		default empty coalesce all any ternary required get dig unset hasKey first last mustFirst mustLast
-		slice mustSlice has mustHas deepEqual kindIs kindOf typeIs typeIsLike typeOf
+		slice mustSlice deepEqual kindIs kindOf typeIs typeIsLike typeOf
 		contains hasPrefix hasSuffix trunc substr trim trimAll trimPrefix trimSuffix`)
 	// varying depend on chance, the clock or the order of a map.
 	varying = strings.Fields(`
@@ -43,16 +44,23 @@ func (t *Trial) function(name string) any {
 		return t.step
 	case printFunction:
 		return t.checkPrinted
+	case rangeFunction:
+		return t.noteRange
 	case "include":
 		return t.include
 	case "tpl":
 		return t.tpl
 	case "lookup":
-		return t.metered(name, t.lookup)
+		return t.metered(name, t.countedLookup)
 	}
 	f, known := functions()[name]
 	if !known {
-		f = func(args ...any) (any, error) { return callInEngine(t.engine, name, args) }
+		f = func(args ...any) (any, error) {
+			if err := t.countRead(engineCallSize); err != nil {
+				return nil, err
+			}
+			return callInEngine(t.engine, name, args)
+		}
 	}
 	if slices.Contains(selectors, name) {
 		return f
@@ -65,13 +73,14 @@ func (t *Trial) function(name string) any {
 func (t *Trial) metered(name string, f any) any {
 	original, varies := reflect.ValueOf(f), slices.Contains(varying, name)
 	before, after := checkFor(name), accountFor(name)
-	call := original.Call
+	var call caller = original.Call
 	if original.Type().IsVariadic() {
 		call = original.CallSlice
 	}
+	call = t.refusingCycles(name, reusingKeys(name, call))
 	return reflect.MakeFunc(original.Type(), func(args []reflect.Value) []reflect.Value {
 		t.varied = t.varied || varies
-		if err := before(&t.meter, name, args); err != nil {
+		if err := cmp.Or(before(&t.meter, name, args), t.countKeys(keyCost(name, args))); err != nil {
 			panic(err)
 		}
 		results := call(args)
@@ -80,6 +89,45 @@ func (t *Trial) metered(name string, f any) any {
 		}
 		return results
 	}).Interface()
+}
+
+// refusingCycles refuses a call with which text for tpl makes a map hold itself, since
+// that overflows the stack of whatever walks the map. Some charts do so with care, and
+// the text may use their maps and their templates.
+func (t *Trial) refusingCycles(name string, call caller) caller {
+	var first int // of the arguments that a new cycle would pass through
+	switch family(name) {
+	case "set":
+		first = 2
+	case "merge", "mergeoverwrite":
+	default:
+		return call
+	}
+	return func(args []reflect.Value) []reflect.Value {
+		if !t.inText || deepSize(args[first:]...) > maxValueSize {
+			return call(args)
+		}
+		results := call(args)
+		if err := t.checkResult(name, deepSize(args[first:]...)); err != nil {
+			panic(err)
+		}
+		return results
+	}
+}
+
+func (t *Trial) countedLookup(apiVersion, kind, namespace, name string) (map[string]any, error) {
+	if t.lookups[[4]string{apiVersion, kind, namespace, name}] = true; len(t.lookups) > maxLookups {
+		return nil, t.exceed("lookup is asked for more than %d different objects", maxLookups)
+	}
+	return t.lookup(apiVersion, kind, namespace, name)
+}
+
+// noteRange returns what a loop ranges over, just as it came.
+func (m *meter) noteRange(v reflect.Value) reflect.Value {
+	if v.CanInt() {
+		m.noteCounts(int(v.Int()))
+	}
+	return v
 }
 
 // checkPrinted returns its argument just as it came, so that it prints as it would have.
@@ -102,9 +150,11 @@ var functions = sync.OnceValue(func() map[string]any {
 		"fromYaml": mapFrom(unmarshalYAML), "fromYamlArray": listFrom(unmarshalYAML),
 		"fromJson": mapFrom(json.Unmarshal), "fromJsonArray": listFrom(json.Unmarshal),
 		// Two renders in a row would agree on the time to the second. This differs in every unit.
-		"now":     func() time.Time { return time.Now().Add(9625*time.Hour + time.Minute + time.Second) },
-		"has":     func(item, list any) bool { return has(item, recorded(item, list)) },
-		"mustHas": func(item, list any) (bool, error) { return mustHas(item, recorded(item, list)) },
+		"now":      func() time.Time { return time.Now().Add(9625*time.Hour + time.Minute + time.Second) },
+		"bcrypt":   anyHash,
+		"htpasswd": func(user, password string) string { return user + ":" + anyHash(password) },
+		"has":      func(item, list any) bool { return has(item, recorded(item, list)) },
+		"mustHas":  func(item, list any) (bool, error) { return mustHas(item, recorded(item, list)) },
 	})
 	return all
 })

@@ -3,6 +3,7 @@ package probe
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -16,9 +17,12 @@ const (
 	tplDepth     = 20 // what one tpl adds to the depth, since Helm copies every template for it
 	maxValueSize = 64 << 20
 	maxBuilt     = 512 << 20
-	// Decoded, the output takes hundreds of bytes for each value and thousands for each document.
-	maxSeparators = 2_000_000 // line breaks and commas
-	maxDocuments  = 100_000
+	maxRead      = 256 << 20
+	maxLookups   = 10_000 // different ones, each of which is a request
+	maxKeys      = 300    // keys, certificates and password hashes, which take a tenth of a second each
+	// Decoded and compared, the output takes a kilobyte for each value, and more for each document.
+	maxValues    = 1_000_000
+	maxDocuments = 100_000
 )
 
 // A LimitError says that a render would go past a limit.
@@ -38,10 +42,11 @@ func (e *LimitError) Error() string { return e.Reason }
 type meter struct {
 	ctx context.Context // templates pass none
 
-	steps, depth, tplCalls, built int
+	steps, depth, tplCalls, built, read, keys int
 	// These sum up the output of the files.
-	size, separators, documents int
-	// file is running, as is text if tpl is. Counts are the last that a function was given.
+	size, values, documents int
+	aliased                 float64
+	// file is running, as is text if tpl is. Counts are the latest that its functions and loops were given.
 	file, text string
 	counts     []int
 	exceeded   *LimitError
@@ -53,6 +58,19 @@ func (m *meter) Exceeded() *LimitError { return m.exceeded }
 func (m *meter) exceed(format string, args ...any) error {
 	m.exceeded = &LimitError{Reason: fmt.Sprintf(format, args...), File: m.file, Counts: m.counts, Text: m.text}
 	return m.exceeded
+}
+
+// noteCounts remembers numbers that may be to blame if the file passes a limit later.
+func (m *meter) noteCounts(counts ...int) {
+	const kept, small = 16, 100
+	for _, n := range counts {
+		if (n >= small || n <= -small) && !slices.Contains(m.counts, n) {
+			m.counts = append(m.counts, n)
+		}
+	}
+	if len(m.counts) > kept { // an inner loop's counts must not displace that of the outer loop
+		m.counts = append(m.counts[:kept/2], m.counts[len(m.counts)-kept/2:]...)
+	}
 }
 
 // step counts a turn of a loop or a run of a template.
@@ -70,18 +88,37 @@ func (m *meter) countTpl() error {
 	return nil
 }
 
+func (m *meter) countKeys(n int) error {
+	if m.keys += n; m.keys > maxKeys {
+		return m.exceed("the templates generate more than %d keys, certificates and password hashes", maxKeys)
+	}
+	return nil
+}
+
+// countRead counts work that builds little, such as a checksum or a search.
+func (m *meter) countRead(size int) error {
+	if m.read += size; m.read > maxRead {
+		return m.exceed("functions read more than %d MiB of text and lists", maxRead>>20)
+	}
+	return nil
+}
+
 // countOutput adds the text of a file to the output.
 func (m *meter) countOutput(text string) error {
 	m.size += len(text)
-	m.separators += strings.Count(text, "\n") + strings.Count(text, ",")
+	m.values += valuesIn(text)
 	m.documents += strings.Count(text, "\n---")
 	switch {
 	case m.documents > maxDocuments:
 		return m.exceed("the output has more than %d documents", maxDocuments)
-	case m.separators > maxSeparators:
-		return m.exceed("the output has more than %d line breaks and commas", maxSeparators)
+	case m.values > maxValues:
+		return m.exceed("the output has more than %d values", maxValues)
 	}
-	return m.checkSize("the output", float64(m.size))
+	if err := m.checkSize("the output", float64(m.size)); err != nil {
+		return err
+	}
+	m.aliased += aliasedSize(text)
+	return m.checkSize("the output, with its YAML aliases expanded,", float64(m.size)+m.aliased)
 }
 
 // checkSize takes a float, so that a product cannot overflow.

@@ -39,6 +39,7 @@ type source struct {
 const (
 	stepFunction  = "_step"
 	printFunction = "_print"
+	rangeFunction = "_range"
 )
 
 // instrument has each turn of a loop, each template and each printed value pass
@@ -86,7 +87,10 @@ func (s *source) node(original parse.Node) parse.Node {
 	case *parse.WithNode:
 		return &parse.WithNode{BranchNode: s.branch(n.BranchNode)}
 	case *parse.RangeNode:
-		loop := s.branch(n.BranchNode)
+		loop, over := n.BranchNode, *n.Pipe
+		over.Cmds = append(slices.Clip(over.Cmds), command(rangeFunction))
+		loop.Pipe = &over
+		loop = s.branch(loop)
 		loop.List.Nodes = slices.Insert(loop.List.Nodes, 0, s.action(command(stepFunction)))
 		return &parse.RangeNode{BranchNode: loop}
 	}

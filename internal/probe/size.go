@@ -2,6 +2,7 @@ package probe
 
 import (
 	"reflect"
+	"strings"
 )
 
 // What things take in memory, roughly, in bytes.
@@ -10,6 +11,12 @@ const (
 	valueSize   = 64  // a value that is encoded, copied or split off
 	actionSize  = 512 // a parsed action
 	decodedSize = 8   // a byte of YAML or JSON, decoded
+)
+
+// What work counts for against maxRead, in bytes.
+const (
+	comparisonSize = 2       // of one item of a list with another
+	engineCallSize = 8 << 10 // a function that the engine has to call
 )
 
 // shallowSize is what a function allocated for v, if v only refers to its items.
@@ -69,4 +76,11 @@ func (s *sizer) add(value any, depth int) {
 			}
 		}
 	}
+}
+
+// valuesIn estimates how many values a YAML text has, without parsing it. A map counts
+// as two more. One may open at a brace, after a key that ends its line, or in a list.
+func valuesIn(text string) int {
+	n := func(part string) int { return strings.Count(text, part) }
+	return n("\n") + n(",") - n(",\n") + 2*(n("{")+n(":\n")+n("- "))
 }

@@ -33,7 +33,11 @@ type Trial struct {
 	templates *template.Template
 	functions map[string]bool
 	texts     map[string]*source
+	lookups   map[[4]string]bool
 	varied    bool
+	// inText says that text for tpl is running, and not a template of the chart that it includes.
+	// textDefines says that a running text has templates of its own.
+	inText, textDefines bool
 }
 
 const missingKey = "missingkey=zero"
@@ -43,6 +47,7 @@ func (p *Probe) NewTrial(ctx context.Context, e engine.Engine, lookup LookupFunc
 	return &Trial{
 		meter: meter{ctx: ctx}, probe: p, engine: e, lookup: lookup,
 		templates: template.New("").Option(missingKey), functions: map[string]bool{}, texts: map[string]*source{},
+		lookups: map[[4]string]bool{},
 	}
 }
 
@@ -110,7 +115,7 @@ func (t *Trial) add(name string, s *source) (*template.Template, error) {
 
 // RunFile is for the callback.
 func (t *Trial) RunFile(name string, dot any) (string, error) {
-	t.file = name
+	t.file, t.counts = name, nil
 	text, err := t.include(name, dot)
 	if err != nil {
 		return "", err
@@ -119,6 +124,8 @@ func (t *Trial) RunFile(name string, dot any) (string, error) {
 }
 
 func (t *Trial) include(name string, dot any) (string, error) {
+	defer func(outer bool) { t.inText = outer }(t.inText)
+	t.inText = t.textDefines
 	return t.capture(name, 1, func(out *output) error { return t.templates.ExecuteTemplate(out, name, dot) })
 }
 
@@ -126,14 +133,15 @@ func (t *Trial) tpl(text string, dot any) (string, error) {
 	if err := t.countTpl(); err != nil || !strings.Contains(text, "{{") {
 		return withoutNoValue(text), err
 	}
-	defer func(outer string) { t.text = outer }(t.text)
-	t.text = text
+	defer func(text string, in, defines bool) { t.text, t.inText, t.textDefines = text, in, defines }(t.text, t.inText, t.textDefines)
+	t.text, t.inText = text, true
 	s, err := t.parse(text)
 	if err != nil {
 		return "", err
 	}
 	if outer, functions := t.templates, t.functions; len(s.Defines) > 0 { // they last only for this call
 		defer func() { t.templates, t.functions = outer, functions }()
+		t.textDefines = true
 		t.templates, t.functions = template.Must(outer.Clone()).Option(missingKey), maps.Clone(functions)
 	}
 	root, err := t.add("gotpl", s)
