@@ -36,6 +36,42 @@ func TestEvidenceForAMistake(t *testing.T) {
 			"config: {agent: {a: 1, b: 2, c: 3}, outputs: []}", dumps("config"), "config: {agent: {outputs: [a]}}", "/config/agent/outputs>/config/outputs"},
 		"a long key outside its section": {
 			"spec: {paused: false, storage: {useAllNodes: true, class: a}}", dumps("spec"), "spec: {useAllNodes: false, class: b}", "/spec/useAllNodes>/spec/storage/useAllNodes"},
+		"a typo in a copied list": {
+			"extraEnv: []", dumps("extraEnv"), "extraEnv: [{name: a, vaule: b}]", "/extraEnv/0/vaule>/extraEnv/0/value"},
+		"a typo in items that are copied one by one": {
+			"", "{{ range .Values.volumeMounts }}{{ toYaml . }}{{ end }}", "volumeMounts: [{mountpath: a}]", "/volumeMounts/0/mountpath>/volumeMounts/0/mountPath"},
+		"an item's field outside its section": {
+			"env: []", dumps("env"), "env: [{name: a, secretKeyRef: {name: b, key: c}}]", "/env/0/secretKeyRef>/env/0/valueFrom/secretKeyRef"},
+		"a valid container": {
+			"sidecars: []\nimage: a\nresources: {}", dumps("sidecars", "resources"), "sidecars: [{image: b, resources: {limits: {cpu: 1}}, aLaterField: 1}]", ""},
+		"items with a field of the chart's own are no Kubernetes type": {
+			"volumes: []", "{{ range .Values.volumes }}{{ .size }} {{ toYaml . }}{{ end }}", "volumes: [{size: 1, path: a}]", ""},
+		"variables as a map are no list": {
+			"env:", dumps("env"), "env: {vaule: a, Name: b, TOKEN: {secretKeyRef: {name: c}}}", ""},
+		"a bare key among annotations with a prefix": {
+			"service: {type: a, annotations: {}}", "{{ toYaml .Values.service.annotations }}", "service: {annotations: {example.com/a: b, type: c}}", "/service/annotations/type>/service/type"},
+		"among other bare ones": {
+			"service: {type: a, annotations: {}}", "{{ toYaml .Values.service.annotations }}", "service: {annotations: {team: b, type: c}}", ""},
+		"camel case among the user's snake case": {
+			"config: {}\njavaOpts: ''", dumps("config"), "config: {log_level: a, javaOpts: b}", "/config/javaOpts>/javaOpts"},
+		"among the user's camel case": {
+			"config: {}\njavaOpts: ''", dumps("config"), "config: {logLevel: a, javaOpts: b}", ""},
+		"a null default that is copied takes a map": {
+			"config: {LogLevel: a}\nsecretConfig:", dumps("config", "secretConfig"), "config: {secretConfig: {Key: b}}", "/config/secretConfig>/secretConfig"},
+		"a Service among settings": {
+			"config: {}\nservice: {type: a}", dumps("config"), "config: {sinks: {}, service: {type: NodePort}}", "/config/service>/service"},
+		"a configuration that embeds one": {
+			"config: {}\nservice: {type: a}", dumps("config"), "config: {workerImage: a, service: {type: NodePort}}", ""},
+		"the capitals of a short key": {
+			"config: {Skip: false}", dumps("config"), "config: {skip: true}", "/config/skip>/config/Skip"},
+		"another last word": {
+			"configMapRef: ''", "", "configMapKey: a", "/configMapKey>/configMapRef"},
+		"a parent that only a template names moves with its key": {
+			"server: {port: 1}\nweb: {port: 1}", "{{ .Values.server.web.labels }}", "server: {web: {port: 2}}", "/server/web/port>/web/port"},
+		"a directive in a chart that walks its values": {
+			"name: a\nservice: {port: 1}", `{{ toYaml .Values }} {{ index .Values "$tpl" }}`, "service: {$tpl: a}", "/service/$tpl?"},
+		"no guess at a map of maps for a scalar": {
+			"kubeConfigs: {}", "{{ range .Values.kubeConfigs }}{{ .path }}{{ end }}", "mode: a", "/mode"},
 		"the main component comes first": {
 			"agent: {port: 1}\nserver: {port: 1}", "", "port: 2", "/port>/server/port"},
 		"the only map beside the key": {

@@ -50,10 +50,10 @@ func (w *walker) looksMistaken(v view, given map[string]any, outermost bool) boo
 	// the chart, and so do the fields of a list's items, such as a volume's emptyDir.
 	isSection := strings.Contains(mapKey, ".") && !isCamelCase(key)
 	isItem := strings.Trim(mapKey, "0123456789") == ""
-	if isSection || isItem || outermost && mayDescribeAPod(mapKey, key) && !usesSeparators(names) || fitsAsMember(v, value) {
+	if isSection || isItem || outermost && mayDescribeAPod(mapKey, key) && !avoidsCamelCase(names) || fitsAsMember(v, value) {
 		return false
 	}
-	return w.tooDeep(value, outermost) || w.belongsBeside(v, names, value, outermost) || tooShallow(v, names, given, key)
+	return w.tooDeep(value, outermost) || w.belongsBeside(v, names, given, outermost) || tooShallow(v, names, given, key)
 }
 
 // readByName reports whether v is free-form only because the analysis lost track
@@ -176,14 +176,15 @@ func (w *walker) tooDeep(value any, outermost bool) bool {
 // free-form map v, where the defaults have it and its value fits. That is weaker
 // evidence than [walker.tooDeep] asks for, so it never counts in an overlay, and
 // seldom in an application's configuration or a nested map.
-func (w *walker) belongsBeside(v view, names []string, value any, outermost bool) bool {
+func (w *walker) belongsBeside(v view, names []string, given map[string]any, outermost bool) bool {
 	last := len(w.path) - 1
 	key, mapKey, parent := w.path[last], w.path[last-1], w.path[:last-1]
-	target := w.root.at(parent).named(key)
+	value, target := given[key], w.root.at(parent).named(key)
 	if !fitsDefault(target, value) || w.written(parent, key) || isOverlay(mapKey) {
 		return false
 	}
 	named, all := namedKeys(target, value)
+	others := slices.DeleteFunc(slices.AppendSeq(slices.Clone(names), maps.Keys(given)), func(name string) bool { return name == key })
 	switch {
 	case listAmongSettings(v, names, value):
 		return true
@@ -193,11 +194,12 @@ func (w *walker) belongsBeside(v view, names []string, value any, outermost bool
 		return true
 	case hasWord(mapKey, "default", "common"):
 		return false
-	case settingAmongSections(v, names, key, value):
+	case settingAmongSections(v, names, key, value), endsInWord(mapKey, "annotation") && lacksPrefix(key, others):
 		return true
 	case isConfig(mapKey):
-		// Camel case and Kubernetes fields stand out only among keys like log_level.
-		return usesSeparators(names) && (isCamelCase(key) || target.has(apiObject) && named > 0)
+		// A configuration that embeds Kubernetes objects is in camel case, as they are.
+		isKubernetes := target.has(apiObject) && named > 0 || hasServiceType(value)
+		return isCamelCase(key) && avoidsCamelCase(others) || isKubernetes && len(others) > 0 && !slices.ContainsFunc(others, isCamelCase)
 	case isCamelCase(key):
 		return true
 	case kindOf(value)&kindScalar != 0:
@@ -212,6 +214,12 @@ func (w *walker) belongsBeside(v view, names []string, value any, outermost bool
 	return named > 0 && (childKinds(v, names)&kindMap == 0 || !switched || all > 1)
 }
 
+// lacksPrefix reports whether key has no prefix, while there are others and all have one.
+func lacksPrefix(key string, others []string) bool {
+	bare := func(name string) bool { return !strings.Contains(name, "/") }
+	return len(others) > 0 && bare(key) && !slices.ContainsFunc(others, bare)
+}
+
 func (w *walker) written(parent []string, key string) bool {
 	_, ok := valuetree.Lookup(w.user, valuetree.Child(valuetree.Pointer(parent...), key))
 	return ok
@@ -220,8 +228,11 @@ func (w *walker) written(parent []string, key string) bool {
 // fitsDefault reports whether v has a default of the type of value, and a place for all its keys.
 func fitsDefault(v view, value any) bool {
 	kinds := v.kinds()
-	if kinds == 0 && v.has(printed) {
-		kinds = kindScalar // the default is null
+	switch { // The use of a null default tells its type.
+	case kinds == 0 && v.has(printed):
+		kinds = kindScalar
+	case kinds == 0 && v.has(dumped):
+		kinds = kindMap | kindList
 	}
 	return v.has(defaulted) && kinds&kindOf(value) != 0 && len(strays(v, value)) == 0
 }
@@ -255,9 +266,10 @@ func isConfig(mapKey string) bool {
 	return hasWord(mapKey, "cfg", "conf", "config", "configuration", "setting")
 }
 
-// usesSeparators reports whether names are spelt like log_level, and none like logLevel.
-func usesSeparators(names []string) bool {
-	return slices.ContainsFunc(names, hasSeparator) && !slices.ContainsFunc(names, isCamelCase)
+// avoidsCamelCase reports whether names are spelt like log_level or LogLevel, and none like logLevel.
+func avoidsCamelCase(names []string) bool {
+	return !slices.ContainsFunc(names, isCamelCase) &&
+		slices.ContainsFunc(names, func(name string) bool { return hasSeparator(name) || len(stems(name)) > 1 })
 }
 
 func hasSeparator(key string) bool { return strings.ContainsAny(key, "_-./") }

@@ -10,6 +10,7 @@ package keys
 
 import (
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/safehelm/safehelm/internal/charttree"
@@ -102,6 +103,9 @@ func (x *Index) Unknown(written Written) []Unknown {
 			u.Verdict = SuspectInFreeForm
 		case s.doubt != untracked:
 			u.Verdict = Unread
+		// A chart that walks all its values may take a directive, such as $tpl, at any depth.
+		case strings.HasPrefix(s.path[len(s.path)-1], "$"):
+			u.Verdict = Undecided
 		// A user who set both keys probably means two different things.
 		case cheaperThan(costConvincing, candidates), cheaperThan(costLikely, candidates) && !written.has(candidates[0].pointer):
 			u.Verdict = SuspectInUntracked

@@ -18,41 +18,70 @@ import (
 // Kubernetes field. Charts copy such a map whole, so only the field's type tells
 // which keys it takes.
 func (t *tree) declareKubernetesFields() {
+	// A chart may have a hundred lists of containers and volumes, so they share their items' nodes.
+	items := map[reflect.Type]*node{}
 	for _, n := range t.nodes {
-		types := kubernetesTypes(n.key)
-		if types == nil || n.facts&apiField != 0 || len(t.nodes) > maxNodes {
+		if n.facts&apiField != 0 || len(t.nodes) > maxNodes {
 			continue
 		}
-		if v := n.view(); v.has(whole) && (v.kinds() == 0 || v.kinds()&(kindMap|kindList) != 0) {
-			for _, typ := range types {
-				t.declareType(n, typ, 0)
+		for _, typ := range kubernetesTypes(n.key) {
+			switch v := n.view(); {
+			case typ.Kind() != reflect.Slice:
+				if v.has(whole) && (v.kinds() == 0 || v.kinds()&(kindMap|kindList) != 0) {
+					t.declareType(n, typ, 0)
+				}
+			case (v.has(whole) || v.each().has(whole)) && (v.kinds() == 0 || v.kinds()&kindList != 0):
+				if items[typ] == nil {
+					items[typ] = t.node(nil, "")
+					t.declareType(items[typ], typ.Elem(), 0)
+				}
+				t.each(n).facts |= whole
+				n.each.flowTo(items[typ])
 			}
 		}
 	}
 }
 
+// fieldTypes gives the Kubernetes types that a folded key stands for. A name that
+// starts with "*" is the end of a key, as in extraVolumeMounts.
+var fieldTypes = []struct {
+	names []string
+	types []reflect.Type
+}{
+	{[]string{"*securitycontext"}, typesOf(core.SecurityContext{}, core.PodSecurityContext{})},
+	{[]string{"*probe"}, typesOf(core.Probe{})},
+	{[]string{"resources"}, typesOf(core.ResourceRequirements{})},
+	{[]string{"affinity"}, typesOf(core.Affinity{})},
+	{[]string{"lifecycle"}, typesOf(core.Lifecycle{})},
+	{[]string{"dnsconfig"}, typesOf(core.PodDNSConfig{})},
+	{[]string{"poddisruptionbudget", "pdb"}, typesOf(policy.PodDisruptionBudgetSpec{})},
+	{[]string{"behavior"}, typesOf(autoscaling.HorizontalPodAutoscalerBehavior{})},
+	{[]string{"strategy", "updatestrategy", "deploymentstrategy"}, typesOf(apps.DeploymentStrategy{}, apps.StatefulSetUpdateStrategy{})},
+	{[]string{"tolerations"}, typesOf([]core.Toleration{})},
+	{[]string{"topologyspreadconstraints"}, typesOf([]core.TopologySpreadConstraint{})},
+	{[]string{"hostaliases"}, typesOf([]core.HostAlias{})},
+	{[]string{"*env", "*envs", "*envvars", "*environmentvariables"}, typesOf([]core.EnvVar{})},
+	{[]string{"*envfrom"}, typesOf([]core.EnvFromSource{})},
+	{[]string{"*volumemounts"}, typesOf([]core.VolumeMount{})},
+	{[]string{"volumes", "extravolumes", "additionalvolumes"}, typesOf([]core.Volume{})},
+	{[]string{"*containers", "*sidecars"}, typesOf([]core.Container{})},
+}
+
+func typesOf(values ...any) (types []reflect.Type) {
+	for _, v := range values {
+		types = append(types, reflect.TypeOf(v))
+	}
+	return types
+}
+
 func kubernetesTypes(key string) []reflect.Type {
-	switch key = spelling.Fold(key); {
-	case strings.HasSuffix(key, "securitycontext"):
-		return []reflect.Type{reflect.TypeFor[core.SecurityContext](), reflect.TypeFor[core.PodSecurityContext]()}
-	case strings.HasSuffix(key, "probe"):
-		return []reflect.Type{reflect.TypeFor[core.Probe]()}
-	case key == "resources":
-		return []reflect.Type{reflect.TypeFor[core.ResourceRequirements]()}
-	case key == "affinity":
-		return []reflect.Type{reflect.TypeFor[core.Affinity]()}
-	case key == "lifecycle":
-		return []reflect.Type{reflect.TypeFor[core.Lifecycle]()}
-	case key == "dnsconfig":
-		return []reflect.Type{reflect.TypeFor[core.PodDNSConfig]()}
-	case key == "poddisruptionbudget" || key == "pdb":
-		return []reflect.Type{reflect.TypeFor[policy.PodDisruptionBudgetSpec]()}
-	case key == "behavior":
-		return []reflect.Type{reflect.TypeFor[autoscaling.HorizontalPodAutoscalerBehavior]()}
-	case key == "tolerations":
-		return []reflect.Type{reflect.TypeFor[[]core.Toleration]()}
-	case key == "strategy" || key == "updatestrategy" || key == "deploymentstrategy":
-		return []reflect.Type{reflect.TypeFor[apps.DeploymentStrategy](), reflect.TypeFor[apps.StatefulSetUpdateStrategy]()}
+	key = spelling.Fold(key)
+	for _, field := range fieldTypes {
+		for _, name := range field.names {
+			if key == name || name[0] == '*' && strings.HasSuffix(key, name[1:]) {
+				return field.types
+			}
+		}
 	}
 	return nil
 }
@@ -66,8 +95,6 @@ func (t *tree) declareType(n *node, typ reflect.Type, depth int) {
 	}
 	fields := jsonFields(typ)
 	switch {
-	case typ.Kind() == reflect.Slice && depth == 0:
-		t.declareType(t.each(n), typ.Elem(), depth+1)
 	case typ.Kind() == reflect.Slice:
 		n.kinds |= kindList
 	case len(fields) == 0:
@@ -111,6 +138,12 @@ func kubernetesRefuses(v view, mapKey, key string, value any) bool {
 	// adds any other key, the map is not the Kubernetes type.
 	ownKey := func(name string) bool { return name != "enabled" && !v.named(name).has(apiField) }
 	return v.has(apiObject) && ownKey(key) && !slices.ContainsFunc(v.names(), ownKey)
+}
+
+// hasServiceType reports whether value is a map that sets the type of a Service.
+func hasServiceType(value any) bool {
+	inner, _ := value.(map[string]any)
+	return inner["type"] == "ClusterIP" || inner["type"] == "NodePort" || inner["type"] == "LoadBalancer"
 }
 
 var podParts = []map[string]reflect.Type{

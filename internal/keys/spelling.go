@@ -16,6 +16,7 @@ const (
 	costJoined   = 0.9 // imageTag for image.tag, and the reverse
 	costSuffix   = 0.9 // replicas for replicaCount, storageClassName for storageClass
 	costStem     = 1.6 // env for extraEnv
+	costLastWord = 2.2 // configMapName for configMapRef
 )
 
 // keyForms holds a key and the forms in which it is compared.
@@ -61,7 +62,8 @@ func spellingCost(written, meant keyForms) (float64, bool) {
 	if extra, ok := extraWords(x, y); ok {
 		return costStem + 0.2*float64(extra-1), true
 	}
-	return 0, false
+	n := len(x) - 1
+	return costLastWord, n > 1 && len(y) == len(x) && slices.Equal(x[:n], y[:n])
 }
 
 // withoutSuffix drops a last word that some charts add to a key and others do not.
@@ -79,13 +81,10 @@ func withoutSuffix(words []string) []string {
 func isTypo(written, meant string) bool {
 	const minLength = 6
 	a, b := spelling.Fold(written), spelling.Fold(meant)
-	if len(b) < minLength || len(a) > len(b)+1 || len(b) > len(a)+1 {
-		return false
-	}
 	if a == b {
 		return written != strings.ToUpper(written) && meant != strings.ToUpper(meant)
 	}
-	if spelling.Edits(a, b) != 1 {
+	if len(b) < minLength || len(a) > len(b)+1 || len(b) > len(a)+1 || spelling.Edits(a, b) != 1 {
 		return false
 	}
 	return slices.EqualFunc(stems(written), stems(meant), func(x, y string) bool {

@@ -160,12 +160,13 @@ func (s *search) intoFreeForm(user Written) {
 func (s *search) intoConfig() {
 	parent := slices.Clip(s.written[:len(s.written)-1])
 	v := s.root.at(parent)
-	names := s.cache.names(v)
+	names, isScalar := s.cache.names(v), kindOf(s.value)&kindScalar != 0
 	fitting := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
 		target := v.named(name)
 		holdsSettings := endsInWord(name, "config", "configuration", "setting", "parameter", "arg")
 		return !target.takesAnyKey() || !holdsSettings && len(names) > 1 ||
-			holdsStrings(name) && kindOf(s.value)&kindScalar == 0 || isCamelCase(s.key.key) && usesSeparators(s.cache.names(target))
+			holdsStrings(name) && !isScalar || target.each().hasNames() && isScalar ||
+			isCamelCase(s.key.key) && avoidsCamelCase(s.cache.names(target))
 	})
 	if len(fitting) == 1 && !s.leadsToFail(append(parent, fitting[0])) {
 		s.found = append(s.found, candidate{valuetree.Pointer(append(parent, fitting[0], s.key.key)...), costLastResort})
@@ -204,6 +205,10 @@ func (s *search) consider(path []string, value any, cost float64) {
 	}
 	// A key written under a subchart's name is most likely meant for that subchart.
 	if len(s.written) > 1 && path[0] != s.written[0] && s.root.named(s.written[0]).has(chartRoot) {
+		cost += 0.3
+	}
+	// If only a template names the key's parent, then the parent is more likely to be misplaced than the key.
+	if parent := s.written[:len(s.written)-1]; len(parent) > 0 && !s.root.at(parent).has(declared|apiObject) && !slices.Contains(path, parent[len(parent)-1]) {
 		cost += 0.3
 	}
 	if cost += mismatchCost(v, value) + s.rarityCost(path); cost <= costPlausible {
@@ -307,10 +312,15 @@ func (s *search) rarityCost(path []string) (cost float64) {
 			cost += 0.2 / math.Log2(float64(v.reads()+2))
 		}
 	}
-	if v.onlyInSchema() {
+	switch {
+	case v.onlyInSchema():
 		cost += 0.6
-	} else if !v.has(declared) {
+	case !v.has(declared) && v.has(apiField):
+		cost += 0.1
+	case !v.has(declared):
 		cost += 0.2
+	case !v.has(defaulted):
+		cost += 0.02
 	}
 	return cost
 }
