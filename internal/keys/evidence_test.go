@@ -72,6 +72,18 @@ func TestEvidenceForAMistake(t *testing.T) {
 			"name: a\nservice: {port: 1}", `{{ toYaml .Values }} {{ index .Values "$tpl" }}`, "service: {$tpl: a}", "/service/$tpl?"},
 		"no guess at a map of maps for a scalar": {
 			"kubeConfigs: {}", "{{ range .Values.kubeConfigs }}{{ .path }}{{ end }}", "mode: a", "/mode"},
+		"camel case among plain sections": {
+			"config: {}\napiKey: ''", dumps("config"), "config: {cluster: {a: 1}, apiKey: b}", "/config/apiKey>/apiKey"},
+		"the switch of a parent that is off": {
+			"backup: {enabled: false, tool: {}}", "{{ toYaml .Values.backup.tool }}", "backup: {tool: {repo: a, enabled: true}}", "/backup/tool/enabled>/backup/enabled"},
+		"of a parent that is on": {
+			"backup: {enabled: true, tool: {}}", "{{ toYaml .Values.backup.tool }}", "backup: {tool: {repo: a, enabled: true}}", ""},
+		"a list among the user's scalars": {
+			"gatewayRef: {}\nhostnames: []", dumps("gatewayRef"), "gatewayRef: {name: a, hostnames: [b]}", "/gatewayRef/hostnames>/hostnames"},
+		"a section among variables": {
+			"general: {}\nrelay: {}", dumps("general", "relay"), "general: {TZ: a, relay: {host: b}}", "/general/relay>/relay"},
+		"a section among settings": {
+			"general: {}\nrelay: {}", dumps("general", "relay"), "general: {zone: a, relay: {host: b}}", ""},
 		"the main component comes first": {
 			"agent: {port: 1}\nserver: {port: 1}", "", "port: 2", "/port>/server/port"},
 		"the only map beside the key": {

@@ -185,6 +185,10 @@ func (w *walker) belongsBeside(v view, names []string, given map[string]any, out
 	}
 	named, all := namedKeys(target, value)
 	others := slices.DeleteFunc(slices.AppendSeq(slices.Clone(names), maps.Keys(given)), func(name string) bool { return name == key })
+	otherKinds := childKinds(v, names)
+	for _, name := range others {
+		otherKinds |= kindOf(given[name])
+	}
 	switch {
 	case listAmongSettings(v, names, value):
 		return true
@@ -192,6 +196,8 @@ func (w *walker) belongsBeside(v view, names []string, given map[string]any, out
 		return false
 	case holdsMetadata(mapKey) && kindOf(value)&(kindBool|kindNumber) != 0:
 		return true
+	case key == "enabled" && value == true && w.root.at(parent).has(off) && len(others) > 0:
+		return true // the map has no effect while its parent stays off
 	case hasWord(mapKey, "default", "common"):
 		return false
 	case settingAmongSections(v, names, key, value), endsInWord(mapKey, "annotation") && lacksPrefix(key, others):
@@ -199,12 +205,13 @@ func (w *walker) belongsBeside(v view, names []string, given map[string]any, out
 	case isConfig(mapKey):
 		// A configuration that embeds Kubernetes objects is in camel case, as they are.
 		isKubernetes := target.has(apiObject) && named > 0 || hasServiceType(value)
-		return isCamelCase(key) && avoidsCamelCase(others) || isKubernetes && len(others) > 0 && !slices.ContainsFunc(others, isCamelCase)
+		return len(others) > 0 && !slices.ContainsFunc(others, isCamelCase) &&
+			(isKubernetes || isCamelCase(key) && (avoidsCamelCase(others) || otherKinds == kindMap))
 	case isCamelCase(key):
 		return true
 	case kindOf(value)&kindScalar != 0:
 		return key == "replicas" && holdsStrings(mapKey)
-	case holdsStrings(mapKey):
+	case holdsStrings(mapKey), otherKinds&kindScalar != 0 && otherKinds&^kindScalar == 0 && (kindOf(value) == kindList || allCapitals(others)):
 		return true
 	}
 	// Sections of an application's configuration have the same short names as a
@@ -270,6 +277,11 @@ func isConfig(mapKey string) bool {
 func avoidsCamelCase(names []string) bool {
 	return !slices.ContainsFunc(names, isCamelCase) &&
 		slices.ContainsFunc(names, func(name string) bool { return hasSeparator(name) || len(stems(name)) > 1 })
+}
+
+// allCapitals reports whether names are spelt like environment variables.
+func allCapitals(names []string) bool {
+	return !slices.ContainsFunc(names, func(name string) bool { return name != strings.ToUpper(name) })
 }
 
 func hasSeparator(key string) bool { return strings.ContainsAny(key, "_-./") }
