@@ -157,7 +157,8 @@ func (a *applier) applyAll(ctx context.Context, rev *desired.Revision, objects [
 		for i, req := range requests {
 			switch err := errs[i]; {
 			case err == nil:
-			case work.MustWait(&req.Object, a.checker.view.apis(), err):
+			case work.MustWait(&req.Object, a.checker.view.apis(), err),
+				apierror.QuotaExceeded(err) && slices.Contains(a.journal.state.Op.Recreate, req.Key): // the old object's share is yet to be freed
 				waiting = append(waiting, fmt.Sprintf("%s: %s", req.Key, req.Explain(err)))
 				obstacles = append(obstacles, work.Obstacles(&req.Object, err)...)
 			case apierror.RefusedOrUnserved(err):

@@ -71,7 +71,8 @@ func (r *hookRunner) interpret(rev *desired.Revision, h *desired.Hook, err error
 	work := runSnapshot(r.inspector, s).PendingWork(rev, nil)
 	justDefined := meta.IsNoMatchError(err) && r.now().Sub(s.Op.Since) < pollLatest // perhaps by the hook before
 	switch {
-	case work.OwnWebhookFailed(err):
+	// The quota of the hook's last run, or of a pruned object, is freed a moment after its deletion.
+	case work.OwnWebhookFailed(err), apierror.QuotaExceeded(err):
 		return waitingFor("hook %s: %s", h.ShownKey(), h.Explain(err)), nil
 	case apierror.RefusedOrUnserved(err) && work.DeferralReason(h.Object, err) == "" && !justDefined:
 		return failed("hook %s: %s", h.ShownKey(), h.Explain(err)), nil

@@ -31,15 +31,16 @@ type PendingWork struct {
 	coming map[bundle.Key]bool
 	// going has the live objects that are yet to be pruned.
 	going []*unstructured.Unstructured
-	// hooksFirst is set while hooks are yet to run before the objects are
-	// applied, and podsFirst if one of them is a Job or a Pod.
-	hooksFirst, podsFirst bool
+	// hooksFirst are yet to run before the objects are applied. podsFirst is set if
+	// one of them is a Job or a Pod.
+	hooksFirst []*desired.Hook
+	podsFirst  bool
 }
 
 // PendingWork returns the work of rolling out a revision after the given hooks.
 // Its objects and those of the inventory have been read.
 func (s Snapshot) PendingWork(rev *desired.Revision, hooksFirst []*desired.Hook) *PendingWork {
-	w := &PendingWork{revision: rev, live: s.Live, earlier: s.Earlier, coming: map[bundle.Key]bool{}, hooksFirst: len(hooksFirst) > 0}
+	w := &PendingWork{revision: rev, live: s.Live, earlier: s.Earlier, coming: map[bundle.Key]bool{}, hooksFirst: hooksFirst}
 	for _, o := range rev.Objects {
 		if e := s.State.Entry(o.Key); s.Live[o.Key].Absent() || e == nil || e.Verdict.Desired != o.Digest {
 			w.Expect(o.Key)
@@ -150,6 +151,13 @@ func configures(obj *unstructured.Unstructured, err error) bool {
 	return obj != nil && slices.ContainsFunc(object.Items(obj.Object, "webhooks"), func(webhook map[string]any) bool {
 		return apierror.WebhookFailed(err, object.Text(webhook, "name"))
 	})
+}
+
+// PrunesBefore reports whether an object of a hook's kind is pruned before the hook
+// runs, which may free quota for it.
+func (w *PendingWork) PrunesBefore(h *desired.Hook) bool {
+	return !slices.Contains(w.hooksFirst, h) &&
+		slices.ContainsFunc(w.going, func(live *unstructured.Unstructured) bool { return bundle.KeyOf(live).GroupKind() == h.GroupKind() })
 }
 
 func (w *PendingWork) changesQuota() bool {

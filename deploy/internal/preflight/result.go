@@ -103,7 +103,7 @@ func (s Snapshot) ResolveImmutable(r *Result, w *PendingWork, fields []string, o
 		}
 		why += ", and it is not recreated because " + reason
 	}
-	if w.hooksFirst {
+	if len(w.hooksFirst) > 0 {
 		r.Unchecked = why + ", unless a hook deletes it first"
 	} else {
 		r.Refuse(safety.ProblemImmutable, why)
@@ -129,6 +129,8 @@ func JudgeHook(h *desired.Hook, w *PendingWork, afterWork bool, err error) (Hook
 	case r.Unchecked != "":
 	case afterWork && (meta.IsNoMatchError(err) || apierror.NamespaceMissing(err)):
 		r.Unchecked = "what runs before it may provide what it lacks: " + h.Explain(err)
+	case apierror.QuotaExceeded(err) && w.PrunesBefore(h):
+		r.Unchecked = "pruning may free the quota that it needs"
 	case apierror.RefusedOrUnserved(err):
 		r.RefusalReason, r.Refusal = ReasonFor(err), h.Explain(err)
 	default:
