@@ -41,6 +41,9 @@ func (checks readyChecks) assess(ctx context.Context, v *view, s *state.State) (
 			a.objects = append(a.objects, read.Object)
 		}
 		waiting, err := checks.judge(ctx, v, s, e, read.Object)
+		if err != nil && readiness.FailedBefore(read.Object, e.PriorFailure) {
+			waiting, err = fmt.Sprintf("it has not recovered from an earlier failure (%v)", err), nil
+		}
 		if e.HasTTL && waiting == "" {
 			a.ended = append(a.ended, e.Key)
 		}
@@ -73,7 +76,7 @@ func (checks readyChecks) judge(ctx context.Context, v *view, s *state.State, e 
 			return "", nil
 		}
 	}
-	return readiness.After(live, e.PriorFailure)
+	return readiness.Object(live)
 }
 
 func (a assessment) hasEnded(key bundle.Key) bool { return slices.Contains(a.ended, key) }

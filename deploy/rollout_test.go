@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/safehelm/safehelm/deploy"
@@ -99,6 +100,14 @@ func TestAFixIsNotFailedByTheDeadlineOfWhatItMends(t *testing.T) {
 		w.deploy(by(atomically, w.release(needy, secret("needed", "{key: value}"))))
 		w.has("Secret/needed")
 	})
+}
+
+func TestACustomCheckDoesNotFailAFixForAnEarlierFailure(t *testing.T) {
+	w := withControllersInMemory(t)
+	w.restart(deploy.Options{Readiness: map[schema.GroupKind]deploy.ReadyCheck{{Group: "apps"}: deploy.CheckReady}})
+	w.passDeadline(w.release(deployment("web", "a")), "a")
+	w.setOutcomes(nil)
+	w.deploy(by(atomically, w.release(deployment("web", "a"), secret("needed", "{key: value}"))))
 }
 
 func TestARetryWaitsOutTheDeadlineOfTheAttemptBefore(t *testing.T) {

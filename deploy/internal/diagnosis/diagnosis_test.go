@@ -46,6 +46,7 @@ func TestAPodsFault(t *testing.T) {
 	}{
 		{"Always", "phase: Running, conditions: [{type: Ready, status: 'True'}]", cause{}},
 		{"Never", "phase: Succeeded", cause{}},
+		{"Never", "phase: Running", cause{}},
 		{"Always", waiting("ContainerCreating", ""), cause{Message: "pod p: it has not started"}},
 		{"Always", "phase: Running", cause{Message: "pod p: it is running and not ready"}},
 		{"Never", "phase: Failed, reason: Evicted, message: low on memory", cause{Reason: "Evicted", Message: "pod p: Evicted: low on memory"}},
@@ -73,6 +74,14 @@ func TestAPodsFault(t *testing.T) {
 			"Always", "containerStatuses: [{name: c, restartCount: 5, state: {running: {}}, lastState: {" + killed + "}}]",
 			cause{Reason: "OOMKilled", Message: "pod p: container c: it exited with status 137 (OOMKilled)", Output: "last words", Log: diagnosis.Log{Container: "c", Previous: true}},
 		},
+		{
+			"Always", "phase: Pending, initContainerStatuses: [{name: proxy, state: {running: {}}}, {name: await-db, state: {running: {}}}]",
+			cause{Message: "pod p: init container await-db has not finished"},
+		},
+		{ // the kubelet stops a sidecar once the pod has failed
+			"Never", "phase: Failed, initContainerStatuses: [{name: proxy, state: {terminated: {exitCode: 143}}}], containerStatuses: [{name: c, state: {" + killed + "}}]",
+			cause{Reason: "OOMKilled", Message: "pod p: container c: it exited with status 137 (OOMKilled)", Output: "last words", Log: log},
+		},
 		{ // a migration is under way beside it
 			"Never", "containerStatuses: [{name: m, state: {running: {}}}, {name: c, state: {waiting: {reason: InvalidImageName}}}]",
 			cause{Reason: "InvalidImageName", Message: "pod p: container c: InvalidImageName"},
@@ -80,6 +89,28 @@ func TestAPodsFault(t *testing.T) {
 	} {
 		require.Equal(t, c.want, brief(diagnosis.Of(pod(c.policy, c.status), nil, nil)), c.status)
 	}
+}
+
+func TestARefusedLoginMayOnlyLackItsPullSecret(t *testing.T) {
+	for _, c := range []struct {
+		secrets, answer string
+		want            diagnosis.FaultClass
+	}{
+		{"[{name: login}]", "401 Unauthorized", diagnosis.NeedsObject},
+		{"[{name: login}]", "pull access denied", diagnosis.NeedsObject},
+		{"[{name: login}]", "not found", diagnosis.Permanent},
+		{"[]", "401 Unauthorized", diagnosis.Permanent},
+	} {
+		live := parse("apiVersion: v1, kind: Pod, spec: {imagePullSecrets: %s}, status: {%s}", c.secrets, waiting("ErrImagePull", c.answer))
+		require.Equal(t, c.want, diagnosis.Of(live, nil, nil).Class, "%+v", c)
+	}
+}
+
+func TestAReplicationControllerIsDiagnosed(t *testing.T) {
+	live := parse("apiVersion: v1, kind: ReplicationController, spec: {selector: {app: web}, template: {spec: {containers: []}}}")
+	require.True(t, diagnosis.Possible(live))
+	labels, _ := diagnosis.PodLabels(live)
+	require.Equal(t, map[string]string{"app": "web"}, labels)
 }
 
 func event(uid string, second int, kind, reason, message string) *unstructured.Unstructured {
@@ -108,6 +139,8 @@ func TestEventsCountOnlyWhileTheyBearOnTheObject(t *testing.T) {
 		"a quota":              {set, objects{quota}, "FailedCreate", diagnosis.NeedsObject},
 		"a pod was made since": {set, objects{quota, event("p", 2, "Normal", "SuccessfulCreate", "")}, "", diagnosis.Transient},
 		"a policy":             {set, objects{event("p", 1, "Warning", "FailedCreate", `webhook "w" denied the request`)}, "FailedCreate", diagnosis.Permanent},
+		"a limit range":        {set, objects{event("p", 1, "Warning", "FailedCreate", "maximum cpu usage per Container is 1, but limit is 2")}, "FailedCreate", diagnosis.Permanent},
+		"a limit's ratio":      {set, objects{event("p", 1, "Warning", "FailedCreate", "cpu max limit to request ratio per Pod is 2")}, "FailedCreate", diagnosis.Permanent},
 		"a webhook is down":    {set, objects{event("p", 1, "Warning", "FailedCreate", `failed calling webhook "w": service "s" not found`)}, "FailedCreate", diagnosis.Transient},
 	} {
 		got := diagnosis.Of(c.live, nil, nil).WithEvents(c.events)
@@ -162,6 +195,7 @@ func TestIncurable(t *testing.T) {
 		"a Secret has changed since": {secret(11), nil},
 		"a database is starting":     {starting, []diagnosis.FaultClass{lasts}},
 		"a database has come up":     {database(11), []diagnosis.FaultClass{object, lasts}},
+		"a Job that is not awaited":  {member("batch/v1", "Job", "template: {spec: {containers: []}}", "", 0), []diagnosis.FaultClass{lasts}},
 		"an operator may act":        {member("cert-manager.io/v1", "Certificate", "", "", 0), []diagnosis.FaultClass{lasts}},
 	} {
 		var got []diagnosis.FaultClass

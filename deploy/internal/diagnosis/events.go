@@ -31,7 +31,7 @@ func (c Cause) WithEvents(events []*unstructured.Unstructured) Cause {
 		}
 		c = refusal(e.reason, e.message)
 	case c.Reason == reasonPullBackOff:
-		c.Message, c.Class = join(c.Message, e.message), classifyPull(e.message)
+		c.Message, c.Class = join(c.Message, e.message), classifyPull(subject, e.message)
 	case e.reason == "Unhealthy": // a probe also fails while a container starts
 		c.Output = e.message
 	case strings.HasSuffix(e.reason, "Hook"):

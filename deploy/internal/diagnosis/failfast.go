@@ -24,7 +24,8 @@ type Member struct {
 // rollout waits. Members are in install order. Failing a rollout by mistake may
 // roll it back, so any doubt is a reason to wait.
 func Incurable(members []Member) (keys []bundle.Key) {
-	underWay := slices.ContainsFunc(members, func(m Member) bool { return m.Unready && m.Cause.Class == Transient })
+	// A Job may supply what is missing even if the rollout does not wait for it.
+	underWay := slices.ContainsFunc(members, func(m Member) bool { return (m.Unready || isUnfinishedJob(m.Live)) && m.Cause.Class == Transient })
 	// The operator of a custom resource may be about to create the missing Secret,
 	// whatever the resource's status says.
 	operated := slices.ContainsFunc(members, func(m Member) bool { return isCustom(m.Live) })
@@ -61,6 +62,10 @@ func lastWrite(live *unstructured.Unstructured, withStatus bool) time.Time {
 		}
 	}
 	return last
+}
+
+func isUnfinishedJob(live *unstructured.Unstructured) bool {
+	return object.IsJob(bundle.KeyOf(live)) && object.TrueCondition(live, "Complete") == nil && object.TrueCondition(live, "Failed") == nil
 }
 
 func isCustom(live *unstructured.Unstructured) bool {

@@ -19,7 +19,8 @@ const (
 	loopingFrom = 3
 )
 
-// ofPod returns the zero Cause for a pod that is ready or has succeeded.
+// ofPod returns the zero Cause for a pod that is ready, has succeeded, or is
+// running to completion with no fault.
 func ofPod(pod *unstructured.Unstructured) Cause {
 	phase := object.Text(pod.Object, "status", "phase")
 	c := Cause{Pod: pod, At: timeAt(pod.Object, "metadata", "creationTimestamp")}
@@ -37,8 +38,12 @@ func ofPod(pod *unstructured.Unstructured) Cause {
 	case c.noteContainers():
 	case phase == "Failed":
 		c.Reason, c.Message = "Failed", "it has failed"
+	case phase == "Running" && runsOnce(pod):
+		return Cause{}
 	case phase == "Running":
 		c.Message, c.Events = "it is running and not ready", pod
+	case initializing(pod) != "":
+		c.Message = "init container " + initializing(pod) + " has not finished"
 	default:
 		c.Message, c.Events = "it has not started", pod
 	}
@@ -56,9 +61,24 @@ func runsOnce(pod *unstructured.Unstructured) bool {
 
 func isRunning(status map[string]any) bool { return object.Field(status, "state", "running") != nil }
 
+// initializing returns the init container that a pod waits for, or "". It is the
+// last that runs, since sidecars before it keep running.
+func initializing(pod *unstructured.Unstructured) (name string) {
+	for _, status := range object.Items(pod.Object, "status", "initContainerStatuses") {
+		if isRunning(status) && status["ready"] != true {
+			name = object.Text(status, "name")
+		}
+	}
+	return name
+}
+
 // noteContainers fills in the fault of the first container that has one.
 func (c *Cause) noteContainers() (found bool) {
-	for _, status := range slices.Concat(object.Items(c.Pod.Object, "status", "initContainerStatuses"), object.Items(c.Pod.Object, "status", "containerStatuses")) {
+	first, second := object.Items(c.Pod.Object, "status", "initContainerStatuses"), object.Items(c.Pod.Object, "status", "containerStatuses")
+	if object.Text(c.Pod.Object, "status", "phase") == "Failed" {
+		first, second = second, first // its sidecars have been killed, and are not the cause
+	}
+	for _, status := range slices.Concat(first, second) {
 		if status["ready"] != true && (c.noteWaiting(status) || c.noteExit(status)) {
 			c.Message = join("container "+object.Text(status, "name"), c.Message)
 			return true
@@ -76,10 +96,10 @@ func (c *Cause) noteWaiting(status map[string]any) (found bool) {
 	case "InvalidImageName", "ErrImageNeverPull":
 		c.Class = Permanent
 	case "ErrImagePull":
-		c.Class = classifyPull(message)
+		c.Class = classifyPull(c.Pod, message)
 	case reasonPullBackOff:
 		// Before Kubernetes 1.32, only an event has the registry's answer.
-		if c.Class = classifyPull(message); !containsAny(message, "errimagepull") {
+		if c.Class = classifyPull(c.Pod, message); !containsAny(message, "errimagepull") {
 			c.Events = c.Pod
 		}
 	case "CreateContainerConfigError":
@@ -95,10 +115,13 @@ func (c *Cause) noteWaiting(status map[string]any) (found bool) {
 
 // classifyPull classifies a failed pull by the runtime's message, since no field
 // has the kind of error.
-func classifyPull(message string) FaultClass {
-	if containsAny(message, "too many requests", "toomanyrequests", "qps exceeded", "i/o timeout", "handshake timeout", "deadline exceeded", "context canceled",
-		"connection re", "unexpected eof", "internal server error", "bad gateway", "service unavailable", "gateway time", "server misbehaving", "no space left") {
+func classifyPull(pod *unstructured.Unstructured, message string) FaultClass {
+	switch {
+	case containsAny(message, "too many requests", "toomanyrequests", "qps exceeded", "i/o timeout", "handshake timeout", "deadline exceeded", "context canceled",
+		"connection re", "unexpected eof", "internal server error", "bad gateway", "service unavailable", "gateway time", "server misbehaving", "no space left"):
 		return Transient
+	case len(object.Items(pod.Object, "spec", "imagePullSecrets")) > 0 && containsAny(message, "authoriz", "authenticat", "denied", "forbidden", "credentials"):
+		return NeedsObject // a missing pull secret shows only as a refused login
 	}
 	return Permanent
 }

@@ -25,7 +25,7 @@ func Possible(live *unstructured.Unstructured) bool {
 	switch key := bundle.KeyOf(live); {
 	case object.IsCore(key, "Pod"), object.IsCore(key, "PersistentVolumeClaim"), object.IsJob(key):
 		return true
-	case key.Group == "apps" && workload.PodSpec(live) != nil:
+	case key.Group == "apps" && workload.PodSpec(live) != nil, object.IsCore(key, "ReplicationController"):
 		return number(live.Object, "status", "observedGeneration") == live.GetGeneration()
 	}
 	return false
@@ -34,7 +34,11 @@ func Possible(live *unstructured.Unstructured) bool {
 // PodLabels returns labels that all pods of a workload have, and false for an
 // object that makes none.
 func PodLabels(live *unstructured.Unstructured) (_ map[string]string, ok bool) {
-	labels, _, _ := unstructured.NestedStringMap(live.Object, "spec", "selector", "matchLabels")
+	path := []string{"spec", "selector", "matchLabels"}
+	if live.GetKind() == "ReplicationController" {
+		path = []string{"spec", "selector"}
+	}
+	labels, _, _ := unstructured.NestedStringMap(live.Object, path...)
 	return labels, object.Field(live.Object, "spec", "template") != nil
 }
 
@@ -79,8 +83,6 @@ func worstOf(live *unstructured.Unstructured, pods, replicaSets []*unstructured.
 		switch {
 		case c.Message == "", !job && object.Text(pod.Object, "status", "phase") == "Failed": // it has been replaced
 			continue
-		case job && c.Reason == "" && object.Text(pod.Object, "status", "phase") == "Running":
-			continue
 		case c.Reason != "":
 			r += 2
 		}
@@ -100,7 +102,8 @@ func refusal(reason, message string) Cause {
 	c := Cause{Reason: reason, Message: join(reason, message)}
 	switch {
 	case containsAny(message, "failed calling webhook"):
-	case containsAny(message, "denied the request", "denied request", "violates podsecurity", "is invalid", "must specify"):
+	case containsAny(message, "denied the request", "denied request", "violates podsecurity", "is invalid", "must specify",
+		" usage per ", " ratio per "): // a LimitRange says the last two
 		c.Class = Permanent
 	case containsAny(message, "exceeded quota", "not found", "was found"):
 		c.Class = NeedsObject

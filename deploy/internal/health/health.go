@@ -92,7 +92,7 @@ func pods(live *unstructured.Unstructured) (wanted, ready int64, counted bool) {
 		return n
 	}
 	switch key := bundle.KeyOf(live); {
-	case key.Group != "apps" || count("status", "observedGeneration") == 0:
+	case key.Group != "apps" && !object.IsCore(key, "ReplicationController"), count("status", "observedGeneration") == 0:
 		return 0, 0, false
 	case key.Kind == "DaemonSet":
 		return count("status", "desiredNumberScheduled"), count("status", "numberReady"), true

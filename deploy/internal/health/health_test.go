@@ -31,6 +31,7 @@ func TestOf(t *testing.T) {
 		daemons + "spec: {updateStrategy: {type: OnDelete}}, status: {observedGeneration: 2, desiredNumberScheduled: 3}":     {bad, onTheWay},
 		daemons + "spec: {updateStrategy: {rollingUpdate: {maxUnavailable: 1}}}, " +
 			"status: {observedGeneration: 2, desiredNumberScheduled: 3, updatedNumberScheduled: 3, numberReady: 2}": {ok, ok},
+		"apiVersion: v1, kind: ReplicationController, spec: {replicas: 1}, status: {observedGeneration: 2}": {bad, onTheWay},
 		widget + "status: {" + down + "}":                                                                       {bad, onTheWay},
 		widget + "status: {observedGeneration: 1, " + down + "}":                                                {onTheWay, onTheWay},
 		"apiVersion: batch/v1, kind: Job, status: {conditions: [{type: Failed, status: 'True'}]}":               {bad, bad},

@@ -15,13 +15,18 @@ import (
 // ProgressDeadlineExceeded for a while after a rollback, and after a missing
 // Secret has appeared.
 
-// FailureMark identifies the failure that a live object's conditions report, so
-// that a later one can be told from it. It is "" if there is none, or live is nil.
+// FailureMark identifies the failure that a live object reports, so that a later
+// one can be told from it. It is "" if there is none, or live is nil. A custom
+// check may find a failure anywhere in a custom resource's status, so by default
+// the whole status is marked.
 func FailureMark(live *unstructured.Unstructured) string {
 	if live == nil {
 		return ""
 	}
 	var mark string
+	if key, status := bundle.KeyOf(live), live.Object["status"]; status != nil && strings.Contains(key.Group, ".") && !object.IsCRD(key) {
+		mark = fmt.Sprint(status)
+	}
 	for _, c := range object.Items(live.Object, "status", "conditions") {
 		switch {
 		case c["reason"] == "ProgressDeadlineExceeded" && object.IsApps(bundle.KeyOf(live), "Deployment"):
@@ -37,12 +42,8 @@ func FailureMark(live *unstructured.Unstructured) string {
 	return strings.TrimPrefix(envelope.Digest([]byte(mark)), "sha256:")[:16]
 }
 
-// After is [Object] for a rollout that began when the object had the given
-// [FailureMark]. That failure predates the rollout, so After keeps waiting instead
-// of failing.
-func After(live *unstructured.Unstructured, priorFailure string) (waiting string, err error) {
-	if waiting, err = Object(live); err != nil && priorFailure != "" && FailureMark(live) == priorFailure {
-		return fmt.Sprintf("it has not recovered from an earlier failure (%v)", err), nil
-	}
-	return waiting, err
+// FailedBefore reports whether a failed object still has the [FailureMark] that it
+// had when the rollout began. Such a failure is a reason to wait, and not to fail.
+func FailedBefore(live *unstructured.Unstructured, mark string) bool {
+	return mark != "" && FailureMark(live) == mark
 }

@@ -31,7 +31,8 @@ func Object(live *unstructured.Unstructured) (waiting string, err error) {
 		return job(live)
 	case object.IsApps(key, "DaemonSet") && daemonSetRolledOut(live):
 		return "", nil
-	case object.IsApps(key, "StatefulSet") && onDelete(live) && !object.Terminating(live):
+	case object.IsApps(key, "StatefulSet") && onDelete(live) && !object.Terminating(live),
+		object.IsCore(key, "ReplicationController") && !object.Terminating(live):
 		return podsReady(live), nil
 	case object.IsCore(key, "Pod") && object.Text(live.Object, "status", "phase") == "Failed":
 		return Hook(live)
@@ -106,8 +107,8 @@ func withNumericGeneration(live *unstructured.Unstructured) *unstructured.Unstru
 	return mended
 }
 
-// podsReady checks a StatefulSet under OnDelete, whose pods have to be ready but
-// need not be updated. kstatus would always call it ready.
+// podsReady checks a ReplicationController, or a StatefulSet under OnDelete. Their
+// pods have to be ready but need not be updated. kstatus always calls them ready.
 func podsReady(set *unstructured.Unstructured) (waiting string) {
 	wanted, _ := object.Field(set.Object, "spec", "replicas").(int64)
 	switch ready := count(set, "readyReplicas"); {

@@ -40,6 +40,8 @@ func TestWhatKstatusMisjudges(t *testing.T) {
 		{"apps/v1", "DaemonSet", manual + "status: {observedGeneration: 2, desiredNumberScheduled: 3, numberReady: 1}", "ready"},
 		{"apps/v1", "DaemonSet", manual + "status: {observedGeneration: 2, desiredNumberScheduled: 3, numberReady: 0}", "waiting"},
 		{"apps/v1", "DaemonSet", manual + "status: {observedGeneration: 2, desiredNumberScheduled: 0}", "ready"},
+		{"v1", "ReplicationController", "spec: {replicas: 2}, status: {observedGeneration: 2, readyReplicas: 1}", "waiting"},
+		{"v1", "ReplicationController", "spec: {replicas: 2}, status: {observedGeneration: 2, readyReplicas: 2}", "ready"},
 		{"v1", "Pod", "status: {phase: Failed}", "failed"},
 		{"v1", "Pod", "status: {phase: Succeeded}", "ready"},
 		{"example.com/v1", "Rollout", "status: {observedGeneration: '2'}", "ready"},
@@ -63,18 +65,23 @@ func TestOnlyANewFailureEndsARollout(t *testing.T) {
 		return objectOf(t, `{apiVersion: example.com/v1, kind: Widget, metadata: {name: a, generation: %d},
 			status: {observedGeneration: %[1]d, conditions: [{type: Stalled, status: "True"}]}}`, generation)
 	}
+	inPhase := func(phase string) *unstructured.Unstructured {
+		return objectOf(t, "{apiVersion: example.com/v1, kind: Widget, status: {phase: %s}}", phase)
+	}
 	for name, c := range map[string]struct {
 		before, after *unstructured.Unstructured
-		want          string
+		want          bool
 	}{
-		"a new object":                      {nil, late(1, "10:00"), "failed"},
-		"an unchanged Deployment":           {late(1, "10:00"), late(1, "10:00"), "waiting"},
-		"a Deployment just rolled back":     {late(1, "10:00"), late(2, "10:00"), "waiting"},
-		"a Deployment that is late again":   {late(1, "10:00"), late(2, "10:20"), "failed"},
-		"an unchanged custom resource":      {stalled(1), stalled(1), "waiting"},
-		"one that is stalled on a new spec": {stalled(1), stalled(2), "failed"},
+		"a new object":                       {nil, late(1, "10:00"), false},
+		"an unchanged Deployment":            {late(1, "10:00"), late(1, "10:00"), true},
+		"a Deployment just rolled back":      {late(1, "10:00"), late(2, "10:00"), true},
+		"a Deployment that is late again":    {late(1, "10:00"), late(2, "10:20"), false},
+		"an unchanged custom resource":       {stalled(1), stalled(1), true},
+		"one that is stalled on a new spec":  {stalled(1), stalled(2), false},
+		"one that a custom check had failed": {inPhase("Broken"), inPhase("Broken"), true},
+		"one that has broken since":          {inPhase("Up"), inPhase("Broken"), false},
 	} {
-		assert.Equal(t, c.want, verdictOf(readiness.After(c.after, readiness.FailureMark(c.before))), name)
+		assert.Equal(t, c.want, readiness.FailedBefore(c.after, readiness.FailureMark(c.before)), name)
 	}
 }
 

@@ -37,7 +37,7 @@ type Entry struct {
 	// is the last revision that wrote it or found it as desired.
 	Created int `json:"created,omitempty"`
 	Applied int `json:"applied,omitempty"`
-	// PriorFailure marks a failure that the object reported before the rollout began.
+	// PriorFailure marks any failure that the object reported before the rollout began.
 	PriorFailure string `json:"priorFailure,omitempty"`
 
 	// UsedBy is the workload that keeps an overdue object from being pruned. A build
