@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/safehelm/safehelm/drift"
 	"github.com/safehelm/safehelm/render"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/render/values"
@@ -91,6 +92,8 @@ func TestAliasesCannotExhaustTheProcess(t *testing.T) {
 			assert.Contains(t, refusal(t, using(e, c, values.Map("values", map[string]any{"text": tc.text}))), tc.want)
 		}
 	}
+	patch := render.MergePatch(drift.Target{Kind: "Secret"}, long)
+	assert.Contains(t, refusal(t, withSteps(app.chart(t), patch)), "its YAML aliases expand to more than 64 MiB")
 }
 
 func TestTheTrialPassRefusesNothingHarmless(t *testing.T) {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/safehelm/safehelm/drift"
 	"github.com/safehelm/safehelm/internal/printable"
+	"github.com/safehelm/safehelm/internal/yamlalias"
 	"github.com/safehelm/safehelm/render/bundle"
 )
 
@@ -241,6 +242,9 @@ func throughJSON(obj map[string]any, edit func([]byte) ([]byte, error)) (map[str
 
 // patchDocuments returns each YAML document of a patch as JSON.
 func patchDocuments(patch string) ([][]byte, error) {
+	if err := yamlalias.Check(patch); err != nil {
+		return nil, fmt.Errorf("the patch is too large: %w", err)
+	}
 	var documents [][]byte
 	for _, doc := range bundle.ParseManifest(strings.TrimPrefix(patch, "\ufeff")) {
 		data, err := yaml.YAMLToJSON([]byte(doc.YAML + "\n"))

@@ -11,6 +11,7 @@ import (
 	"github.com/safehelm/safehelm/internal/charttree"
 	"github.com/safehelm/safehelm/internal/engine/helm3"
 	"github.com/safehelm/safehelm/internal/invalid"
+	"github.com/safehelm/safehelm/internal/yamlalias"
 )
 
 // Limits on a chart with its subcharts, unpacked. None is below Helm's.
@@ -61,6 +62,9 @@ func (b *budget) load(files []*charttree.File, depth int) (*charttree.Chart, err
 			subcharts[name] = append(subcharts[name], &charttree.File{Name: inner, Data: f.Data})
 		}
 	}
+	if err := checkAliases(own); err != nil {
+		return nil, err
+	}
 	c, err := helm3.Load(own)
 	if err != nil {
 		return nil, err
@@ -73,6 +77,19 @@ func (b *budget) load(files []*charttree.File, depth int) (*charttree.Chart, err
 		c.AddDependency(sub)
 	}
 	return c, nil
+}
+
+// checkAliases covers the files that Helm decodes when it loads a chart.
+func checkAliases(files []*charttree.File) error {
+	for _, f := range files {
+		switch f.Name {
+		case "Chart.yaml", "Chart.lock", "values.yaml", "requirements.yaml", "requirements.lock":
+			if err := yamlalias.Check(string(f.Data)); err != nil {
+				return fmt.Errorf("%s: %w", f.Name, err)
+			}
+		}
+	}
+	return nil
 }
 
 func (b *budget) loadSubchart(name string, files []*charttree.File, depth int) (*charttree.Chart, error) {

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/safehelm/safehelm/internal/yamlalias"
 )
 
 // A check refuses a call whose result would be too large, before it is built.
@@ -109,7 +111,7 @@ func estimateFor(name string) func(args []reflect.Value) float64 {
 			if size := length(args[0]) * decodedSize; size > maxValueSize {
 				return size
 			}
-			return aliasedSize(args[0].String())
+			return yamlalias.Size(args[0].String())
 		}
 	case "fromjson", "fromjsonarray", "fromtoml":
 		return func(args []reflect.Value) float64 { return deepSize(args...) * decodedSize }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/safehelm/safehelm/internal/yamlalias"
 )
 
 // The limits of one render. docs/render.md states them.
@@ -117,7 +119,7 @@ func (m *meter) countOutput(text string) error {
 	if err := m.checkSize("the output", float64(m.size)); err != nil {
 		return err
 	}
-	m.aliased += aliasedSize(text)
+	m.aliased += yamlalias.Size(text)
 	return m.checkSize("the output, with its YAML aliases expanded,", float64(m.size)+m.aliased)
 }
 

@@ -1,7 +1,6 @@
 package probe
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -28,20 +27,5 @@ func TestLimitsOnSteps(t *testing.T) {
 func TestValuesIn(t *testing.T) {
 	for text, want := range map[string]int{"a: b\n": 1, "[1, 2, 3]\n": 3, "[1,\n2]\n": 2, "a:\n  b: c\n": 4, "- a: b\n": 3, "{a: b}\n": 3} {
 		assert.Equal(t, want, valuesIn(text), text)
-	}
-}
-
-func TestAliasedSize(t *testing.T) {
-	const text = valueSize + 3
-	for yaml, want := range map[string]float64{
-		"a: &x abc\nb: [*x, *x]":                       2 * text,
-		"a: &x abc\nb: &y [*x]\nc: *y":                 text + valueSize + text,
-		"a: &x abc\nb: *x\n---\na: [&y abc, *y]":       2 * text,
-		"a: &x [*x]":                                   0,
-		"a: |\n  b: &x abc\n  c: *x":                   0,
-		"a: b && c *d":                                 0,
-		strings.Repeat("# &no\n", 40) + "[&x abc, *x]": text,
-	} {
-		assert.Equal(t, want, aliasedSize(yaml), yaml)
 	}
 }

@@ -199,6 +199,7 @@ func TestBadCharts(t *testing.T) {
 		"cannot load values.yaml":       web().with(files{"values.yaml": "a: b: c"}),
 		`charts/x\x1b: Chart.yaml file`: web().with(files{"charts/x\x1b/values.yaml": ""}),
 		"charts/x.tgz: it is not a":     web().with(files{"charts/x.tgz": "<html>"}),
+		"values.yaml: its YAML aliases": web().with(files{"values.yaml": "s: &s " + strings.Repeat("x", 100_000) + "\nl: [" + strings.Repeat("*s,", 1000) + "]"}),
 		"nest more than 32":             deep,
 		"more than 50000":               many,
 		"larger than 300 MiB":           web().with(files{"charts/a.tgz": packed, "charts/b.tgz": packed}),

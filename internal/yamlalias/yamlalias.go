@@ -1,6 +1,9 @@
-package probe
+// Package yamlalias measures what aliases add to a YAML text, before it is decoded.
+// The decoder's own limit is for one document, and ignores the length of a string.
+package yamlalias
 
 import (
+	"fmt"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -8,9 +11,22 @@ import (
 	"github.com/safehelm/safehelm/internal/yamldoc"
 )
 
-// aliasedSize is what the aliases of a YAML text add to it when it is decoded. The
-// decoder's own limit is for one document, and ignores the length of a string.
-func aliasedSize(text string) (size float64) {
+const (
+	// valueSize is what a decoded value takes besides its text, roughly.
+	valueSize = 64
+	maxSize   = 64 << 20
+)
+
+// Check refuses a text whose aliases would take too much memory.
+func Check(text string) error {
+	if Size(text) > maxSize {
+		return fmt.Errorf("its YAML aliases expand to more than %d MiB", maxSize>>20)
+	}
+	return nil
+}
+
+// Size returns the bytes that the aliases add. It is a float, so that it cannot overflow.
+func Size(text string) (size float64) {
 	if !mayHaveAlias(text) {
 		return 0
 	}
