@@ -25,10 +25,8 @@ type document struct {
 	hook *bundle.Hook // nil for the manifest
 }
 
-// split does the work of Helm's SortManifests, which logs, and whose errors
-// quote the output.
-func split(e engine.Engine, d decoder, files map[string]string, warn *warnings) ([]*document, error) {
-	var parts bundle.Manifest
+// documentsIn cuts the engine's output into documents, in the order of their templates.
+func documentsIn(e engine.Engine, files map[string]string) (parts bundle.Manifest) {
 	for _, template := range slices.Sorted(maps.Keys(files)) {
 		if strings.HasSuffix(template, "NOTES.txt") {
 			continue
@@ -37,6 +35,13 @@ func split(e engine.Engine, d decoder, files map[string]string, warn *warnings) 
 			parts = append(parts, bundle.Document{Template: template, YAML: text})
 		}
 	}
+	return parts
+}
+
+// split does the work of Helm's SortManifests, which logs, and whose errors
+// quote the output.
+func split(e engine.Engine, d decoder, files map[string]string, warn *warnings) ([]*document, error) {
+	parts := documentsIn(e, files)
 	var docs []*document
 	for i, decoded := range d.check(parts) {
 		if kind := ordinaryKind(decoded); kind != "" {

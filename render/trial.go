@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/safehelm/safehelm/internal/apilist"
 	"github.com/safehelm/safehelm/internal/engine"
@@ -44,7 +45,7 @@ func (r *run) executeTwice(ctx context.Context) (map[string]string, *pass, error
 	if err != nil {
 		return nil, nil, err
 	}
-	files, err := r.execute(ctx)
+	files, err := r.executeWhileDecoding(ctx, trial.files)
 	if err != nil && !errors.Is(err, bundle.ErrInvalid) {
 		return nil, nil, err
 	}
@@ -56,6 +57,15 @@ func (r *run) executeTwice(ctx context.Context) (map[string]string, *pass, error
 		return files, nil, err
 	}
 	return files, trial, nil
+}
+
+// executeWhileDecoding decodes a trial's output while the engine runs. Most
+// documents come out the same, and are then found decoded.
+func (r *run) executeWhileDecoding(ctx context.Context, expected map[string]string) (map[string]string, error) {
+	var background sync.WaitGroup
+	defer background.Wait()
+	background.Go(func() { r.decoder.check(documentsIn(r.engine, expected)) })
+	return r.execute(ctx)
 }
 
 // trial runs the templates with a recorder for the list of APIs. If the chart
