@@ -30,3 +30,29 @@ func TestKustomizePatch(t *testing.T) {
 		assert.Regexp(t, `Pod a .*: operation 2 .*: the path is missing`, refusal(t, withSteps(c, step)))
 	}
 }
+
+func TestKustomizePatchMerges(t *testing.T) {
+	const service, custom = "apiVersion: v1, kind: Service", "apiVersion: example.com/v1, kind: Widget"
+	const dns = "{ports: [{port: 53}, {port: 53, protocol: UDP}]}"
+	for name, c := range map[string]struct{ kind, spec, patch, want, refusal string }{
+		"one protocol of a port":    {kind: service, spec: dns, patch: "{ports: [{port: 53, protocol: UDP, name: u}]}", want: "{ports: [{port: 53}, {port: 53, protocol: UDP, name: u}]}"},
+		"one protocol is deleted":   {kind: service, spec: dns, patch: "{ports: [{port: 53, protocol: TCP, $patch: delete}]}", want: "{ports: [{port: 53, protocol: UDP}]}"},
+		"another protocol is added": {kind: service, spec: "{ports: [{port: 443}]}", patch: "{ports: [{port: 443, protocol: UDP}]}", want: "{ports: [{port: 443, protocol: UDP}, {port: 443}]}"},
+		"no protocol is given":      {kind: service, spec: "{ports: [{port: 53, protocol: UDP}]}", patch: "{ports: [{port: 53, name: u}]}", want: "{ports: [{port: 53, protocol: UDP, name: u}]}"},
+		"a map is deleted":          {kind: service, spec: "{type: NodePort, selector: {a: b}}", patch: "{selector: {$patch: delete}}", want: "{type: NodePort}"},
+		"a custom kind's map":       {kind: custom, spec: "{a: {b: 1}, list: [{name: a}]}", patch: "{a: {$patch: replace, c: 2}, list: [{name: b}]}", want: "{a: {c: 2}, list: [{name: b}]}"},
+		"a custom kind's list":      {kind: custom, spec: "{list: [{name: a}]}", patch: "{list: [{name: a, $patch: delete}]}", refusal: `"list" has no merge key`},
+		"an item with no key":       {kind: service, spec: dns, patch: "{ports: [{name: u}]}", refusal: `lacks its merge key "port"`},
+		"a map for a list":          {kind: service, spec: dns, patch: "{ports: {port: 53}}", refusal: "the object has something else"},
+	} {
+		chart := files{"templates/a.yaml": "{" + c.kind + ", metadata: {name: a}, spec: " + c.spec + "}"}.chart(t)
+		source := withSteps(chart, render.KustomizePatch(drift.Target{Name: "a"}, "spec: "+c.patch))
+		if c.refusal != "" {
+			assert.Contains(t, refusal(t, source), c.refusal, name)
+			continue
+		}
+		got, err := yaml.Marshal(objects(t, mustRender(t, source))["a"].Object["spec"])
+		assert.NoError(t, err)
+		assert.YAMLEq(t, c.want, string(got), name)
+	}
+}

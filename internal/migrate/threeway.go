@@ -26,19 +26,23 @@ var builtIn = sync.OnceValues(func() (*runtime.Scheme, error) {
 	return s, scheme.AddToScheme(s)
 })
 
-// PatchMeta returns the rules by which a kind is patched strategically, or
-// false if it takes merge patches.
+// PatchMeta returns the rules by which a kind is patched strategically. For a kind
+// that takes merge patches it returns false, and rules that merge no list.
+// Looking up a field in the rules never fails.
 func PatchMeta(gvk schema.GroupVersionKind) (strategicpatch.LookupPatchMeta, bool) {
 	s, err := builtIn()
 	if err != nil {
-		return nil, false
+		return lenient{}, false
 	}
 	typed, err := s.New(gvk)
 	if err != nil {
-		return nil, false
+		return lenient{}, false
 	}
 	meta, err := strategicpatch.NewPatchMetaFromStruct(typed)
-	return lenient{meta}, err == nil
+	if err != nil {
+		return lenient{}, false
+	}
+	return lenient{meta}, true
 }
 
 // ThreeWay returns the patch that sets on live all that desired says, and

@@ -23,8 +23,10 @@ spec:
   template:
     spec:
       containers:
-      - {name: a, image: a, args: [x], env: [{name: A, value: a}, {name: B, value: b}]}
+      - {name: a, image: a, args: [x], livenessProbe: {tcpSocket: {port: 1}}, env: [{name: A, value: a}, {name: B, value: b}]}
       - {name: b, image: b, ports: [{containerPort: 1}, {containerPort: 2, protocol: TCP}], volumeMounts: [{name: a, mountPath: /a}, {name: b, mountPath: /b}]}
+      - {name: dns, image: dns, env: [{name: A, value: a}, {name: B}, {name: A, value: c}], ports: [{containerPort: 53, protocol: TCP}, {containerPort: 53, protocol: UDP}]}
+      topologySpreadConstraints: [{topologyKey: zone, whenUnsatisfiable: DoNotSchedule, maxSkew: 1}]
 `
 
 func kustomize(t *testing.T, patch string) ([]byte, error) {
@@ -56,7 +58,7 @@ func TestKustomizePatchEqualsKustomize(t *testing.T) {
 		"- {op: replace, path: /metadata/annotations/a, value: c}",
 		"- {op: replace, path: " + containers + "/-1/image, value: c}",
 		"- {op: add, path: " + containers + "/0/args/-, value: z}",
-		"- {op: replace, path: " + containers + "/2, value: {}}",
+		"- {op: replace, path: " + containers + "/3, value: {}}",
 		"- {op: replace, path: /spec/strategy/type, value: Recreate}",
 		"- {op: remove, path: /spec/replicas}",
 		head + "spec: {replicas: 2}",
@@ -73,6 +75,22 @@ func TestKustomizePatchEqualsKustomize(t *testing.T) {
 		pod("[{name: c, image: c}, {name: b, image: d}]"),
 		pod("[{name: b, image: null}, {name: a, image: d}]"),
 		pod("[{name: c, image: c}, {$patch: replace}]"),
+		pod("[{name: a, env: [{$patch: delete}]}]"),
+		pod("[{name: a, env: [{$patch: merge}, {name: C}]}]"),
+		pod("[{name: a, env: []}]"),
+		pod("[{name: a, livenessProbe: {$patch: delete}, readinessProbe: {$patch: delete}}]"),
+		pod("[{name: a, livenessProbe: {$patch: replace, exec: {command: [x]}}}]"),
+		pod("[{name: a, livenessProbe: {$patch: merge, periodSeconds: 1}}]"),
+		pod("[{name: a, livenessProbe: {$patch: other}}]"),
+		pod("[{name: a, livenessProbe: [x]}]"),
+		pod("[{name: a, env: {A: b}}]"),
+		pod("[{name: c, image: c, args: null, env: [{name: A, $patch: delete}, {name: B}]}]"),
+		pod("[{name: dns, ports: [{containerPort: 53, protocol: UDP, hostPort: 53}]}]"),
+		pod("[{name: dns, ports: [{containerPort: 53, protocol: UDP, $patch: delete}]}]"),
+		pod("[{name: b, ports: [{containerPort: 2, protocol: UDP}]}]"),
+		pod("[{name: dns, env: [{name: C}]}]"),
+		pod("[{name: dns, env: [{name: A, $patch: delete}]}]"),
+		head + "spec: {template: {spec: {topologySpreadConstraints: [{topologyKey: zone, whenUnsatisfiable: ScheduleAnyway, maxSkew: 2}]}}}",
 	} {
 		text, theirErr := kustomize(t, patch)
 		step := render.KustomizePatch(drift.Target{Kind: "Deployment"}, patch)
