@@ -56,7 +56,8 @@ func (p *place) children() (children []*place) {
 	for _, key := range p.view.names() {
 		children = append(children, &place{parent: p, key: key, view: p.view.named(key)})
 	}
-	if v := p.view.each(); len(v) > 0 {
+	// Listing a Kubernetes type for each list of them is slow, and the search beside a key finds its fields.
+	if v := p.view.each(); len(v) > 0 && (len(v[0].children) > 0 || !v.has(apiObject)) {
 		children = append(children, &place{parent: p, wildcard: true, view: v})
 	}
 	return children
