@@ -98,6 +98,7 @@ func (d *diagnoser) current(ctx context.Context, objects []*unstructured.Unstruc
 	return d.find(ctx, objects, func(explanation) bool { return false })
 }
 
+// find diagnoses each object, unless this call has already, or its previous explanation stands.
 func (d *diagnoser) find(ctx context.Context, objects []*unstructured.Unstructured, stands func(explanation) bool) explanations {
 	found := explanations{}
 	for _, live := range objects {
@@ -105,17 +106,13 @@ func (d *diagnoser) find(ctx context.Context, objects []*unstructured.Unstructur
 			continue
 		}
 		key, now := bundle.KeyOf(live), d.now()
-		c, known := d.kept[key]
+		c, known := d.previous(live)
 		if !known {
-			c, known = d.earlier[key]
+			c = explanation{uid: live.GetUID(), generation: live.GetGeneration(), since: now}
 		}
-		if known = known && c.uid == live.GetUID() && c.generation == live.GetGeneration(); !known {
-			c.since = now
-		}
-		if !known || !slices.Contains(d.fresh, key) && !stands(c) {
-			c.uid, c.generation, c.found = live.GetUID(), live.GetGeneration(), now
+		if reuse := known && (slices.Contains(d.fresh, key) || stands(c)); !reuse {
 			c.Cause, c.log = d.quote(ctx, d.diagnose(ctx, live))
-			d.fresh = append(d.fresh, key)
+			c.found, d.fresh = now, append(d.fresh, key)
 		}
 		found[key], d.kept[key] = c, c
 	}
@@ -123,6 +120,17 @@ func (d *diagnoser) find(ctx context.Context, objects []*unstructured.Unstructur
 		d.memo.explanations = d.kept
 	}
 	return found
+}
+
+// previous returns the latest explanation of an object, unless it has since been
+// replaced or its spec has changed.
+func (d *diagnoser) previous(live *unstructured.Unstructured) (_ explanation, known bool) {
+	key := bundle.KeyOf(live)
+	c, known := d.kept[key]
+	if !known {
+		c, known = d.earlier[key]
+	}
+	return c, known && c.uid == live.GetUID() && c.generation == live.GetGeneration()
 }
 
 func (d *diagnoser) diagnose(ctx context.Context, live *unstructured.Unstructured) diagnosis.Cause {

@@ -125,6 +125,16 @@ func TestAHooksLogShowsNoSecretThatItsPodWasGiven(t *testing.T) {
 	}
 }
 
+// Before Kubernetes 1.27 too, a Job selects its pods by other labels than today's.
+func TestAHooksLogIsFoundByItsJobsSelector(t *testing.T) {
+	underControllers(t, func(w *world) {
+		w.setOutcomes(outcomes{"bad": failing})
+		w.setLog("Job/migrate", "bad", "no such table\n")
+		const selecting = "spec: {manualSelector: true, selector: {matchLabels: {job: migrate}}, template: {metadata: {labels: {job: migrate}}}}"
+		require.Contains(w, w.fail(by(once, w.release(hook("pre-install", with(job("migrate", "bad"), selecting))))).Message, "no such table")
+	})
+}
+
 func TestAHooksJobMayCreateANamespace(t *testing.T) {
 	everywhere(t, func(w *world) {
 		w.setOutcomes(outcomes{"slow": pending})

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/safehelm/safehelm/deploy/internal/diagnosis"
 	"github.com/safehelm/safehelm/internal/object"
@@ -88,10 +88,8 @@ func (l *logReader) latestPod(ctx context.Context, hook *unstructured.Unstructur
 	case !object.IsJob(key):
 		return nil
 	}
-	pods, _ := l.view.reader.List(ctx, Query{
-		Kind: schema.GroupVersionKind{Version: "v1", Kind: "Pod"}, Namespace: hook.GetNamespace(),
-		Labels: map[string]string{"batch.kubernetes.io/controller-uid": string(hook.GetUID())},
-	})
+	pods, _ := listSelected(ctx, l.view.reader, "Pod", hook)
+	pods = slices.DeleteFunc(pods, func(pod *unstructured.Unstructured) bool { return !metav1.IsControlledBy(pod, hook) })
 	if len(pods) == 0 {
 		return nil
 	}

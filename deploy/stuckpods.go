@@ -59,12 +59,13 @@ func (p *pruner) deleteStuckPodsOnce(ctx context.Context, mayWait bool) (outcome
 
 func (p *pruner) deleteStuckPod(ctx context.Context, set *unstructured.Unstructured) error {
 	pods, err := listSelected(ctx, p.view.reader, "Pod", set)
-	pod := readiness.StuckPod(set, pods)
+	s := p.journal.state
+	pod := readiness.StuckPod(set, pods, s.Good == 0 && !s.Entry(bundle.KeyOf(set)).PreExisting)
 	if err != nil || pod == nil {
 		return err
 	}
 	key := bundle.KeyOf(pod)
-	op, reason, err := p.writer.delete(ctx, deletion.RunGate(p.release, p.journal.state), deletion.OfPod(pod), metav1.DeletePropagationBackground)
+	op, reason, err := p.writer.delete(ctx, deletion.RunGate(p.release, s), deletion.OfPod(pod), metav1.DeletePropagationBackground)
 	switch {
 	case err != nil:
 		return err

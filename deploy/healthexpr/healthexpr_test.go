@@ -63,6 +63,10 @@ func TestExpressionsHaveFluxsLibraries(t *testing.T) {
 		"sets.contains(status.conditions.map(e, e.type), ['Ready'])",
 		"string(base64.decode(data.key)) == 'hi'",
 		"spec.replicas > spec.ratio",
+		"status.phase in ['UP', 'DONE'] && type(status.conditions) == list && metadata.generation == 2",
+		"// a comment\nstatus.conditions.exists_one(c, c.type.matches('^Read')) &&\n  size(status.conditions) > 0\n",
+		"timestamp('2026-01-01T00:00:00Z') + duration('1h') > timestamp('2026-01-01T00:30:00Z')",
+		"status.conditions.all(c, c.?observedGeneration.orValue(2) == metadata.generation) && !('x/y' in data)",
 	} {
 		require.Equal(t, "ready", verdict(t, healthexpr.Check{Current: current}, fields), current)
 	}

@@ -61,7 +61,8 @@ func Deleting() Verdict { return Verdict{Unhealthy, "Terminating", "it is being 
 // Progressing instead of Unhealthy.
 func Of(live *unstructured.Unstructured, rollingOut bool) Verdict {
 	wanted, ready, counted := pods(live)
-	switch key := bundle.KeyOf(live); {
+	key := bundle.KeyOf(live)
+	switch {
 	case readiness.PendingClass(live) != "":
 		// Knowing whether the claim should be bound would take a request. If it should,
 		// the pod that mounts it is reported instead.
@@ -74,9 +75,9 @@ func Of(live *unstructured.Unstructured, rollingOut bool) Verdict {
 	case v.Status == Unhealthy:
 	case counted && wanted > 0 && ready == 0 && !rollingOut:
 		return Verdict{Unhealthy, "Unavailable", fmt.Sprintf("0 of %d pods are ready", wanted)}
-	case counted && ready < wanted && v.Status == Healthy && (live.GetKind() != "DaemonSet" || ready == 0): // one dead node is no fault of the release
+	case counted && ready < wanted && v.Status == Healthy && (key.Kind != "DaemonSet" || ready == 0): // one dead node is no fault of the release
 		return Verdict{Status: Progressing, Message: fmt.Sprintf("%d of %d pods are ready", ready, wanted)}
-	case !counted && v.Status == Progressing && !rollingOut && !object.IsJob(bundle.KeyOf(live)):
+	case !counted && v.Status == Progressing && !rollingOut && !object.IsJob(key):
 		if c := falseCondition(live); c != nil {
 			return Verdict{Unhealthy, cmp.Or(object.Text(c, "reason"), "Unavailable"), cmp.Or(object.Text(c, "message"), v.Message)}
 		}

@@ -34,18 +34,20 @@ func NewDemand() Demand { return Demand{Usage{}, Usage{}} }
 
 // Write adds a write that turns before, which may be nil, into after.
 func (d Demand) Write(before, after *unstructured.Unstructured) {
-	for factor, obj := range map[int64]*unstructured.Unstructured{-1: before, 1: after} {
-		if obj == nil {
-			continue
+	if before != nil {
+		d.add(before, -1)
+	}
+	d.add(after, 1)
+}
+
+func (d Demand) add(obj *unstructured.Unstructured, factor int64) {
+	d.Objects.add(usageOf(obj), factor)
+	if key := bundle.KeyOf(obj); object.IsApps(key, "Deployment") || object.IsApps(key, "StatefulSet") {
+		replicas, set := object.Field(obj.Object, "spec", "replicas").(int64)
+		if !set {
+			replicas = 1
 		}
-		d.Objects.add(usageOf(obj), factor)
-		if key := bundle.KeyOf(obj); object.IsApps(key, "Deployment") || object.IsApps(key, "StatefulSet") {
-			replicas, set := object.Field(obj.Object, "spec", "replicas").(int64)
-			if !set {
-				replicas = 1
-			}
-			d.Pods.add(usageOfPod(obj), factor*replicas)
-		}
+		d.Pods.add(usageOfPod(obj), factor*replicas)
 	}
 }
 

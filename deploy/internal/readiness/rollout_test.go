@@ -90,8 +90,10 @@ func TestStuckPod(t *testing.T) {
 		ready    = "conditions: [{type: Ready, status: 'True'}]"
 		starting = "containerStatuses: [{state: {waiting: {reason: ContainerCreating}}}]"
 		crashing = "containerStatuses: [{state: {waiting: {reason: CrashLoopBackOff}}}]"
+		unplaced = "conditions: [{type: PodScheduled, status: 'False', reason: Unschedulable}]"
 		rolling  = "updateStrategy: {rollingUpdate: {partition: 0}}"
 	)
+	const firstInstall = "of a first install that got halfway"
 	type pod struct{ revision, status string }
 	for name, c := range map[string]struct {
 		spec string
@@ -102,8 +104,10 @@ func TestStuckPod(t *testing.T) {
 		"of the new revision":             {rolling, []pod{{"old", ready}, {"new", crashing}}, ""},
 		"behind a new one that starts":    {rolling, []pod{{"new", starting}, {"bad", ""}}, ""},
 		"of a first install":              {rolling, []pod{{"old", ""}}, "db-0"},
+		firstInstall:                      {rolling, []pod{{"old", ready}, {"old", ""}}, "db-1"},
 		"that is restarting":              {rolling, []pod{{"old", starting}, {"old", ready}}, ""},
 		"that cannot start":               {rolling, []pod{{"old", crashing}, {"old", ready}}, "db-0"},
+		"that fits on no node":            {rolling, []pod{{"old", ready}, {"old", unplaced}}, "db-1"},
 		"that would come back as it is":   {"", []pod{{"old", crashing}, {"old", ready}}, ""},
 		"below the partition":             {"updateStrategy: {rollingUpdate: {partition: 2}}", []pod{{"old", ready}, {"bad", ""}}, ""},
 		"under OnDelete":                  {"updateStrategy: {type: OnDelete}", []pod{{"bad", ""}}, ""},
@@ -121,7 +125,7 @@ func TestStuckPod(t *testing.T) {
 			readyReplicas: %d, currentRevision: old, currentReplicas: %d, updateRevision: new, updatedReplicas: %d}}`,
 			c.spec, len(pods), counts[ready], counts["old"], counts["new"])
 		got := ""
-		if stuck := readiness.StuckPod(set, pods); stuck != nil && readiness.MayBeStuck(set) {
+		if stuck := readiness.StuckPod(set, pods, name == firstInstall); stuck != nil && readiness.MayBeStuck(set) {
 			got = stuck.GetName()
 		}
 		assert.Equal(t, c.want, got, name)
@@ -130,6 +134,6 @@ func TestStuckPod(t *testing.T) {
 		assert.False(t, readiness.MayBeStuck(set), "%s, before the controller has seen it", name)
 		assert.True(t, c.want == "" || readiness.MayGetStuck(set), name)
 		set.SetUID("another")
-		assert.Nil(t, readiness.StuckPod(set, pods), "%s, in another set", name)
+		assert.Nil(t, readiness.StuckPod(set, pods, false), "%s, in another set", name)
 	}
 }

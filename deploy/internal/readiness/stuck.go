@@ -37,7 +37,9 @@ func lacksReadyPod(live *unstructured.Unstructured) bool {
 
 // StuckPod returns the pod that keeps a StatefulSet from its update, or nil. A pod
 // of the last finished rollout that may only be restarting does not count.
-func StuckPod(set *unstructured.Unstructured, pods []*unstructured.Unstructured) *unstructured.Unstructured {
+// neverDeployed says that the set has finished no rollout. Its status does not
+// show that, since the controller calls its first revision current from the start.
+func StuckPod(set *unstructured.Unstructured, pods []*unstructured.Unstructured, neverDeployed bool) *unstructured.Unstructured {
 	pod, position := firstUnready(set, pods)
 	if pod == nil || object.Terminating(pod) {
 		return nil
@@ -51,7 +53,7 @@ func StuckPod(set *unstructured.Unstructured, pods []*unstructured.Unstructured)
 		return pod // it is of a rollout that never finished
 	case rolling == nil && position < count(set, "currentReplicas")-1:
 		return nil // the controller would make it again from the old template
-	case count(set, "readyReplicas") == 0, cannotStart(pod):
+	case neverDeployed, count(set, "readyReplicas") == 0, cannotStart(pod):
 		return pod
 	}
 	return nil
@@ -73,6 +75,11 @@ func firstUnready(set *unstructured.Unstructured, pods []*unstructured.Unstructu
 }
 
 func cannotStart(pod *unstructured.Unstructured) bool {
+	for _, c := range object.Items(pod.Object, "status", "conditions") {
+		if c["type"] == "PodScheduled" && c["reason"] == "Unschedulable" {
+			return true
+		}
+	}
 	return slices.ContainsFunc(containerStatuses(pod), func(c map[string]any) bool {
 		reason := object.Text(c, "state", "waiting", "reason")
 		return reason != "" && reason != "ContainerCreating" && reason != "PodInitializing"
