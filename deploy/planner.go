@@ -154,7 +154,7 @@ func (p *planner) readRevision(ctx context.Context, s *state.State, content bund
 		return nil, err
 	}
 	if steps.CRDs != safety.CRDsUpgrade {
-		rev = rev.WithoutCRDs(func(o *desired.Object) bool { return p.view.live[o.Key].Object != nil })
+		rev = rev.WithoutCRDs(func(o *desired.Object) bool { return p.view.live[o.Key].Object != nil || p.view.earlier.Creates(o.Key) })
 	}
 	return rev, nil
 }

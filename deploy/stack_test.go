@@ -95,6 +95,19 @@ func TestAStackIsPlannedAsIfItsNeedsWereApplied(t *testing.T) {
 	})
 }
 
+func TestACRDFileThatAnEarlierReleaseCreatesIsNotPlannedAgain(t *testing.T) {
+	everywhere(t, func(w *world) {
+		definition := crd("NS.example", "{type: object}", "v1")
+		operator := w.releaseOf(render.Source(w.chart(templates(widget("v1", "w", "{}")).and("crds/widgets.yaml", definition))))
+		releases := []stack.Release{w.member("kinds", nil, definition), {Release: operator, Needs: needs("kinds")}}
+		plan := w.once(w.stack(releases...).Plan, nil).Releases[1].Result.Plan
+		require.Equal(w, []string{"create Widget/w"}, changes(plan))
+
+		releases[1].Approval = plan.ReviewToken
+		require.Equal(w, safety.Deployed, w.awaitStack(w.stack(releases...).Reconcile, nil).Phase)
+	})
+}
+
 func TestOneBadReleaseStopsTheWholeStack(t *testing.T) {
 	w := inMemory(t)
 	a := func(value string) stack.Release { return w.member("a", nil, configMap("a", value), widgets("v1")) }
