@@ -109,6 +109,11 @@ func TestAStackFile(t *testing.T) {
 	} {
 		assert.Contains(t, s.quiet(exitRefused, "apply --stack", write("stack.yaml", text)).stderr, want)
 	}
+	write("d/Chart.yaml", "{apiVersion: v2, name: d, version: 1.0.0}")
+	write("d/templates/c.yaml", `{{ fail "no\n# @all" }}`)
+	comment := s.quiet(exitRefused, "plan -o markdown --stack", write("stack.yaml", "releases: [{name: a, chart: c}, {name: b, chart: d}]")).stdout
+	assert.Regexp(t, "## `\\S+/b` \\(Refused\\)\n\n    .*no\n    # @all\n", comment, "a release with no plan is in the comment too")
+
 	path := write("stack.yaml", "\ufeffreleases:\r\n- {name: b, chart: c, needs: [a]}\r\n- {name: a, chart: c}")
 	assert.Regexp(t, `(?s)Install \S+/a .*Install \S+/b `, s.quiet(exitDone, "plan --stack", path).stdout)
 	assert.Regexp(t, `(?s)/a \(Done\).*Welcome to a.*/b \(Done\).*Welcome to b`, s.run(exitDone, "apply --stack", path).stdout)

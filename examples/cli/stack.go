@@ -191,7 +191,9 @@ func (a *app) runStack(ctx context.Context, dryRun bool, call func(context.Conte
 		switch plan := o.Result.Plan; {
 		case plan != nil && (dryRun || o.State == stack.Refused):
 			text.WriteString(a.planText(plan) + "\n")
-		case a.format != markdown:
+		case a.format == markdown: // the message is indented as code, so that it adds no markup
+			fmt.Fprintf(&text, "## `%s` (%s)\n\n    %s\n\n", o.ID, o.State, strings.ReplaceAll(escape(o.Result.Message), "\n", "\n    "))
+		default:
 			text.WriteString(escape(fmt.Sprintf("%s (%s): %s", o.ID, o.State, o.Result.Message)) + "\n" + notesText(o.Result.Notes))
 		}
 	}
