@@ -5,8 +5,6 @@ import (
 	"crypto"
 	"crypto/x509"
 	"encoding/pem"
-	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/safehelm/safehelm/internal/errkind"
@@ -15,19 +13,30 @@ import (
 // ParsePrivateKey reads one unencrypted private key in PEM, as openssl writes it.
 func ParsePrivateKey(data []byte) (crypto.Signer, error) {
 	blocks, err := pemBlocks(data)
-	if err == nil && len(blocks) > 1 {
-		err = fmt.Errorf("it has %d PEM blocks, and one private key is needed", len(blocks))
+	if err != nil {
+		return nil, err
+	} else if len(blocks) > 1 {
+		return nil, invalidKey("it has %d PEM blocks, and one private key is needed", len(blocks))
+	}
+	var key crypto.PrivateKey
+	switch block := blocks[0]; {
+	case strings.Contains(block.Type+block.Headers["Proc-Type"], "ENCRYPTED"):
+		return nil, invalidKey("the key is encrypted; decrypt it with: openssl pkey -in FILE")
+	case block.Type == "PRIVATE KEY":
+		key, err = x509.ParsePKCS8PrivateKey(block.Bytes)
+	case block.Type == "EC PRIVATE KEY":
+		key, err = x509.ParseECPrivateKey(block.Bytes)
+	case block.Type == "RSA PRIVATE KEY":
+		key, err = x509.ParsePKCS1PrivateKey(block.Bytes)
+	default:
+		return nil, invalidKey("it holds %.40q, and a PRIVATE KEY is needed", block.Type)
 	}
 	if err != nil {
-		return nil, errkind.Mark(errkind.ErrInvalid, err)
-	}
-	key, err := privateKey(blocks[0])
-	if err != nil {
-		return nil, errkind.Mark(errkind.ErrInvalid, err)
+		return nil, invalidKey("%w; %s", err, usableKeys)
 	}
 	signer, ok := key.(crypto.Signer)
 	if !ok {
-		return nil, errkind.Errorf(errkind.ErrInvalid, "a %T cannot sign", key)
+		return nil, invalidKey("a %T cannot sign; %s", key, usableKeys)
 	}
 	if _, err := algorithmOf(signer.Public()); err != nil {
 		return nil, err
@@ -35,25 +44,11 @@ func ParsePrivateKey(data []byte) (crypto.Signer, error) {
 	return signer, nil
 }
 
-func privateKey(block *pem.Block) (crypto.PrivateKey, error) {
-	switch {
-	case strings.Contains(block.Type+block.Headers["Proc-Type"], "ENCRYPTED"):
-		return nil, errors.New("the key is encrypted; decrypt it with: openssl pkey -in FILE")
-	case block.Type == "PRIVATE KEY":
-		return x509.ParsePKCS8PrivateKey(block.Bytes)
-	case block.Type == "EC PRIVATE KEY":
-		return x509.ParseECPrivateKey(block.Bytes)
-	case block.Type == "RSA PRIVATE KEY":
-		return x509.ParsePKCS1PrivateKey(block.Bytes)
-	}
-	return nil, fmt.Errorf("it holds %.40q, and a PRIVATE KEY is needed", block.Type)
-}
-
 // ParsePublicKeys reads one or more public keys in PEM, as openssl writes them.
 func ParsePublicKeys(data []byte) ([]crypto.PublicKey, error) {
 	blocks, err := pemBlocks(data)
 	if err != nil {
-		return nil, errkind.Mark(errkind.ErrInvalid, err)
+		return nil, err
 	}
 	keys := make([]crypto.PublicKey, len(blocks))
 	for i, block := range blocks {
@@ -63,16 +58,20 @@ func ParsePublicKeys(data []byte) ([]crypto.PublicKey, error) {
 		case "RSA PUBLIC KEY":
 			keys[i], err = x509.ParsePKCS1PublicKey(block.Bytes)
 		default:
-			err = fmt.Errorf("it holds %.40q, and a PUBLIC KEY is needed; make one with: openssl pkey -pubout -in PRIVATE_KEY", block.Type)
-		}
-		if err == nil {
-			_, err = algorithmOf(keys[i])
+			return nil, invalidKey("it holds %.40q, and a PUBLIC KEY is needed; make one with: openssl pkey -pubout -in PRIVATE_KEY", block.Type)
 		}
 		if err != nil {
-			return nil, errkind.Mark(errkind.ErrInvalid, err)
+			return nil, invalidKey("%w; %s", err, usableKeys)
+		}
+		if _, err := algorithmOf(keys[i]); err != nil {
+			return nil, err
 		}
 	}
 	return keys, nil
+}
+
+func invalidKey(format string, args ...any) error {
+	return errkind.Errorf(errkind.ErrInvalid, format, args...)
 }
 
 // pemBlocks returns at least one block, and leaves out the parameters that
@@ -86,9 +85,9 @@ func pemBlocks(data []byte) (blocks []*pem.Block, _ error) {
 		}
 	}
 	if unread > 0 { // pem.Decode skips such a block in silence
-		return nil, errors.New("a PEM block in it is damaged, indented or cut short")
+		return nil, invalidKey("a PEM block in it is damaged, indented or cut short")
 	} else if len(blocks) == 0 {
-		return nil, errors.New("it holds no key in PEM")
+		return nil, invalidKey("it holds no key in PEM")
 	}
 	return blocks, nil
 }

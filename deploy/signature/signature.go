@@ -97,6 +97,8 @@ func untrusted(why error) error {
 	return errkind.Errorf(errkind.ErrInvalid, "%w: %w", ErrUntrusted, why)
 }
 
+const usableKeys = "a key must be Ed25519, ECDSA on P-256, P-384 or P-521, or RSA of 2048 bits or more"
+
 // An algorithm is how one key signs. The key alone decides it, and nothing in a message does.
 type algorithm struct {
 	opts crypto.SignerOpts
@@ -130,6 +132,5 @@ func algorithmOf(key crypto.PublicKey) (algorithm, error) {
 			return algorithm{opts, func(digest, sig []byte) bool { return rsa.VerifyPSS(key, crypto.SHA256, digest, sig, nil) == nil }}, nil
 		}
 	}
-	return algorithm{}, errkind.Errorf(errkind.ErrInvalid,
-		"this %T cannot be used: a key must be Ed25519, ECDSA on P-256, P-384 or P-521, or RSA of 2048 bits or more", key)
+	return algorithm{}, errkind.Errorf(errkind.ErrInvalid, "this %T cannot be used: %s", key, usableKeys)
 }

@@ -140,11 +140,12 @@ func TestKeyFiles(t *testing.T) {
 
 	for text, want := range map[string]string{
 		"": "no key", public: "a PRIVATE KEY is needed", private + private: "2 PEM blocks", block("ENCRYPTED PRIVATE KEY", nil): "encrypted",
+		block("PRIVATE KEY", []byte("of another kind")): "must be Ed25519", block("EC PRIVATE KEY", nil): "must be Ed25519",
 	} {
 		_, err := signature.ParsePrivateKey([]byte(text))
 		require.ErrorContains(t, err, want)
 	}
-	for text, want := range map[string]string{"": "no key", private: "-pubout", public + public[:60]: "cut short"} {
+	for text, want := range map[string]string{"": "no key", private: "-pubout", public + public[:60]: "cut short", block("PUBLIC KEY", nil): "must be Ed25519"} {
 		_, err := signature.ParsePublicKeys([]byte(text))
 		require.ErrorContains(t, err, want)
 	}
