@@ -49,23 +49,31 @@ func (f *planFile) apply(ctx context.Context, c *call, o callOptions) error {
 	if err != nil {
 		return err
 	}
-	if f.Plan.Action == safety.Uninstall && f.Sequence > 0 {
+	uninstall := f.Plan.Action == safety.Uninstall
+	if uninstall && f.Sequence > 0 {
 		if err := c.takeRemoval(f.Sequence); err != nil {
 			return err
 		}
 	}
-	if f.Plan.Action == safety.Uninstall && step != decide.Resume {
+	switch {
+	case step == decide.Resume:
+		matcher, err := s.Settings.Compile()
+		if err != nil {
+			return err
+		}
+		return c.advance(ctx, matcher)
+	case uninstall:
 		return c.uninstall(ctx, o.uninstallOptions(), &f.Saved)
-	} else if step == decide.Resume {
-		o.Settings = s.Settings
 	}
+	return f.begin(ctx, c, o)
+}
+
+// begin plans an install, an upgrade or a rollback again, and starts it unless it is stale.
+func (f *planFile) begin(ctx context.Context, c *call, o callOptions) error {
 	matcher, err := o.Compile()
 	if err != nil {
 		return err
-	} else if step == decide.Resume {
-		return c.advance(ctx, matcher)
 	}
-
 	p := c.planner(matcher) // it copies the stored settings, before they are replaced
 	c.journal.configure(o.Settings)
 	p.saved = &f.Saved

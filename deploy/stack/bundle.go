@@ -65,7 +65,7 @@ func (s *Stack) Pack(ctx context.Context, opts PackOptions) (*Bundle, error) {
 		}
 		errs = append(errs, err)
 	}
-	return b.unless(errs)
+	return b.ifComplete(errs)
 }
 
 func pack(ctx context.Context, release deploy.Release, earlier desired.Definitions, opts PackOptions) (*bundle.Bundle, error) {
@@ -113,10 +113,11 @@ func (s *Stack) PackRemoval(sequence int64) (*Bundle, error) {
 			Delete: o.Delete, DeleteClaims: o.DeleteClaims, DeleteHooks: o.DeleteHooks, KeepHistory: o.KeepHistory,
 		})
 	}
-	return b.unless(errs)
+	return b.ifComplete(errs)
 }
 
-func (b *Bundle) unless(errs []error) (*Bundle, error) {
+// ifComplete returns b only if every release was packed.
+func (b *Bundle) ifComplete(errs []error) (*Bundle, error) {
 	if err := errors.Join(append(errs, b.check())...); err != nil {
 		return nil, &deploy.Error{Retryable: slices.ContainsFunc(errs, deploy.Retryable), Err: err}
 	}

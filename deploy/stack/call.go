@@ -39,7 +39,7 @@ type call struct {
 	goal     goal
 	members  []member
 	outcomes []Outcome
-	// unhealthy has why each release that was asked is not healthy, or "".
+	// unhealthy remembers the answers of whyUnhealthy.
 	unhealthy map[int]string
 }
 
@@ -113,7 +113,7 @@ func (c *call) run(ctx context.Context) (Result, error) {
 	return c.result()
 }
 
-// hasWork reports whether a release's plan would begin anything. If not, that has begun already, or is done.
+// hasWork reports whether a release's plan would begin something. If not, its work is under way or done.
 func hasWork(planned deploy.Result) bool {
 	if planned.Plan.Action == safety.Uninstall {
 		return planned.Revision > 0 && planned.Action != safety.Uninstall
@@ -141,6 +141,7 @@ func (c *call) mayBegin(ctx context.Context, i int) bool {
 	return true
 }
 
+// whyUnhealthy returns why a release is not healthy, or "" if it is. An uninstall waits for no one's health.
 func (c *call) whyUnhealthy(ctx context.Context, i int) string {
 	why, asked := c.unhealthy[i]
 	if asked || c.goal != deploying {
