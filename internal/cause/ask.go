@@ -2,6 +2,7 @@ package cause
 
 import (
 	"encoding/base64"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -38,7 +39,7 @@ func (e edit) asks(loss risk.Loss) bool {
 		return slices.ContainsFunc(inner, func(e edit) bool { return e.asks(loss) })
 	}
 	// An empty string is what an unset variable in a pipeline looks like.
-	if text, ok := e.now.value.(string); ok && strings.TrimSpace(text) == "" || e.gone() || e.placeholder() || e.isCorruption(loss) {
+	if text, ok := e.now.value.(string); ok && strings.TrimSpace(text) == "" || e.gone() || e.placeholder() || e.uninterpreted(loss) || e.isCorruption(loss) {
 		return false
 	}
 	return e.switchesOff() || e.concerns(loss)
@@ -46,11 +47,27 @@ func (e edit) asks(loss risk.Loss) bool {
 
 // placeholders matches what is left where a pipeline has not filled in a value:
 // a variable, a reference for vals or a Vault plugin, a missing value, or a mask.
-var placeholders = regexp.MustCompile(`^(\$\{.*\}|\$[A-Z][A-Z_]+|ref\+\w+://.+|<[^<>]+>|null|undefined|\*{3,}|` + regexp.QuoteMeta(redact.Mask) + `)$`)
+var placeholders = regexp.MustCompile(`^(\$\{.*\}|\$[A-Z][A-Z\d]*_[A-Z\d_]+|\$[A-Z]{2,}|#\{[\w.]+\}#?|\(\([\w./-]+\)\)|__[A-Z\d_]+__|%[A-Z_]{3,}%|` +
+	`ref\+\w+://.+|<[^<>]+>|null|undefined|\*{3,}|` + regexp.QuoteMeta(redact.Mask) + `)$`)
 
 func (e edit) placeholder() bool {
 	text, _ := e.now.value.(string)
 	return placeholders.MatchString(strings.TrimSpace(text))
+}
+
+// expressions matches a template action or a command substitution.
+var expressions = regexp.MustCompile(`^(\{\{.*\}\}|\$\(.*\))$`)
+
+// uninterpreted reports whether an expression, a map or a list becomes a
+// credential just as it is printed. Many charts do interpret these.
+func (e edit) uninterpreted(loss risk.Loss) bool {
+	switch now := e.now.value.(type) {
+	case string:
+		return now == loss.Replacement && expressions.MatchString(now)
+	case map[string]any, []any:
+		return fmt.Sprint(now) == loss.Replacement
+	}
+	return false
 }
 
 // isCorruption reports whether the new value is the old one after an accident: a
@@ -90,6 +107,9 @@ func (e edit) switchesOff() bool {
 	}
 	return e.now.value == false
 }
+
+// lostSwitch reports whether the edit takes away a value that turned something on.
+func (e edit) lostSwitch() bool { return e.gone() && e.was.value == true }
 
 // renames reports whether the edit is to a name from which a chart derives others.
 func (e edit) renames() bool {

@@ -252,6 +252,28 @@ func TestWithNoChart(t *testing.T) {
 	}
 }
 
+func TestWithNoChartUnrelatedSwitchesAreNotBlamed(t *testing.T) {
+	in := upgrade(t, stored+"metrics: {enabled: true}", shop, "")
+	in.Render = nil
+	assert.Equal(t, "storage /persistence/enabled", verdicts(explain(t, in)))
+}
+
+func TestAPasswordThatArrivesUninterpretedDoesNotAsk(t *testing.T) {
+	for _, now := range []string{`"{{ db_password }}"`, `"$(cat password)"`, "{swordfish}", "[swordfish]"} {
+		assert.Equal(t, "credential /auth/password", verdicts(explain(t, upgrade(t, "auth: {password: a}", shop, "auth: {password: "+now+"}"))), now)
+	}
+	expanding := strings.Replace(shop, `v "/auth/password" "default"`, `v "/auth/password" "default" | len`, 1)
+	assert.Equal(t, "credential asked /auth/password", verdicts(explain(t, upgrade(t, "auth: {password: a}", expanding, `auth: {password: "{{ .Values.b }}"}`))))
+}
+
+func TestAMisspeltKeyOfAFreeFormMapDoesNotAsk(t *testing.T) {
+	chart := strings.Replace(shop, `{{ json (v "/extraEnv" nil) }}`,
+		`[{{ range $name, $ref := v "/vars" nil }}{name: {{ $name }}, valueFrom: {{ json $ref }} },{{ end }}]`, 1)
+	in := upgrade(t, "", chart, "vars: {db_passwodr: {secretKeyRef: {name: db, key: password}}}")
+	in.Earlier[0], in.Change.Live = revision(t, chart, "vars: {db_password: {secretKeyRef: {name: db, key: password}}}")
+	assert.Equal(t, "credential /vars/db_password/secretKeyRef/key /vars/db_password/secretKeyRef/name", verdicts(explain(t, in)))
+}
+
 func TestWording(t *testing.T) {
 	in := upgrade(t, stored+balanced+"auth: {password: hunter2}", shop, "service: {type: ClusterIP}, auth: {password: swordfish}")
 	in.Origin = func(string) (string, int) { return "prod.yaml", 3 }

@@ -130,7 +130,13 @@ func (c *comparison) trace(loss risk.Loss) (causes []edit, certain bool) {
 	// The likely causes go first, where the search finds them in the fewest renders.
 	likely, others := partition(c.edits, func(e edit) bool { return e.switchesOff() || e.concerns(loss) })
 	spared := func(o outcome) bool { return o.spares(loss) }
+	misspelt, _ := partition(c.edits, func(gone edit) bool {
+		return slices.ContainsFunc(c.edits, func(added edit) bool { return respelt(gone, added) })
+	})
 	switch {
+	// A free-form map reads a misspelt key too, which must not pass for the cause.
+	case len(misspelt) > 0 && spared(c.without(misspelt)):
+		causes = c.search(spared, misspelt)
 	case spared(c.without(c.edits)):
 		causes = c.search(spared, slices.Concat(likely, others))
 	// The earlier values may not suit a new chart, as when it has renamed their keys.
@@ -182,9 +188,10 @@ func (c *comparison) infer(loss risk.Loss) (causes []edit, asked bool) {
 	if len(read) == 1 && sameChart {
 		return read, c.asks(read[0], loss)
 	}
-	causes, _ = partition(read, func(e edit) bool {
-		return e.concerns(loss) || e.renames() || e.switchesOff() && e.namesPartOf(loss.Object) || e.gone() && e.was.value == true
-	})
+	related := func(e edit) bool {
+		return e.concerns(loss) || e.renames() || (e.switchesOff() || e.lostSwitch()) && e.namesPartOf(loss.Object)
+	}
+	causes, _ = partition(read, func(e edit) bool { return related(e) || e.lostSwitch() })
 	asking, doubtful := partition(causes, func(e edit) bool { return c.asks(e, loss) })
 	exact := slices.ContainsFunc(asking, func(e edit) bool { return e.hasExactValue(loss) })
 	// An edit that only concerns the lost thing, such as a volume's new size, is no
@@ -199,7 +206,10 @@ func (c *comparison) infer(loss risk.Loss) (causes []edit, asked bool) {
 	doubt := slices.ContainsFunc(doubtful, func(e edit) bool {
 		return !slices.ContainsFunc(asking, func(a edit) bool { return a.switchesOff() && a.sectionContains(e) })
 	})
-	if len(causes) == 0 && sameChart {
+	// Any lost switch casts doubt, but is named only if no related key is lost.
+	if slices.ContainsFunc(causes, func(e edit) bool { return related(e) && e.gone() }) {
+		causes, _ = partition(causes, related)
+	} else if len(causes) == 0 && sameChart {
 		causes = read
 	}
 	return causes, len(asking) > 0 && !doubt && (sameChart || exact)

@@ -167,12 +167,23 @@ func hostsOf(key bundle.Key, obj *unstructured.Unstructured) (hosts, secure []st
 	return hosts, secure
 }
 
-// droppedHosts finds the hosts that the release stops serving, or serves without TLS.
+// certifiedHosts returns the hosts for which an Ingress names a certificate. The
+// others that have TLS get the controller's default one.
+func certifiedHosts(obj *unstructured.Unstructured) (hosts []string) {
+	for _, tls := range object.Items(obj.Object, "spec", "tls") {
+		if object.Text(tls, "secretName") != "" {
+			hosts = append(hosts, texts(tls["hosts"])...)
+		}
+	}
+	return hosts
+}
+
+// droppedHosts finds the hosts that the release stops serving, or serves without TLS or their certificate.
 func droppedHosts(c Change) (losses []Loss) {
-	var served, plain []string
+	var served, plain, certified []string
 	for key, planned := range c.Planned {
 		hosts, secure := hostsOf(key, planned)
-		served = append(served, hosts...)
+		served, certified = append(served, hosts...), append(certified, certifiedHosts(planned)...)
 		// A route's TLS is configured on its Gateway.
 		if key.Group != gatewayGroup {
 			plain = append(plain, slices.DeleteFunc(slices.Clone(hosts), func(host string) bool { return slices.Contains(secure, host) })...)
@@ -184,27 +195,36 @@ func droppedHosts(c Change) (losses []Loss) {
 		}
 		hosts, secure := hostsOf(key, live)
 		for _, host := range hosts {
-			if !slices.Contains(served, host) {
+			switch {
+			case !slices.Contains(served, host):
 				losses = append(losses, lossf(safety.RiskRoute, key, host, "stops serving host %s", host))
-			} else if slices.Contains(secure, host) && slices.Contains(plain, host) {
+			case slices.Contains(secure, host) && slices.Contains(plain, host):
 				losses = append(losses, lossf(safety.RiskRoute, key, host, "serves host %s without TLS", host))
+			case c.Planned[key] != nil && slices.Contains(certifiedHosts(live), host) && !slices.Contains(certified, host):
+				losses = append(losses, lossf(safety.RiskRoute, key, host, "no longer names a certificate for host %s", host))
 			}
 		}
 	}
 	return losses
 }
 
-// exposedPorts returns the ports of a Service that are reached from outside the cluster.
-func exposedPorts(obj *unstructured.Unstructured) (ports []string) {
+// exposedPorts maps the ports of a Service that are reached from outside the
+// cluster to the node ports that clients use, or to 0.
+func exposedPorts(obj *unstructured.Unstructured) map[string]int64 {
+	ports := map[string]int64{}
 	if obj != nil && (serviceType(obj) == "LoadBalancer" || serviceType(obj) == "NodePort") {
 		for _, port := range object.Items(obj.Object, "spec", "ports") {
-			ports = append(ports, fmt.Sprintf("%v/%s", port["port"], cmp.Or(object.Text(port, "protocol"), "TCP")))
+			var nodePort int64
+			if serviceType(obj) == "NodePort" {
+				nodePort, _ = number(port["nodePort"])
+			}
+			ports[fmt.Sprintf("%v/%s", port["port"], cmp.Or(object.Text(port, "protocol"), "TCP"))] = nodePort
 		}
 	}
 	return ports
 }
 
-// droppedPorts finds the ports that a Service stops exposing.
+// droppedPorts finds the ports that a Service stops exposing, or moves on the nodes.
 func droppedPorts(c Change) (losses []Loss) {
 	for key, live := range c.Live.sorted() {
 		if !object.IsCore(key, "Service") || c.Retained[key] {
@@ -214,9 +234,11 @@ func droppedPorts(c Change) (losses []Loss) {
 		if len(after) == 0 && isLoadBalancer(key, live) {
 			continue // releasedAddresses reports it
 		}
-		for _, port := range exposedPorts(live) {
-			if !slices.Contains(after, port) {
+		for port, from := range exposedPorts(live) {
+			if to, kept := after[port]; !kept {
 				losses = append(losses, lossf(safety.RiskRoute, key, port, "stops exposing port %s", port))
+			} else if from != 0 && to != 0 && from != to {
+				losses = append(losses, lossf(safety.RiskRoute, key, port, "moves port %s from node port %d to %d", port, from, to))
 			}
 		}
 	}

@@ -233,6 +233,8 @@ func TestAddresses(t *testing.T) {
 func TestRoutes(t *testing.T) {
 	ingress := func(spec string) string { return manifest("networking.k8s.io/v1", "Ingress", "i", "spec: {"+spec+"}") }
 	const host, tls = "rules: [{host: a}]", ", tls: [{hosts: [a]}]"
+	certified := func(name string) string { return ", tls: [{hosts: [a], secretName: " + name + "}]" }
+	onNodes := func(fields string) string { return service("type: NodePort, ports: [{port: 80, " + fields + "}]") }
 	cases{
 		"a host goes":     {ingress("rules: [{host: a}, {host: b}]"), ingress(host), "Ingress i stops serving host b"},
 		"a host comes":    {ingress(host), ingress("rules: [{host: a}, {host: b}]"), ""},
@@ -240,9 +242,13 @@ func TestRoutes(t *testing.T) {
 		"to an HTTPRoute": {ingress(host + tls), manifest("gateway.networking.k8s.io/v1", "HTTPRoute", "r", "spec: {hostnames: [a]}"), ""},
 		"an exposed port": {service("type: NodePort, ports: [{port: 80}, {port: 53, protocol: UDP}]"), service("type: NodePort, ports: [{port: 80, protocol: TCP}]"),
 			"Service web stops exposing port 53/UDP"},
-		"an inner port":      {service("ports: [{port: 80}]"), service("ports: [{port: 81}]"), ""},
-		"a selector":         {web("", "") + service("selector: {app: web}"), web("", "") + service("selector: {app: wbe}"), "Service web selects none of the release's pods any more"},
-		"pods of some other": {service("selector: {app: a}"), service("selector: {app: b}"), ""},
+		"its certificate goes":   {ingress(host + certified("old")), ingress(host + tls), "Ingress i no longer names a certificate for host a"},
+		"another certificate":    {ingress(host + certified("old")), ingress(host + certified("new")), ""},
+		"another node port":      {onNodes("nodePort: 30001"), onNodes("nodePort: 30002"), "Service web moves port 80/TCP from node port 30001 to 30002"},
+		"one that is left alone": {onNodes("nodePort: 30001"), onNodes(""), ""},
+		"an inner port":          {service("ports: [{port: 80}]"), service("ports: [{port: 81}]"), ""},
+		"a selector":             {web("", "") + service("selector: {app: web}"), web("", "") + service("selector: {app: wbe}"), "Service web selects none of the release's pods any more"},
+		"pods of some other":     {service("selector: {app: a}"), service("selector: {app: b}"), ""},
 	}.run(t, safety.RiskRoute)
 }
 
