@@ -112,12 +112,13 @@ func (u *usageReader) knownOf(ctx context.Context, d safety.Deletion) (use delet
 }
 
 // ofHook returns what depends on a hook's object. Hooks are deleted in every
-// rollout, so to save lists only a custom resource is checked for what it owns.
+// rollout, so to save lists only a custom resource is checked for what it owns,
+// and only a namespaced object for its users.
 func (u *usageReader) ofHook(ctx context.Context, live *unstructured.Unstructured) (use deletion.Use, err error) {
-	if key := bundle.KeyOf(live); kindorder.Listed(key.Kind) {
-		use.By, err = u.user(ctx, key)
-	} else {
+	if key := bundle.KeyOf(live); !kindorder.Listed(key.Kind) {
 		use.Owns, err = u.protectedDependent(ctx, live)
+	} else if key.Namespace != "" {
+		use.By, err = u.user(ctx, key)
 	}
 	return use, err
 }
@@ -145,6 +146,14 @@ func (u *usageReader) user(ctx context.Context, key bundle.Key) (*unstructured.U
 		u.indexed[key.Namespace] = true
 	}
 	for _, user := range u.users[key] {
+		// An account's pull secrets matter only while some workload runs under it.
+		if account := bundle.KeyOf(user); object.IsCore(account, "ServiceAccount") {
+			if pods, err := u.user(ctx, account); err != nil {
+				return nil, err
+			} else if pods == nil {
+				continue
+			}
+		}
 		if stays, err := u.ownership(ctx).Stays(user); stays || err != nil {
 			return user, err
 		}

@@ -70,6 +70,33 @@ func TestACertificateThatTheReleaseServesIsInUse(t *testing.T) {
 	})
 }
 
+func TestThePullSecretOfAnAccountIsInUseIfTheAccountIs(t *testing.T) {
+	everywhere(t, func(w *world) {
+		account := document("v1", "ServiceAccount", "runner", "imagePullSecrets: [{name: pull}]")
+		web := with(deployment("web", "a"), "spec: {template: {spec: {serviceAccountName: runner}}}")
+		w.deploy(w.release(ballast(account, web, secret("pull", "{a: b}"))...))
+		require.Contains(w, changes(w.deploy(w.release(ballast(account, web)...)).Plan), "retain Secret/pull")
+		w.reconcile(w.release(ballast(account, web)...))
+		w.has("Secret/pull")
+		w.uninstall(deploy.UninstallOptions{})
+		w.lacks("Secret/pull")
+	})
+}
+
+func TestAPriorityClassThatPodsNameIsInUse(t *testing.T) {
+	everywhere(t, func(w *world) {
+		name := w.ns
+		class := document("scheduling.k8s.io/v1", "PriorityClass", name, "value: 5")
+		web := with(deployment("web", "a"), "spec: {template: {spec: {priorityClassName: "+name+"}}}")
+		w.deploy(w.release(ballast(class, web)...))
+		require.Contains(w, changes(w.deploy(w.release(ballast(web)...)).Plan), "retain PriorityClass/"+name)
+		w.reconcile(w.release(ballast(web)...))
+		w.has("PriorityClass/" + name)
+		w.uninstall(deploy.UninstallOptions{})
+		w.lacks("PriorityClass/" + name)
+	})
+}
+
 func TestAPodThatNothingReplacesKeepsItsSecret(t *testing.T) {
 	underControllers(t, func(w *world) {
 		release := func(name string) deploy.Release {

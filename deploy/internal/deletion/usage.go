@@ -49,7 +49,12 @@ func (u Usage) Describe(d safety.Deletion) safety.Deletion { return u[d.Object].
 
 // Usable reports whether pods can name an object of this kind.
 func Usable(key bundle.Key) bool {
-	return key.Group == "" && slices.Contains([]string{"Secret", "ConfigMap", "ServiceAccount", "PersistentVolumeClaim"}, key.Kind)
+	return key == priorityClass(key.Name) ||
+		key.Group == "" && slices.Contains([]string{"Secret", "ConfigMap", "ServiceAccount", "PersistentVolumeClaim"}, key.Kind)
+}
+
+func priorityClass(name string) bundle.Key {
+	return bundle.Key{Group: "scheduling.k8s.io", Kind: "PriorityClass", Name: name}
 }
 
 // WorkloadKinds returns the kinds to list for [Users]. The pods of any other
@@ -61,8 +66,9 @@ func WorkloadKinds() []schema.GroupKind {
 	}
 }
 
-// Users returns, for each object in a namespace, the workloads that name it. A
-// pod counts for itself unless a workload among the objects keeps it up to date.
+// Users returns, for each object in a namespace, the workloads that name it. With
+// no namespace, it does so for cluster-scoped objects. A pod counts for itself
+// unless a workload among the objects keeps it up to date.
 func Users(namespace string, objects []*unstructured.Unstructured) map[bundle.Key][]*unstructured.Unstructured {
 	updating := map[bundle.Key]bool{}
 	for _, obj := range objects {
@@ -70,23 +76,32 @@ func Users(namespace string, objects []*unstructured.Unstructured) map[bundle.Ke
 	}
 	users := map[bundle.Key][]*unstructured.Unstructured{}
 	for _, obj := range objects {
-		if obj.GetNamespace() != namespace || !Runs(obj) || updating[workloadOf(obj)] {
+		if namespace != "" && obj.GetNamespace() != namespace || !Runs(obj) || updating[workloadOf(obj)] {
 			continue
 		}
 		for _, key := range Uses(obj) {
-			users[key] = append(users[key], obj)
+			if (key.Namespace == "") == (namespace == "") {
+				users[key] = append(users[key], obj)
+			}
 		}
 	}
 	return users
 }
 
-// Uses returns what the pods of a workload name, and the certificates that an
-// Ingress or a Gateway serves.
+// Uses returns what the pods of a workload name, the pull secrets of a service
+// account, and the certificates that an Ingress or a Gateway serves.
 func Uses(obj *unstructured.Unstructured) (keys []bundle.Key) {
 	for _, ref := range workload.References(obj) {
 		keys = append(keys, ref.Key)
 	}
+	if name := object.Text(workload.PodSpec(obj), "priorityClassName"); name != "" {
+		keys = append(keys, priorityClass(name))
+	}
 	switch key := bundle.KeyOf(obj); key.GroupKind().String() {
+	case "ServiceAccount":
+		for _, ref := range object.Items(obj.Object, "imagePullSecrets") {
+			keys = append(keys, bundle.Key{Kind: "Secret", Namespace: key.Namespace, Name: object.Text(ref, "name")})
+		}
 	case "Ingress.networking.k8s.io":
 		for _, tls := range object.Items(obj.Object, "spec", "tls") {
 			keys = append(keys, bundle.Key{Kind: "Secret", Namespace: key.Namespace, Name: object.Text(tls, "secretName")})
