@@ -188,6 +188,8 @@ func TestVendorsKubeVersion(t *testing.T) {
 		assert.Equal(t, "v1.34.3-eks-abc 34+ v1.34.3-eks-abc", got)
 		_, err = notes(e, "v1.24.3-eks-abc", "24+")
 		assert.ErrorContains(t, err, "requires Kubernetes")
+		_, err = notes(e, "1.34+", "")
+		assert.NoError(t, err, "a suffix need not be one of semantic versioning")
 	}
 	got, err := notes(engines[1], "v1.34.3-eks-abc", "")
 	require.NoError(t, err)

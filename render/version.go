@@ -30,10 +30,10 @@ func parseKubeVersion(text string) (engine.KubeVersion, error) {
 }
 
 // meetsKubeVersion reports whether kube meets a chart's constraint, with or
-// without a vendor's suffix, which semantic versioning takes for a prerelease.
+// without a vendor's suffix, which semantic versioning takes for a prerelease or refuses.
 func meetsKubeVersion(constraint string, kube engine.KubeVersion) bool {
-	plain, _, _ := strings.Cut(kube.Version, "-")
-	return charttree.InRange(constraint, kube.Version) || charttree.InRange(constraint, plain)
+	plain, err := version.ParseGeneric(kube.Version)
+	return charttree.InRange(constraint, kube.Version) || err == nil && charttree.InRange(constraint, plain.String())
 }
 
 // digestSuffix is what Flux puts in place of a chart's build metadata: the start
