@@ -15,7 +15,7 @@ import (
 //
 // A map is merged as Kustomize merges it, which differs from [StrategicMergePatch]:
 // the items that it names move to the front of their lists, ports are told apart by
-// protocol too, and "$patch" works in any map, of a custom kind as well.
+// protocol too, and "$patch" works in the maps of a custom kind as well.
 //
 // A list is a [JSONPatch] in which "add" makes missing parents and "replace" sets a
 // key that is absent.

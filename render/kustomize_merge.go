@@ -21,6 +21,9 @@ func kustomizeInto(obj Object, data []byte) (map[string]any, error) {
 	if err := kjson.Unmarshal(data, &patch); err != nil {
 		return nil, err
 	}
+	if patch["$patch"] == "replace" { // Kustomize ignores such a patch, so applying it could do harm
+		return nil, errors.New(`"$patch: replace" cannot replace a whole object; put it in the map to replace, such as spec`)
+	}
 	meta, builtIn := migrate.PatchMeta(obj.GroupVersionKind())
 	if builtIn {
 		for _, container := range workload.Containers(workload.PodSpec(obj.Unstructured)) {

@@ -43,6 +43,7 @@ func TestKustomizePatchMerges(t *testing.T) {
 		"a custom kind's map":       {kind: custom, spec: "{a: {b: 1}, list: [{name: a}]}", patch: "{a: {$patch: replace, c: 2}, list: [{name: b}]}", want: "{a: {c: 2}, list: [{name: b}]}"},
 		"a custom kind's list":      {kind: custom, spec: "{list: [{name: a}]}", patch: "{list: [{name: a, $patch: delete}]}", refusal: `"list" has no merge key`},
 		"an item with no key":       {kind: service, spec: dns, patch: "{ports: [{name: u}]}", refusal: `lacks its merge key "port"`},
+		"the whole object":          {kind: service, spec: dns, patch: "{}\n$patch: replace", refusal: "cannot replace a whole object"},
 		"a map for a list":          {kind: service, spec: dns, patch: "{ports: {port: 53}}", refusal: "the object has something else"},
 	} {
 		chart := files{"templates/a.yaml": "{" + c.kind + ", metadata: {name: a}, spec: " + c.spec + "}"}.chart(t)
