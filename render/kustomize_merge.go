@@ -86,7 +86,8 @@ func mergeMap(old any, patch map[string]any, meta strategicpatch.LookupPatchMeta
 		}
 		if err != nil {
 			return nil, err
-		} else if value == nil || name == "$patch" {
+		}
+		if value == nil || name == "$patch" {
 			delete(fields, name)
 		} else {
 			fields[name] = value
@@ -123,7 +124,8 @@ func mergeList(old, patch []any, key string, meta strategicpatch.LookupPatchMeta
 			if err != nil {
 				return nil, err
 			}
-			if found = true; inPlace {
+			found = true
+			if inPlace {
 				old[i] = merged
 			} else {
 				front, old[i] = append(front, merged), nil
