@@ -125,7 +125,7 @@ func (c *call) driver(matcher *drift.Matcher) *driver {
 		planner: planner, records: c.records(), pruner: pruner, ttls: ttls,
 		applier: &applier{
 			journal: c.journal, manifests: c.manifests, checker: planner.checker, writer: c.writer,
-			pruner: pruner, ttls: ttls, report: c.report, now: c.now,
+			pruner: pruner, ttls: ttls, crds: &crdWaiter{view: c.view, memo: c.memo}, report: c.report,
 		},
 		hooks: &hookRunner{
 			journal: c.journal, manifests: c.manifests, inspector: inspector, writer: c.writer,

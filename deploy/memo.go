@@ -24,6 +24,7 @@ type memo struct {
 	drift        driftFindings
 	explanations explanations
 	lists        listHints
+	crds         awaitedCRDs
 	// lock and pending measure the age of another writer's lock, and of Helm's pending revision.
 	lock, pending firstSeen
 	// lastHolder is the holder ID of this Deployer's last lock. That call has

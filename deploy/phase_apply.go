@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -33,8 +32,8 @@ type applier struct {
 	writer    *writer
 	pruner    *pruner
 	ttls      *ttlKeeper
+	crds      *crdWaiter
 	report    *reporter
-	now       func() time.Time
 }
 
 // errImmutable marks an update that needs a recreation which was not planned.
@@ -48,6 +47,9 @@ func runSnapshot(in *inspector, s *state.State) preflight.Snapshot {
 // prepare applies namespaces and CRDs, and waits until the CRDs are served.
 func (a *applier) prepare(ctx context.Context) (outcome, error) {
 	s := a.journal.state
+	if out, err := a.crds.stillWaiting(ctx, &s.Op); err != nil || out != done {
+		return out, err
+	}
 	rev, err := a.readRevision(ctx)
 	if err != nil {
 		return outcome{}, err
@@ -59,7 +61,7 @@ func (a *applier) prepare(ctx context.Context) (outcome, error) {
 	if out, err := a.applyAll(ctx, rev, first); err != nil || out != done {
 		return out, err
 	}
-	if out, err := a.awaitCRDs(ctx, rev, first); err != nil || out != done {
+	if out, err := a.crds.await(ctx, &s.Op, rev, first); err != nil || out != done {
 		return out, err
 	}
 	a.journal.hint(func(s *state.State) { s.Op.CRDs = nil })
@@ -113,31 +115,6 @@ func (a *applier) recheck(ctx context.Context, rev *desired.Revision, hooksFirst
 	a.journal.hint(func(s *state.State) { rechecked.NoteIn(&s.Op) })
 	if len(rechecked.Problems) > 0 {
 		return failed("%s", preflight.ProblemsText(rechecked.Problems)), nil
-	}
-	return done, nil
-}
-
-// awaitCRDs waits until the CRDs among objects are established and served.
-func (a *applier) awaitCRDs(ctx context.Context, rev *desired.Revision, objects []*desired.Object) (outcome, error) {
-	v := a.checker.view
-	var waiting []string
-	for _, o := range objects {
-		if object.IsCRD(o.Key) && !readiness.Established(v.live[o.Key].Object) {
-			waiting = append(waiting, fmt.Sprintf("%s is not established", o.Key))
-		}
-	}
-	if len(waiting) > 0 {
-		return waitingFor("%s", printable.List(waiting)), nil
-	}
-	if len(readiness.Unserved(rev, objects, v.apis())) == 0 {
-		return done, nil
-	}
-	if err := v.rediscover(ctx); err != nil {
-		return outcome{}, err
-	}
-	// A CRD that is excluded, or that already existed, may never serve the chart's versions.
-	if waiting := readiness.Unserved(rev, objects, v.apis()); len(waiting) > 0 && a.now().Sub(a.journal.state.Op.Since) < pollLatest {
-		return waitingFor("%s", printable.List(waiting)), nil
 	}
 	return done, nil
 }
