@@ -17,7 +17,7 @@ import (
 // Overwritten returns the objects in one YAML document that a later one replaces.
 func Overwritten(document string) []bundle.Key {
 	var root yaml.Node
-	if strings.Count("\n"+document, "\nmetadata:") < 2 || yaml.Unmarshal([]byte(document), &root) != nil || len(root.Content) == 0 {
+	if !repeatsMetadata(document) || yaml.Unmarshal([]byte(document), &root) != nil || len(root.Content) == 0 {
 		return nil
 	}
 	var apiVersions, kinds []string
@@ -42,6 +42,12 @@ func Overwritten(document string) []bundle.Key {
 	}
 	last := keys[len(keys)-1]
 	return slices.DeleteFunc(keys, func(key bundle.Key) bool { return key == last || key.Name == "" })
+}
+
+// repeatsMetadata spares nearly every document a parse.
+func repeatsMetadata(document string) bool {
+	n := strings.Count(document, "\nmetadata:")
+	return n > 1 || n == 1 && strings.HasPrefix(document, "metadata:")
 }
 
 func identity(metadata *yaml.Node) (key bundle.Key) {

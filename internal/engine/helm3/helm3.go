@@ -55,9 +55,9 @@ func capabilities(in engine.Input) any {
 func (Engine) Split(text string) []string {
 	const blanks = " \t\n\f\r"
 	var parts []string
-	for rest, more := "\n"+strings.TrimSpace(text), true; more; rest = strings.TrimLeft(rest, blanks) {
+	for rest, more := strings.TrimPrefix(strings.TrimSpace(text), "---"), true; more; {
 		var part string
-		part, rest, more = strings.Cut(rest, "\n---")
+		part, rest, more = strings.Cut(strings.TrimLeft(rest, blanks), "\n---")
 		if strings.Trim(part, blanks) != "" {
 			parts = append(parts, strings.TrimSpace(part))
 		}

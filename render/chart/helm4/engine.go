@@ -79,11 +79,12 @@ func capabilities(in engine.Input) any {
 // the blanks at the end of a document, which a block scalar may hold.
 func (helm4) Split(text string) []string {
 	var parts []string
-	for rest, more := "\n"+strings.TrimLeftFunc(text, unicode.IsSpace), true; more; {
-		var part string
-		if part, rest, more = strings.Cut(rest, "\n---"); more {
-			part += "\n"
+	for rest := strings.TrimPrefix(strings.TrimLeftFunc(text, unicode.IsSpace), "---"); rest != ""; {
+		part := rest
+		if end := strings.Index(rest, "\n---"); end >= 0 {
+			part = rest[:end+1]
 		}
+		rest = strings.TrimPrefix(rest[len(part):], "---")
 		if part = strings.TrimLeftFunc(part, unicode.IsSpace); part != "" {
 			parts = append(parts, part)
 		}
