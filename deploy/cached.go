@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/safehelm/safehelm/deploy/internal/decide"
+	"github.com/safehelm/safehelm/deploy/internal/observed"
 	"github.com/safehelm/safehelm/deploy/internal/readiness"
 	"github.com/safehelm/safehelm/deploy/internal/state"
 	"github.com/safehelm/safehelm/render/bundle"
@@ -66,6 +67,7 @@ func newCachedCall(ctx context.Context, d *Deployer, id ID, hasInput bool) *cach
 		id: id, memo: memo, store: d.store, reader: reader, view: newView(newCatalog(d), reader, oneByOne(reader), new(secrets)),
 		caller: d.opts.caller(hasInput, awaitedIn(ctx, d, id)), checks: d.opts.Readiness, now: d.now(),
 	}
+	c.view.live = make(observed.Objects, len(memo.state.Entries)) // growing it would be a sixth of the call
 	c.diagnoser = newDiagnoser(d, id, memo.state, &c.memo, c.view.secrets)
 	if store, ok := d.store.(CachingStore); ok {
 		c.store = store.WithReader(reader)

@@ -72,10 +72,11 @@ func (found driftFindings) carryOver(ctx context.Context, v *view, s *state.Stat
 	if next.scope != found.scope {
 		found.byObject = nil
 	}
+	now := v.now()
 	for _, e := range entries {
 		if f, ok, err := found.byObject[e.Key].stillHolds(ctx, v, e); err != nil {
 			return driftFindings{}, nil, err
-		} else if ok && f.suffices(check, v.now()) {
+		} else if ok && f.suffices(check, now) {
 			next.byObject[e.Key] = f
 		} else {
 			toCompare = append(toCompare, e)

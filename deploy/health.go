@@ -2,7 +2,6 @@ package deploy
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -60,7 +59,7 @@ func (h *Health) String() string {
 	for _, status := range []HealthStatus{Unhealthy, HealthUnknown, Progressing} {
 		for _, o := range h.Objects {
 			if o.Status == status {
-				lines = append(lines, fmt.Sprintf("%s: %s", o.Object, o.Message))
+				lines = append(lines, o.Object.String()+": "+o.Message)
 			}
 		}
 	}

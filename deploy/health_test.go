@@ -139,6 +139,21 @@ func TestAnObjectThatCannotBeReadIsUnknown(t *testing.T) {
 	require.Contains(w, health.String(), `cannot get resource "configmaps"`)
 }
 
+func TestHealthIsJudgedAgainWhenAnObjectChanges(t *testing.T) {
+	w := inMemory(t)
+	w.restart(deploy.Options{Cache: w.memory.Cache()})
+	w.deploy(w.release(configMap("a", "1"), deployment("web", "a")))
+	for _, step := range []struct {
+		outcome deploytest.Outcome
+		want    deploy.HealthStatus
+	}{{deploytest.Ready, deploy.Healthy}, {deploytest.Failed, deploy.Unhealthy}, {deploytest.Ready, deploy.Healthy}} {
+		w.memory.SetOutcome(w.ref("Deployment/web"), step.outcome)
+		first := w.health()
+		require.Equal(w, step.want, first.Status)
+		require.Equal(w, first, w.health())
+	}
+}
+
 func TestChecksOfOneRelease(t *testing.T) {
 	w := inMemory(t)
 	says := func(waiting string) deploy.ReadyCheck {

@@ -22,6 +22,7 @@ type memo struct {
 	chart        state.ChartInfo
 	chartRecord  types.UID
 	drift        driftFindings
+	health       lastHealth
 	explanations explanations
 	lists        listHints
 	crds         awaitedCRDs

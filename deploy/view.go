@@ -46,7 +46,7 @@ func (v *view) read(ctx context.Context, refs []object.Ref) error {
 		return err
 	}
 	apis, wanted := v.apis(), make([]object.Ref, 0, len(refs))
-	asked := map[object.Ref]bool{} // an object is often both desired and in the inventory
+	asked := make(map[object.Ref]bool, len(refs)) // an object is often both desired and in the inventory
 	for _, ref := range refs {
 		if _, seen := v.live[ref.Key]; seen || asked[ref] {
 			continue
