@@ -12,8 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/safehelm/safehelm/internal/object"
-	"github.com/safehelm/safehelm/internal/valuetree"
-	"github.com/safehelm/safehelm/internal/workload"
 	"github.com/safehelm/safehelm/render/bundle"
 	"github.com/safehelm/safehelm/safety"
 )
@@ -243,33 +241,4 @@ func droppedPorts(c Change) (losses []Loss) {
 		}
 	}
 	return losses
-}
-
-// emptiedSelectors finds the Services that select some of the release's pods, and would select none.
-func emptiedSelectors(c Change) (losses []Loss) {
-	for key, live := range c.Live.sorted() {
-		planned := c.Planned[key]
-		if object.IsCore(key, "Service") && planned != nil && child(planned.Object, "spec", "selector") != nil &&
-			c.Live.selects(live) && !c.Planned.selects(planned) {
-			losses = append(losses, lossf(safety.RiskRoute, key, "selector", "selects none of the release's pods any more"))
-		}
-	}
-	return losses
-}
-
-func (o Objects) selects(service *unstructured.Unstructured) bool {
-	selector := child(service.Object, "spec", "selector")
-	for key, obj := range o {
-		if len(selector) == 0 || key.Namespace != service.GetNamespace() || workload.PodSpec(obj) == nil {
-			continue
-		}
-		labels := child(obj.Object, "spec", "template", "metadata", "labels")
-		if key.Kind == "Pod" {
-			labels = child(obj.Object, "metadata", "labels")
-		}
-		if !slices.ContainsFunc(slices.Collect(maps.Keys(selector)), func(name string) bool { return !valuetree.Equal(labels[name], selector[name]) }) {
-			return true
-		}
-	}
-	return false
 }
