@@ -147,6 +147,7 @@ func TestReconcile(t *testing.T) {
 		"a new retry token":              {stalled, decide.Request{Input: "a", RetryToken: "new"}, decide.Retry},
 		"a retry that must recreate":     {needsRecreation, decide.Request{Input: "a", RetryToken: "new"}, decide.Plan},
 		"another tool's revision":        {deployed(foreign), decide.Request{Input: "a"}, decide.TryAdopt},
+		"the same while it is tested":    {release(safety.Test, safety.Testing, foreign), decide.Request{Input: "a"}, decide.TryAdopt},
 		"another tool's failed revision": {release(safety.Upgrade, safety.Stalled, foreign), decide.Request{Input: "a"}, decide.Plan},
 		"input that was rolled back":     {rolledBack(), decide.Request{Input: "bad"}, decide.Resume},
 		"the same with a retry token":    {rolledBack(), decide.Request{Input: "bad", RetryToken: "new"}, decide.Plan},

@@ -70,6 +70,7 @@ func (r Request) apisMayHaveChanged(s *state.State) bool {
 // Reconcile returns the step that brings a release to the requested input.
 func Reconcile(s *state.State, req Request) Step {
 	op, retry := &s.Op, state.Fresh(req.RetryToken, s.Tokens.Retry)
+	deployed := op.Deployed() || op.Action == safety.Test // tests run only on a deployed revision
 	switch {
 	case !s.Exists(), op.Action == safety.Uninstall, state.Fresh(req.RenderToken, s.Tokens.Render):
 		return Plan
@@ -79,9 +80,9 @@ func Reconcile(s *state.State, req Request) Step {
 		return Resume
 	case retry && slices.ContainsFunc(op.Immutable, s.Settings.Policy.Recreates):
 		return Plan // only a new plan can take the recreation through the gate
-	case op.Input == "" && op.Deployed():
+	case op.Input == "" && deployed:
 		return TryAdopt
-	case req.Input != op.Input && op.Deployed() && IsFallbackEngine(s, req.Engine, req.EngineChosen):
+	case req.Input != op.Input && deployed && IsFallbackEngine(s, req.Engine, req.EngineChosen):
 		return TryAdopt // the engine alone may have changed the digest
 	case !req.is(op.Input):
 		return Plan
