@@ -40,6 +40,11 @@ func (w *world) helmMarked(number int, status deploy.RecordStatus) {
 		}
 		w.uninstalling, w.good = true, 0
 		w.forgetInventory()
+	case deploy.StatusSuperseded:
+		// If Helm ends here, and an earlier record also says deployed, nothing stored shows that this one was good.
+		if number == w.good {
+			w.good = w.lastGood()
+		}
 	case deploy.StatusUninstalled:
 		w.leftByHelm(input{})
 	default:

@@ -74,10 +74,18 @@ func (m *model) claimOwner() bundle.Key {
 	return bundle.Key{}
 }
 
+// missedNeighbour reports whether a neighbour may have come to name an object in
+// the middle of a round of deletions, for which workloads are listed only once.
+func (c *call) missedNeighbour(key bundle.Key) bool {
+	deleting := slices.ContainsFunc(c.sent[:len(c.sent)-1], func(sent deploytest.Call) bool { return sent.Verb == deploytest.Delete })
+	return c.overtaken && deleting && !slices.Contains((&model{live: c.found}).namedByNeighbour(), key)
+}
+
 // checkUnused fails the deletion of what a workload needs, or of the owner of a
 // claim. Before is the cluster as the deletion found it.
 func (w *world) checkUnused(c *call, key bundle.Key, before *model) {
 	switch {
+	case slices.Contains(w.namedByNeighbour(), key) && c.missedNeighbour(key):
 	case slices.Contains(w.namedByNeighbour(), key):
 		w.fail(neighboursNeedsStay, "%s was deleted", key)
 	case c.inFlight: // the rest may have changed since it was decided
