@@ -5,7 +5,6 @@ import (
 	"encoding/pem"
 	"io"
 	"log"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -91,7 +90,9 @@ func (r request) on(resource string) bool { return strings.Contains(r.Path, "/"+
 // test, so whatever it notices, a watch has shown it.
 func (w *world) start(args ...string) *operator {
 	t := w.t
-	o := &operator{exited: make(chan struct{}), metrics: freeAddress(t), probes: freeAddress(t)}
+	ports, err := testenv.FreePorts(2)
+	require.NoError(t, err)
+	o := &operator{exited: make(chan struct{}), metrics: "127.0.0.1:" + ports[0], probes: "127.0.0.1:" + ports[1]}
 	o.cmd = command(t, append([]string{
 		"-kubeconfig", w.kubeconfig(o.proxy(w)), "-shard", w.namespace, "-lease", "1m", "-interval", "1h",
 		"-metrics-address", o.metrics, "-probe-address", o.probes, "-chart-host", w.charts.Listener.Addr().String(),
@@ -194,13 +195,6 @@ func (w *world) kubeconfig(server *httptest.Server) string {
 		CurrentContext: "test",
 	}, path))
 	return path
-}
-
-func freeAddress(t *testing.T) string {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	defer l.Close()
-	return l.Addr().String()
 }
 
 func fetch(t require.TestingT, address, path string) string {

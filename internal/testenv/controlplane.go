@@ -66,7 +66,7 @@ func (e *Env) start(ctx context.Context) (err error) {
 	if e.dir, err = os.MkdirTemp("", "safehelm-control-plane-"); err != nil {
 		return err
 	}
-	ports, err := freePorts(3)
+	ports, err := FreePorts(3)
 	if err != nil {
 		return err
 	}

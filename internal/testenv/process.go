@@ -3,11 +3,9 @@ package testenv
 import (
 	"bytes"
 	"io"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 )
 
 type process struct {
@@ -46,17 +44,4 @@ func (e *Env) run(name string, args ...string) (err error) {
 func (p *process) kill() {
 	_, _ = io.WriteString(p.lifeline, "stop\n")
 	<-p.exited
-}
-
-func freePorts(n int) ([]string, error) {
-	var ports []string
-	for range n {
-		l, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-		if err != nil {
-			return nil, err
-		}
-		defer l.Close() // all stay open until the end, so that they differ
-		ports = append(ports, strconv.Itoa(l.Addr().(*net.TCPAddr).Port))
-	}
-	return ports, nil
 }
