@@ -48,7 +48,9 @@ vet:
 	@$(call each_module,go vet $(PACKAGES))
 
 # The slow linters analyze every dependency, which for internal/integration
-# would take minutes, and it holds only tests.
+# would take minutes, and it holds only tests. Each checkout has its own cache,
+# because a cached result keeps its path, which the exclusions must match.
+lint: export GOLANGCI_LINT_CACHE = $(CACHE)/lint-cache$(CURDIR)
 lint: linter
 	@$(call each_module,"$(linter)" run --allow-serial-runners $$(test $$m != internal/integration || echo --fast-only) $(PACKAGES))
 
