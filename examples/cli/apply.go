@@ -128,7 +128,7 @@ func (a *app) applySteps(cmd *cobra.Command, args []string, flags *applyFlags) (
 		release, err := a.releaseOfChart(cmd, args, &flags.input, &flags.release)
 		return reconcileStep(release), planOf(release), err
 	}
-	sealed, err := readSealed(a, flags.bundle, flags.verifyKeys, bundle.Unmarshal)
+	sealed, err := readSealed(&a.fileReader, flags.bundle, flags.verifyKeys, bundle.Unmarshal)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -44,11 +44,11 @@ func (a *app) driftCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) driftText(found []deploy.Drift) string {
+func (c *console) driftText(found []deploy.Drift) string {
 	var b strings.Builder
 	for _, d := range found {
 		b.WriteString(escape(d.String()) + "\n")
-		b.WriteString(slices.Concat(d.Diff, d.Additions).Text(drift.TextOptions{Color: a.color(), Indent: "    "}))
+		b.WriteString(slices.Concat(d.Diff, d.Additions).Text(drift.TextOptions{Color: c.color(), Indent: "    "}))
 	}
 	return b.String()
 }

@@ -67,7 +67,13 @@ type input struct {
 
 func (in input) source() bundle.Source { return render.SourceWith(in.chart, in.options, in.layers...) }
 
-func (a *app) load(ctx context.Context, ref string, flags *inputFlags) (input, error) {
+// A fileReader reads charts, values and other files.
+type fileReader struct {
+	// stdin is nil once it has been read.
+	stdin io.Reader
+}
+
+func (fr *fileReader) load(ctx context.Context, ref string, flags *inputFlags) (input, error) {
 	in := input{options: render.Options{Schema: flags.schema, Engines: engines(), Engine: flags.engine.Engine, SubchartNotes: flags.subchartNotes}}
 	in.options.Schema.Engine = flags.engine.Engine
 	if len(flags.schemaHosts) > 0 {
@@ -77,14 +83,14 @@ func (a *app) load(ctx context.Context, ref string, flags *inputFlags) (input, e
 		in.options.Steps = []render.Step{render.Labels(flags.labels)}
 	}
 	var err error
-	if in.layers, err = a.layers(flags.values); err != nil {
+	if in.layers, err = fr.layers(flags.values); err != nil {
 		return in, err
 	}
-	in.chart, err = a.loadChart(ctx, ref, flags)
+	in.chart, err = fr.loadChart(ctx, ref, flags)
 	return in, err
 }
 
-func (a *app) loadChart(ctx context.Context, ref string, flags *inputFlags) (*chart.Chart, error) {
+func (fr *fileReader) loadChart(ctx context.Context, ref string, flags *inputFlags) (*chart.Chart, error) {
 	opts := source.Options{Version: flags.version, PlainHTTP: flags.plainHTTP, InsecureSkipTLSVerify: flags.insecure}
 	if flags.repo != "" {
 		ref, opts.Chart = flags.repo, ref
@@ -97,7 +103,7 @@ func (a *app) loadChart(ctx context.Context, ref string, flags *inputFlags) (*ch
 		if path == "" {
 			return nil
 		}
-		data, err := a.read(path, maxFile)
+		data, err := fr.read(path, maxFile)
 		errs = append(errs, err)
 		return data
 	}
@@ -130,8 +136,8 @@ func (a *app) loadChart(ctx context.Context, ref string, flags *inputFlags) (*ch
 const maxFile = 256 << 20
 
 // read returns the content of a file, or of standard input for "-".
-func (a *app) read(path string, limit int64) ([]byte, error) {
-	r := a.stdin
+func (fr *fileReader) read(path string, limit int64) ([]byte, error) {
+	r := fr.stdin
 	switch {
 	case path != "-":
 		file, err := os.Open(path)
@@ -143,7 +149,7 @@ func (a *app) read(path string, limit int64) ([]byte, error) {
 	case r == nil:
 		return nil, badInput{errors.New(`standard input ("-") can be read only once`)}
 	default:
-		a.stdin = nil
+		fr.stdin = nil
 	}
 	data, err := io.ReadAll(io.LimitReader(r, limit+1))
 	if err != nil {

@@ -24,15 +24,15 @@ func main() {
 	os.Exit(run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }
 
-// An app is one run of the program.
+// An app runs the commands. Its parts print, reach the cluster and read input.
 type app struct {
 	console
 	connection
-	stdin io.Reader
+	fileReader
 }
 
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	a := &app{console: console{stdout: stdout, stderr: stderr, format: table}, stdin: stdin}
+	a := &app{console: console{stdout: stdout, stderr: stderr, format: table}, fileReader: fileReader{stdin: stdin}}
 	started := false
 	root := a.rootCommand(&started)
 	root.SetArgs(args)

@@ -43,12 +43,12 @@ func (s *stepFlags) bindRevision(cmd *cobra.Command) {
 }
 
 // setSteps changes only what a flag was given for, so that a bundle's settings stand otherwise.
-func (a *app) setSteps(cmd *cobra.Command, s *stepFlags, steps *safety.Steps) *safety.Steps {
+func (c *connection) setSteps(cmd *cobra.Command, s *stepFlags, steps *safety.Steps) *safety.Steps {
 	given := cmd.Flags().Changed
 	steps.MaxAttempts = 1 // whoever runs the command decides whether to try again
 	steps.Description = cmp.Or(s.description, steps.Description)
 	if given("timeout") {
-		steps.Timeout.Duration = a.timeout
+		steps.Timeout.Duration = c.timeout
 	}
 	if given("wait") {
 		steps.NoWait = !s.wait
@@ -111,13 +111,13 @@ func (r *releaseFlags) bind(cmd *cobra.Command) {
 	cmd.MarkFlagsMutuallyExclusive("skip-crds", "upgrade-crds")
 }
 
-func (a *app) setRelease(cmd *cobra.Command, r *releaseFlags, release *deploy.Release) {
+func (c *connection) setRelease(cmd *cobra.Command, r *releaseFlags, release *deploy.Release) {
 	p := &release.Policy
 	for _, steps := range []*safety.Steps{&p.Default, p.Install, p.Upgrade, p.Rollback} {
 		if steps == nil {
 			continue
 		}
-		if a.setSteps(cmd, &r.stepFlags, steps); r.upgradeCRDs {
+		if c.setSteps(cmd, &r.stepFlags, steps); r.upgradeCRDs {
 			steps.CRDs = safety.CRDsUpgrade
 		}
 	}

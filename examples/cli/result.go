@@ -35,30 +35,30 @@ type resultOutput struct {
 }
 
 // conclude prints how an action ended, or its plan for a dry run, and passes on its error.
-func (a *app) conclude(result deploy.Result, err error, dryRun bool) error {
+func (c *console) conclude(result deploy.Result, err error, dryRun bool) error {
 	nameFlagsIn(&result)
-	a.warn(result.Warnings...)
+	c.warn(result.Warnings...)
 	plan, out := result.Plan, resultOutput{Result: result, failure: failureOf(err)}
 	var text strings.Builder
 	if plan != nil {
 		out.Approval = plan.Approval
 		if dryRun || len(plan.Problems)+len(plan.Holds) > 0 {
-			text.WriteString(a.planText(plan))
+			text.WriteString(c.planText(plan))
 		} else {
-			a.warnOfRetained(plan)
+			c.warnOfRetained(plan)
 		}
 	}
 	if errors.Is(err, deploy.ErrHeld) && out.Approval != "" {
 		err = fmt.Errorf("%w\nIf that is meant, repeat the command with --approve %s", err, out.Approval)
 	}
 	if dryRun {
-		return errors.Join(err, a.print(planOutput{plan, out.failure}, text.String()))
+		return errors.Join(err, c.print(planOutput{plan, out.failure}, text.String()))
 	}
-	a.warn(driftWarnings(result.Drift)...)
+	c.warn(driftWarnings(result.Drift)...)
 	if err == nil {
 		text.WriteString(escape(result.Message) + "\n" + notesText(result.Notes))
 	}
-	return errors.Join(err, a.print(out, text.String()))
+	return errors.Join(err, c.print(out, text.String()))
 }
 
 func notesText(notes string) string {
@@ -76,10 +76,10 @@ func (c *console) planText(plan *safety.Plan) string {
 }
 
 // warnOfRetained names all that stays behind. A result has only what this call has retained.
-func (a *app) warnOfRetained(plan *safety.Plan) {
+func (c *console) warnOfRetained(plan *safety.Plan) {
 	for _, change := range plan.Changes {
 		if change.Op == safety.OpRetain {
-			a.warn(fmt.Sprintf("%s is retained: %s", change.Object, change.Reason))
+			c.warn(fmt.Sprintf("%s is retained: %s", change.Object, change.Reason))
 		}
 	}
 }

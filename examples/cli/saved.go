@@ -48,7 +48,7 @@ func checkOut(cmd *cobra.Command, dryRun bool) error {
 
 // runSaved shows or applies the plan in a file.
 func (a *app) runSaved(cmd *cobra.Command, name string, flags *applyFlags) error {
-	saved, err := readSealed(a, flags.plan, flags.verifyKeys, deploy.UnmarshalPlan)
+	saved, err := readSealed(&a.fileReader, flags.plan, flags.verifyKeys, deploy.UnmarshalPlan)
 	if err != nil {
 		return a.conclude(deploy.Result{}, err, flags.dryRun)
 	}

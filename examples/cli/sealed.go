@@ -25,7 +25,7 @@ func (o *outFlags) bind(cmd *cobra.Command, usage string) {
 func (a *app) writeSealed(ctx context.Context, out outFlags, message encoding.BinaryMarshaler) error {
 	var signers []crypto.Signer
 	for _, path := range out.signKeys {
-		signer, err := readKey(a, path, signature.ParsePrivateKey)
+		signer, err := readKey(&a.fileReader, path, signature.ParsePrivateKey)
 		if err != nil {
 			return err
 		}
@@ -46,16 +46,16 @@ func (a *app) writeSealed(ctx context.Context, out outFlags, message encoding.Bi
 }
 
 // readSealed opens a bundle or a plan. If there are key files, one of their keys must have signed it.
-func readSealed[T any](a *app, path string, keyFiles []string, open func([]byte) (T, error)) (message T, _ error) {
+func readSealed[T any](fr *fileReader, path string, keyFiles []string, open func([]byte) (T, error)) (message T, _ error) {
 	var keys []crypto.PublicKey
 	for _, keyFile := range keyFiles {
-		more, err := readKey(a, keyFile, signature.ParsePublicKeys)
+		more, err := readKey(fr, keyFile, signature.ParsePublicKeys)
 		if err != nil {
 			return message, err
 		}
 		keys = append(keys, more...)
 	}
-	data, err := a.read(path, maxFile)
+	data, err := fr.read(path, maxFile)
 	if err != nil {
 		return message, err
 	}
@@ -73,8 +73,8 @@ func readSealed[T any](a *app, path string, keyFiles []string, open func([]byte)
 
 const maxKeyFile = 1 << 20
 
-func readKey[K any](a *app, path string, parse func([]byte) (K, error)) (key K, _ error) {
-	data, err := a.read(path, maxKeyFile)
+func readKey[K any](fr *fileReader, path string, parse func([]byte) (K, error)) (key K, _ error) {
+	data, err := fr.read(path, maxKeyFile)
 	if err != nil {
 		return key, err
 	}

@@ -107,7 +107,7 @@ func revisionOf(r *deploy.Record) revision {
 	}
 }
 
-func (a *app) printRecords(records []*deploy.Record) error {
+func (c *console) printRecords(records []*deploy.Record) error {
 	revisions := []revision{}
 	rows := [][]string{{"NAME", "NAMESPACE", "REVISION", "UPDATED", "STATUS", "CHART", "APP VERSION", "DESCRIPTION"}}
 	for _, record := range records {
@@ -118,7 +118,7 @@ func (a *app) printRecords(records []*deploy.Record) error {
 			string(r.Status), r.Chart, cmp.Or(r.AppVersion, "-"), r.Description,
 		})
 	}
-	return a.print(revisions, columns(rows))
+	return c.print(revisions, columns(rows))
 }
 
 func (a *app) historyCommand() *cobra.Command {

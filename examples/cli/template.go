@@ -53,7 +53,7 @@ func (a *app) templateCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) template(ctx context.Context, src bundle.Source, req bundle.Request, env bundle.Environment, opts render.PrintOptions) error {
+func (c *console) template(ctx context.Context, src bundle.Source, req bundle.Request, env bundle.Environment, opts render.PrintOptions) error {
 	prepared, err := src.Prepare(ctx, req)
 	if err != nil {
 		return err
@@ -62,22 +62,22 @@ func (a *app) template(ctx context.Context, src bundle.Source, req bundle.Reques
 	if err != nil {
 		return err
 	}
-	if err := a.warnOf(sealed); err != nil {
+	if err := c.warnOf(sealed); err != nil {
 		return err
 	}
-	if !a.terminal() {
-		return render.Print(a.stdout, sealed, opts)
+	if !c.terminal() {
+		return render.Print(c.stdout, sealed, opts)
 	}
 	var output strings.Builder
 	if err := render.Print(&output, sealed, opts); err != nil {
 		return err
 	}
-	_, err = fmt.Fprint(a.stdout, escape(strings.ReplaceAll(output.String(), "\r\n", "\n")))
+	_, err = fmt.Fprint(c.stdout, escape(strings.ReplaceAll(output.String(), "\r\n", "\n")))
 	return err
 }
 
-func (a *app) warnOf(sealed *bundle.Bundle) error {
+func (c *console) warnOf(sealed *bundle.Bundle) error {
 	content, err := sealed.Content()
-	a.warn(content.Warnings...)
+	c.warn(content.Warnings...)
 	return err
 }

@@ -33,9 +33,9 @@ func valueFlagNames() []string {
 }
 
 // layers returns the values in Helm's order, whatever the order of the flags.
-func (a *app) layers(v valueFlags) (layers []values.Layer, _ error) {
+func (fr *fileReader) layers(v valueFlags) (layers []values.Layer, _ error) {
 	// Not values.File, which reads on every reconcile: a pipe is empty the second time.
-	read := func(path string) ([]byte, error) { return a.read(path, values.MaxSize) }
+	read := func(path string) ([]byte, error) { return fr.read(path, values.MaxSize) }
 	for _, path := range v.files {
 		data, err := read(path)
 		if err != nil {
