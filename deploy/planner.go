@@ -108,7 +108,8 @@ func (p *planner) planRevision(ctx context.Context, s *state.State, dr draft) (*
 	if prop.namespaces, err = p.missingNamespaces(ctx, rev, s.Settings.Policy); err != nil {
 		return nil, err
 	}
-	results, err := p.planWrites(ctx, snap, dr, prop)
+	work := snap.PendingWork(rev, rev.PreHooks(op.Action, steps))
+	results, err := p.planWrites(ctx, snap, dr, prop, work)
 	if err != nil {
 		return nil, err
 	}
@@ -131,7 +132,7 @@ func (p *planner) planRevision(ctx context.Context, s *state.State, dr draft) (*
 	if err := p.planStorage(ctx, prop); err != nil {
 		return nil, err
 	}
-	if err := p.planQuota(ctx, snap, prop, results); err != nil {
+	if err := p.planQuota(ctx, snap, prop, results, work); err != nil {
 		return nil, err
 	}
 	return prop, p.reviewRevision(ctx, snap, dr, prop, results)
@@ -180,9 +181,8 @@ func (p *planner) missingNamespaces(ctx context.Context, rev *desired.Revision, 
 }
 
 // planWrites adds the objects and hooks to the plan.
-func (p *planner) planWrites(ctx context.Context, snap preflight.Snapshot, dr draft, prop *proposal) ([]*preflight.Result, error) {
+func (p *planner) planWrites(ctx context.Context, snap preflight.Snapshot, dr draft, prop *proposal, work *preflight.PendingWork) ([]*preflight.Result, error) {
 	rev, plan := prop.revision, prop.plan
-	work := snap.PendingWork(rev, rev.PreHooks(dr.op.Action, dr.op.StepsUnder(snap.Gate.Policy)))
 	owned := desired.Keys(rev.Objects)
 	unowned := slices.DeleteFunc(slices.Concat(prop.namespaces, rev.CRDs), func(o *desired.Object) bool { return owned[o.Key] })
 	for _, o := range unowned {

@@ -27,10 +27,9 @@ type ObjectStore interface {
 // planQuota checks a plan's writes together against the quotas. Pruning comes
 // after them, so it frees quota only for the post hooks. Pods that will not fit are
 // only a warning, since every write would succeed.
-func (p *planner) planQuota(ctx context.Context, snap preflight.Snapshot, prop *proposal, results []*preflight.Result) error {
-	rev, action, steps := prop.revision, prop.next.Op.Action, prop.next.Steps()
-	work := snap.PendingWork(rev, rev.PreHooks(action, steps))
-	demands := snap.Demands(results, slices.DeleteFunc(rev.HooksOf(action, steps), work.PrunesBefore))
+func (p *planner) planQuota(ctx context.Context, snap preflight.Snapshot, prop *proposal, results []*preflight.Result, work *preflight.PendingWork) error {
+	hooks := prop.revision.HooksOf(prop.next.Op.Action, prop.next.Steps())
+	demands := snap.Demands(results, slices.DeleteFunc(hooks, work.PrunesBefore))
 	if demand, writes := demands[p.release.StorageNamespace]; writes {
 		p.addStorage(demand)
 	}
