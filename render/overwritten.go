@@ -2,7 +2,6 @@ package render
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/safehelm/safehelm/internal/engine"
 	"github.com/safehelm/safehelm/internal/separator"
@@ -13,12 +12,8 @@ import (
 // because no "---" follows them.
 func overwritten(e engine.Engine, files map[string]string, docs []*document) []bundle.Key {
 	var lost []bundle.Key
-	for template, text := range files {
-		if !strings.HasSuffix(template, "NOTES.txt") {
-			for _, part := range e.Split(text) {
-				lost = append(lost, separator.Overwritten(part)...)
-			}
-		}
+	for _, part := range documentsIn(e, files) {
+		lost = append(lost, separator.Overwritten(part.YAML)...)
 	}
 	if len(lost) == 0 {
 		return nil
